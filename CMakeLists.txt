@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(assay VERSION 0.1.0 LANGUAGES C CXX)
+
+option(ASSAY_BUILD_TOOL "Build the assay program and the torch ops, which need LibTorch"
+  ${PROJECT_IS_TOP_LEVEL})
+option(ASSAY_BUILD_TESTS "Build the tests" ${ASSAY_BUILD_TOOL})
+option(ASSAY_WERROR "Treat compiler warnings as errors" OFF)
+option(ASSAY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(AssayTargets)
+
+find_package(fmt 12 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_subdirectory(core)
+add_subdirectory(reference)
+
+if(ASSAY_BUILD_TOOL)
+  find_package(LibTorch REQUIRED)
+endif()
+
+if(ASSAY_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,31 @@
+# Settings that all of assay's targets share.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# libassay_torch.so and a plug-in may each hold their own build of the kernels in one process.
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+function(assay_configure_target target)
+  # Ops are built with designated initialisers that leave optional members out.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
+  if(ASSAY_WERROR)
+    target_compile_options(${target} PRIVATE -Werror)
+  endif()
+  if(ASSAY_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
+    target_link_options(${target} PUBLIC -fsanitize=address,undefined)
+  endif()
+endfunction()
+
+# assay_add_library(NAME SOURCE...) makes the static library assay_NAME, also called assay::NAME.
+function(assay_add_library name)
+  add_library(assay_${name} STATIC ${ARGN})
+  add_library(assay::${name} ALIAS assay_${name})
+  target_compile_features(assay_${name} PUBLIC cxx_std_20)
+  assay_configure_target(assay_${name})
+endfunction()

@@ -1,0 +1,15 @@
+# What `scripts/test` and `.ci/run` need on top of environment.yml. PyTorch must match its LibTorch.
+name: assay-dev
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - pytorch=2.14.1=cpu*
+  - numpy=2.5
+  - pytest=9.1
+  - clang-tools=22.1
+  - actionlint=1.7.12
+  - mypy=1.20
+  - ruff=0.16.9
+  - shellcheck=0.11.0

@@ -1,0 +1,24 @@
+# What `./assay` needs to build and run.
+name: assay
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - libtorch=2.14.1=cpu*
+  - onednn=3.13
+  - benchmark=1.9.5
+  - cli11=2.7.2
+  - dlpack=1.3
+  - fmt=12.1.0
+  - gtest=1.17.0
+  - inja=3.5.0
+  - libboost-headers=1.91.0
+  - libhwy=1.4.0
+  - nlohmann_json=3.12.0
+  - pugixml=1.15
+  - rapidcheck=2023.4.13
+  - tomlplusplus=3.3.0
+  - gxx=14
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14

@@ -1,0 +1,10 @@
+assay_add_library(reference
+  batch_index_select.cpp
+  broadcasted_reduce.cpp
+  embedding_bag.cpp
+  group_index_select.cpp
+  reduce.cpp
+  softmax.cpp
+  wide.cpp)
+target_include_directories(assay_reference PUBLIC include)
+target_link_libraries(assay_reference PUBLIC assay::core)

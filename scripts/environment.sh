@@ -1,0 +1,95 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: creates the conda environments and builds inside them.
+
+assay_root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+
+# Outside the checkout, because conda's compilers break under a path with spaces, and so that
+# clones and `git:REF` baselines share one copy.
+assay_cache=${ASSAY_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/assay}
+
+fail_setup() {
+  printf 'assay: %s\n' "$@" >&2
+  exit 2
+}
+
+find_package_manager() {
+  local candidate
+  for candidate in micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}"; do
+    command -v "$candidate" && return
+  done
+  fail_setup "set-up needs micromamba, mamba or conda, and none is on PATH." \
+    "Install one (https://mamba.readthedocs.io, 'Micromamba Installation') and run this again," \
+    "or bring your own dependencies and use 'cmake --preset release' (docs/building.md)."
+}
+
+# Holds a lock on FILE until the calling subshell ends, so that parallel calls take turns.
+take_lock() {
+  mkdir -p "$(dirname "$1")" || fail_setup "cannot create $(dirname "$1")"
+  exec 9>"$1"
+  if command -v flock >/dev/null && ! flock --nonblock 9; then
+    echo "assay: waiting for another set-up to finish" >&2
+    flock 9
+  fi
+}
+
+# Prints the prefix of the environment that FILE describes, creating it first if need be.
+ensure_environment() (
+  local file=$assay_root/$1 digest prefix manager
+  digest=$(cksum <"$file")
+  prefix=$assay_cache/${1%.yml}-${digest%% *}
+  # The marker is written last, so an interrupted install is simply done again.
+  if [[ ! -e $prefix/.complete ]]; then
+    [[ $prefix != *[[:space:]]* ]] ||
+      fail_setup "'$assay_cache' contains a space. Set ASSAY_CACHE_DIR to a path without one."
+    take_lock "$prefix.lock"
+    if [[ ! -e $prefix/.complete ]]; then
+      manager=$(find_package_manager) || exit
+      echo "assay: installing $1 into $prefix" >&2
+      rm -rf "$prefix"
+      "$manager" env create --yes --prefix "$prefix" --file "$file" >&2 9>&- ||
+        fail_setup "could not install $1. Run the same command again to retry."
+      touch "$prefix/.complete"
+    fi
+  fi
+  echo "$prefix"
+)
+
+# Puts the build environment first on PATH.
+activate_environment() {
+  assay_prefix=$(ensure_environment environment.yml) || exit
+  export PATH=$assay_prefix/bin:$PATH
+}
+
+# Sets assay_dev_bin to the folder that holds Python, PyTorch and the linters.
+ensure_dev_tools() {
+  assay_dev_bin=$(ensure_environment environment-dev.yml)/bin || exit
+}
+
+# build_preset PRESET [TARGET...] builds into build/PRESET. It prints only to stderr, and only when
+# there is work to do.
+build_preset() (
+  local preset=$1 folder=$assay_root/build/$1 werror=${ASSAY_WERROR:-OFF}
+  local stamp=$assay_prefix:$assay_root:$werror
+  shift
+  cd "$assay_root" || exit
+  take_lock "$folder.lock"
+  # Another active environment must not leak into the build.
+  unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CMAKE_PREFIX_PATH CMAKE_ARGS
+  export CCACHE_BASEDIR=$assay_root CCACHE_NOHASHDIR=1
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+  if [[ $(cat "$folder/.configured" 2>/dev/null) != "$stamp" ]]; then
+    echo "assay: configuring build/$preset" >&2
+    cmake --preset "$preset" --fresh --log-level=WARNING \
+      -DASSAY_WERROR="$werror" \
+      -DCMAKE_PREFIX_PATH="$assay_prefix" \
+      -DCMAKE_C_COMPILER="$assay_prefix/bin/gcc" \
+      -DCMAKE_CXX_COMPILER="$assay_prefix/bin/g++" \
+      -DCMAKE_CXX_COMPILER_LAUNCHER="$assay_prefix/bin/ccache" >&2 9>&- ||
+      fail_setup "CMake could not configure build/$preset; its messages are above."
+    echo "$stamp" >"$folder/.configured"
+  fi
+  if [[ $(ninja -C "$folder" -n "$@" 2>&1) != *"no work to do"* ]]; then
+    ninja -C "$folder" -j "${ASSAY_BUILD_JOBS:-$(getconf _NPROCESSORS_ONLN)}" "$@" >&2 9>&- ||
+      fail_setup "the build failed; the compiler's messages are above."
+  fi
+)

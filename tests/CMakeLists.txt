@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+
+# assay_add_tests(NAME SOURCES file... LIBRARIES target...) makes the GoogleTest program NAME_tests.
+function(assay_add_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name}_tests ${arg_SOURCES})
+  assay_configure_target(${name}_tests)
+  # Assertions compile slowly when optimised, and the code under test is optimised anyway.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name}_tests PRIVATE ${arg_LIBRARIES} GTest::gmock_main)
+  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
+endfunction()
