@@ -15,6 +15,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_subdirectory(core)
 add_subdirectory(reference)
+add_subdirectory(optimized/cpu)
 
 if(ASSAY_BUILD_TOOL)
   find_package(LibTorch REQUIRED)

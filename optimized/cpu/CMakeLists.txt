@@ -1,0 +1,9 @@
+find_package(hwy 1.4 CONFIG REQUIRED)
+
+assay_add_library(cpu
+  base/parallel.cpp
+  base/targets.cpp)
+target_include_directories(assay_cpu PUBLIC include PRIVATE .)
+target_link_libraries(assay_cpu PUBLIC assay::core PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+# Only a written MulAdd may fuse: otherwise two copies of one loop could round differently.
+target_compile_options(assay_cpu PRIVATE -ffp-contract=off)

@@ -1,0 +1,116 @@
+// Widening loads and narrowing stores for F16, BF16, float and double, on every target. They need
+// only element alignment, keep infinities and NaN, and round to nearest, ties to even. `d` is a
+// Highway tag of Real<T>, such as Tag<T>.
+
+#if defined(ASSAY_BASE_VECTORS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_BASE_VECTORS_INL
+#undef ASSAY_BASE_VECTORS_INL
+#else
+#define ASSAY_BASE_VECTORS_INL
+#endif
+
+#include "base/targets.hpp"
+
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+#include <cstdint>
+
+#include "base/storage.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<Real<T>>;
+
+template <class T>
+using Vector = hn::Vec<Tag<T>>;
+
+/// From 1 on the portable target to 16. No target that we compile has sizeless vectors.
+template <class T>
+inline constexpr std::int64_t kLanes = hn::MaxLanes(Tag<T>());
+
+template <class D>
+using BitsTag = hn::Rebind<std::uint16_t, D>;
+
+template <class T, class D>
+HWY_INLINE hn::Vec<D> widen_bits(D d, hn::Vec<BitsTag<D>> bits) {
+  if constexpr (std::is_same_v<T, BF16>) {
+    return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), bits)));
+  } else {
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+    // Highway's emulation turns infinities and NaN into finite numbers.
+    std::uint16_t narrow_lanes[hn::MaxLanes(D())];
+    float lanes[hn::MaxLanes(D())];
+    hn::StoreU(bits, BitsTag<D>(), narrow_lanes);
+    for (std::size_t i = 0; i < hn::MaxLanes(d); ++i) lanes[i] = from_f16_bits(narrow_lanes[i]);
+    return hn::LoadU(d, lanes);
+#else
+    return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, D>(), bits));
+#endif
+  }
+}
+
+template <class T, class D>
+HWY_INLINE hn::Vec<BitsTag<D>> narrow_bits([[maybe_unused]] D d, hn::Vec<D> v) {
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+  float lanes[hn::MaxLanes(D())];
+  std::uint16_t narrow_lanes[hn::MaxLanes(D())];
+  hn::StoreU(v, d, lanes);
+  for (std::size_t i = 0; i < hn::MaxLanes(d); ++i) {
+    narrow_lanes[i] = static_cast<std::uint16_t>(narrow<T>(lanes[i]));
+  }
+  return hn::LoadU(BitsTag<D>(), narrow_lanes);
+#else
+  using Lane = std::conditional_t<std::is_same_v<T, F16>, hwy::float16_t, hwy::bfloat16_t>;
+  return hn::BitCast(BitsTag<D>(), hn::DemoteTo(hn::Rebind<Lane, D>(), v));
+#endif
+}
+
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load(D d, const T* from) {
+  if constexpr (sizeof(T) == 2) {
+    return widen_bits<T>(d, hn::LoadU(BitsTag<D>(), reinterpret_cast<const std::uint16_t*>(from)));
+  } else {
+    return hn::LoadU(d, from);
+  }
+}
+
+template <class D, class T>
+HWY_INLINE void store(D d, hn::Vec<D> v, T* to) {
+  if constexpr (sizeof(T) == 2) {
+    hn::StoreU(narrow_bits<T>(d, v), BitsTag<D>(), reinterpret_cast<std::uint16_t*>(to));
+  } else {
+    hn::StoreU(v, d, to);
+  }
+}
+
+/// Touches only the first `count` elements, and gives +0 in the other lanes. Without AVX-512 this
+/// is a tree of branches, slow to compile: where a whole vector fits, let the last one overlap.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_first(D d, const T* from, std::int64_t count) {
+  if constexpr (sizeof(T) == 2) {
+    return widen_bits<T>(
+        d, hn::LoadN(BitsTag<D>(), reinterpret_cast<const std::uint16_t*>(from), count));
+  } else {
+    return hn::LoadN(d, from, count);
+  }
+}
+
+/// Touches only the first `count` elements.
+template <class D, class T>
+HWY_INLINE void store_first(D d, hn::Vec<D> v, T* to, std::int64_t count) {
+  if constexpr (sizeof(T) == 2) {
+    hn::StoreN(narrow_bits<T>(d, v), BitsTag<D>(), reinterpret_cast<std::uint16_t*>(to), count);
+  } else {
+    hn::StoreN(v, d, to, count);
+  }
+}
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
