@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "reports/model/report.hpp"
+
+namespace CLI {
+class App;
+}
+
+namespace assay::cli {
+
+/// Runs a subcommand whose flags have been parsed, and returns the exit status. `report` arrives
+/// with its command, time and environment filled in.
+using Action = std::function<int(Report& report)>;
+
+// Each adds the flags of one subcommand to `command`.
+Action define_fuzz(CLI::App& command);
+Action define_replay(CLI::App& command);
+Action define_list(CLI::App& command);
+
+/// Adds `--out`.
+void add_out_flag(CLI::App& command, std::string& folder);
+
+/// Throws UsageError now if the reports could not be written later.
+void prepare_out_folder(const std::string& folder);
+
+/// Prints the report, writes its files into `folder`, and returns the exit status.
+int finish(Report& report, const std::string& folder);
+
+}  // namespace assay::cli

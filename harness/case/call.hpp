@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "assay/ops.hpp"
+#include "harness/case/case.hpp"
+
+namespace assay {
+
+/// A case with memory behind it: one view for each of its operands. It owns neither.
+struct Call {
+  const Case* spec = nullptr;
+  std::vector<TensorView> inputs;
+  std::vector<OutputView> outputs;
+
+  /// The members of a tensor list, or the one or no view of any other tensor argument.
+  std::span<const TensorView> list(std::string_view name) const;
+  const TensorView& tensor(std::string_view name) const { return list(name).front(); }
+  std::optional<TensorView> optional_tensor(std::string_view name) const;
+
+  /// An empty view if the case has no outputs yet.
+  OutputView output(std::size_t i) const { return i < outputs.size() ? outputs[i] : OutputView{}; }
+};
+
+/// A call whose views have no data, which is enough to check shapes.
+Call describe(const Case& spec);
+
+/// The call as one of core's ops. It refers to `call` and its case, which must outlive it.
+AnyOp bind(const Call& call);
+
+/// Throws InvalidArgument unless shapes, dtypes, options, indices and offsets are all valid.
+void validate_with_values(const Call& call);
+
+}  // namespace assay

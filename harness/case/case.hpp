@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "assay/view.hpp"
+
+namespace assay {
+
+struct OpDefinition;
+
+/// One step of a value pattern, such as normal(7,0,1). docs/cases.md lists them.
+struct Step {
+  std::string name;
+  std::vector<double> arguments;
+};
+
+/// An input's values in row-major order: zeros or the literals, then each step in turn.
+struct Values {
+  std::optional<std::vector<std::byte>> literals;  ///< Dense, in the operand's dtype.
+  std::vector<Step> steps;
+  /// Last of all, the op turns the values into what its forward pass would have saved.
+  bool forward = false;
+};
+
+struct Operand {
+  std::string_view name;  ///< From the op's schema. The members of a list share one.
+  DType dtype = DType::F32;
+  Dims sizes;
+  Dims strides;
+  int byte_offset = 0;  ///< Of the first element, from a 64-byte boundary.
+  Values values;
+
+  /// The layout, with no data.
+  OutputView view() const { return {nullptr, dtype, sizes, strides}; }
+  std::int64_t numel() const { return product(sizes); }
+  /// Elements from the first to the last, gaps included.
+  std::int64_t span() const;
+};
+
+inline constexpr int kBaseAlignment = 64;
+
+using IntList = std::vector<std::int64_t>;
+using OptionValue = std::variant<bool, std::int64_t, IntList, std::string>;
+
+/// An argument that is not a tensor.
+struct Option {
+  std::string_view name;
+  OptionValue value;
+};
+
+/// One call of one op, described in full, with no memory of its own for the tensors.
+struct Case {
+  const OpDefinition* op = nullptr;
+  std::vector<Operand> inputs;  ///< In schema order. An absent optional tensor is left out.
+  std::vector<Option> options;  ///< In schema order, defaults included.
+  std::vector<Operand> outputs;
+  bool expect_error = false;  ///< The input is invalid on purpose.
+
+  /// The input called `name`, or null. For a list, its first member.
+  const Operand* find(std::string_view name) const;
+  Operand* find(std::string_view name);
+
+  const OptionValue& option_value(std::string_view name) const;
+  OptionValue& option_value(std::string_view name);
+
+  template <class T>
+  const T& option(std::string_view name) const {
+    return std::get<T>(option_value(name));
+  }
+  template <class T>
+  T& option(std::string_view name) {
+    return std::get<T>(option_value(name));
+  }
+
+  /// Inputs and outputs under one numbering, inputs first.
+  std::size_t operand_count() const { return inputs.size() + outputs.size(); }
+  const Operand& operand(std::size_t i) const {
+    return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
+  }
+  Operand& operand(std::size_t i) {
+    return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
+  }
+
+  /// That of the first input, which is the data in every op.
+  DType dtype() const { return inputs.empty() ? DType::F32 : inputs.front().dtype; }
+};
+
+/// A case of `op` with the default options and no operands.
+Case empty_case(const OpDefinition& op);
+
+/// A contiguous, aligned operand.
+Operand dense_operand(std::string_view name, const TensorType& type, Values values = {});
+
+/// Adds an input at its place in the schema, after any earlier members of its list.
+Operand& add_input(Case& spec, Operand operand);
+
+/// The contiguous, aligned outputs that the inputs call for. Throws InvalidArgument.
+std::vector<Operand> default_outputs(const Case& spec);
+
+/// "weight", or "input_group[2]" for a member of a list.
+std::string operand_label(const Case& spec, std::size_t operand);
+
+}  // namespace assay

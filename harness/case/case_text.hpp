@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/case/case.hpp"
+
+// Case strings, whose grammar is in docs/cases.md. Users store them, so a string that parses today
+// must mean the same for ever.
+namespace assay {
+
+std::string to_string(const Case& spec);
+
+/// Throws UsageError if the text is malformed, or if its shapes, dtypes or options are invalid and
+/// it does not say `expect=error`.
+Case parse_case(std::string_view text);
+
+/// The cases of a file that has one on each line. Blank lines and lines that start with # are
+/// skipped. An error names the file and the line.
+std::vector<Case> read_case_file(const std::string& path);
+
+/// The shortest text that reads back as the same element.
+std::string format_element(DType dtype, const void* address);
+
+}  // namespace assay

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "harness/case/case.hpp"
+
+// Turns Values into elements. Stored cases depend on every bit of this, so a pattern never changes:
+// a new behaviour gets a new name.
+namespace assay {
+
+/// What the patterns for indices and offsets need to know about `count` consecutive elements.
+struct IndexRange {
+  std::int64_t count = 0;
+  std::int64_t limit = 0;  ///< The table's rows for indices; the number of indices for offsets.
+  bool closed = false;     ///< The last offset ends the last bag.
+};
+
+/// Throws UsageError unless `step` is a pattern with fitting arguments.
+void check_step(const Step& step);
+
+/// Whether the step's first argument is a seed.
+bool has_seed(const Step& step);
+
+/// Writes `values` to `view`, all but their `forward` stage.
+void fill(const Values& values, const std::vector<IndexRange>& ranges, const OutputView& view);
+
+}  // namespace assay

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "harness/case/call.hpp"
+#include "harness/kernels/support.hpp"
+
+namespace assay {
+
+/// Thrown by a kernel that chooses not to take a case. Any other exception is an error.
+class Declined : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A kernel bound to one call, with all that should not be timed already done.
+struct Launch {
+  /// May be called any number of times. It uses the calling thread's OpenMP thread count.
+  std::function<void()> run;
+  /// The leading outputs of the last run, valid while this Launch lives. They are the call's own
+  /// output views, unless the kernel allocates its results.
+  std::function<std::vector<TensorView>()> results;
+};
+
+/// Anything that computes ops: assay's kernels, LibTorch, or a user's.
+class Kernel {
+ public:
+  Kernel(std::string spec, bool is_own) : spec_(std::move(spec)), is_own_(is_own) {}
+  virtual ~Kernel() = default;
+
+  /// The SPEC that loads this kernel and no other.
+  const std::string& spec() const { return spec_; }
+
+  /// assay's own kernels promise more: every output in full, and the same bits on every run.
+  bool is_own() const { return is_own_; }
+
+  /// Nothing if the kernel lacks the op.
+  virtual std::optional<Support> support(const OpDefinition& op) const = 0;
+
+  /// `call` and its case must outlive the Launch. Some kernels select process-wide state here, such
+  /// as a CPU target, which each `run` selects again if need be.
+  virtual Launch prepare(const Call& call) = 0;
+
+ private:
+  std::string spec_;
+  bool is_own_;
+};
+
+using Kernels = std::vector<std::unique_ptr<Kernel>>;
+
+/// The kernels that the SPECs name, each once. This runs users' code, so call it in a worker.
+/// Throws UsageError.
+Kernels load_kernels(const std::vector<std::string>& specs);
+
+}  // namespace assay

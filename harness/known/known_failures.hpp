@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/ops/op_definition.hpp"
+#include "reports/model/failure_kind.hpp"
+
+namespace assay {
+
+/// A comparison of one of a case's traits with a number, such as "self.numel >= 65520".
+struct Condition {
+  std::string trait;
+  std::string comparison;
+  std::int64_t value = 0;
+};
+
+/// An accepted failure. docs/fuzzing.md has the file format.
+struct KnownFailure {
+  std::string source;  ///< File and line.
+  std::string kernel;  ///< A SPEC, in which * stands for any text.
+  std::vector<std::string> ops;
+  std::vector<DType> dtypes;  ///< Empty means all.
+  std::vector<FailureKind> kinds;
+  std::vector<Condition> conditions;  ///< All must hold.
+  std::string reason;
+  std::optional<Case> example;  ///< A case that should still fail in this way.
+
+  /// Whether kernel, op and dtype are this entry's.
+  bool concerns(std::string_view kernel_spec, const Case& spec) const;
+  /// Whether the conditions hold too.
+  bool covers(std::string_view kernel_spec, const Call& call) const;
+  bool has_kind(FailureKind kind) const;
+  std::string summary() const;
+};
+
+using KnownFailures = std::vector<KnownFailure>;
+
+/// The shipped list of LibTorch's faults, followed by the entries of `files`. The name "none" among
+/// them leaves the shipped list out. Throws UsageError.
+KnownFailures load_known_failures(const std::vector<std::string>& files);
+
+/// The first entry that accepts this failure, or null.
+const KnownFailure* find_known(const KnownFailures& known, std::string_view kernel_spec,
+                               const Call& call, FailureKind kind);
+
+}  // namespace assay

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace assay {
+
+/// One end of a socket that carries whole messages.
+class Channel {
+ public:
+  explicit Channel(int descriptor) : descriptor_(descriptor) {}
+
+  /// False if the other side has gone.
+  bool send(std::string_view message) const;
+  /// Blocks. Nothing if the other side has gone.
+  std::optional<std::string> receive() const;
+
+  int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+/// A forked process that runs code which may crash, hang or print. It dies with its parent, and
+/// takes its own children with it when stopped.
+///
+/// Thread pools do not survive a fork, so a process that starts workers must never itself run a
+/// kernel or a LibTorch op.
+class Worker {
+ public:
+  /// Runs `main` in the new process, which exits when it returns.
+  explicit Worker(const std::function<void(const Channel&)>& main);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  const Channel& channel() const { return channel_; }
+  std::int64_t resident_bytes() const;
+
+  /// Kills the process if it still runs, and says how it ended, such as "killed by SIGSEGV".
+  std::string stop();
+
+  /// The end of what it has printed since the last call.
+  std::string take_output() const;
+
+ private:
+  pid_t pid_ = -1;
+  Channel channel_{-1};
+  int output_ = -1;
+};
+
+/// Waits until one of `workers` has a message or has died, a signal arrives, or `limit` has passed.
+/// Returns whether one is ready.
+bool wait_for_any(std::span<const Worker* const> workers, std::chrono::milliseconds limit);
+
+}  // namespace assay

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "reports/model/failure_kind.hpp"
+
+namespace assay {
+
+/// The element that is furthest outside its bound. The numbers are text, because JSON has no NaN
+/// and no infinity, and its readers round 64-bit integers.
+struct WorstElement {
+  std::string position;  ///< Such as "out[2,5]".
+  std::string expected;
+  std::string got;
+  std::string bound;  ///< "exact" where nothing but the expected value passes.
+};
+
+/// What was wrong with one run of one kernel.
+struct Finding {
+  FailureKind kind = FailureKind::Value;
+  std::string message;  ///< May hold a kernel's own words, line breaks and any bytes.
+  std::optional<WorstElement> worst;
+  std::string where;  ///< Where the wrong elements lie, such as "3 of 40 elements, in out[0:4,9]".
+};
+
+}  // namespace assay

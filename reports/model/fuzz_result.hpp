@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "reports/model/finding.hpp"
+
+namespace assay {
+
+/// One fault: all the failing cases of a kernel and op that shrank to the same kind and needs.
+struct Failure {
+  std::string kernel;
+  std::string op;
+  std::vector<std::string> dtypes;  ///< All in which it was seen.
+  Finding finding;                  ///< On the shrunk case.
+  std::string shrunk_case;
+  std::string original_case;
+  std::vector<std::string> needs;  ///< Such as "only when self is misaligned".
+  std::string replay;              ///< A shell command.
+  std::string snippet;             ///< A stand-alone PyTorch program.
+  std::int64_t occurrences = 0;
+  bool flaky = false;  ///< It did not fail every time. That is still a failure.
+};
+
+/// An entry of a known-failure list, and what it matched in this run.
+struct KnownFailureUse {
+  std::string source;  ///< File and line.
+  std::string kernel;
+  std::string summary;  ///< Its ops, dtypes, kinds and conditions.
+  std::string reason;
+  std::int64_t tried = 0;    ///< Cases that met its conditions.
+  std::int64_t matched = 0;  ///< Those that failed as it says.
+  bool stale = false;        ///< It no longer fails. That is a warning, not a failure.
+};
+
+/// The totals of one kernel on one op.
+struct KernelTally {
+  std::string kernel;
+  std::string op;
+  std::int64_t judged = 0;  ///< Cases, the failed and known ones included.
+  std::int64_t failed = 0;
+  std::int64_t known = 0;
+  std::int64_t declined = 0;
+  std::int64_t elements = 0;
+  std::int64_t unproven_elements = 0;  ///< Their bound is too wide, or their sum can overflow.
+  double worst_error_share = 0;        ///< The largest error of a passing case, over its bound.
+};
+
+/// How many judged cases had one combination of features.
+struct CoverageCell {
+  std::string op;
+  std::string dtype;
+  std::string mode;       ///< The op's own, such as "max" or "inner dim".
+  std::string layout;     ///< "contiguous", "permuted", "gapped" or "broadcast".
+  std::string alignment;  ///< "aligned" or "misaligned".
+  std::string size;       ///< "empty", "small", "medium" or "large".
+  std::int64_t cases = 0;
+};
+
+struct FuzzResult {
+  std::uint64_t seed = 0;
+  std::string tier;   ///< "default", "small", "medium" or "large".
+  std::string shard;  ///< "2/8", or empty.
+  bool strict = false;
+  bool invalid = false;
+  std::vector<std::string> allowed;  ///< What --allow accepted, such as "ftz".
+
+  std::int64_t cases = 0;  ///< Judged by at least one kernel, repeats not counted.
+  double seconds = 0;
+  std::vector<KernelTally> tallies;
+  std::vector<CoverageCell> coverage;
+  std::vector<Failure> failures;
+  std::vector<KnownFailureUse> known;
+  std::vector<std::string> notes;  ///< What was skipped or cut short, and why.
+};
+
+}  // namespace assay

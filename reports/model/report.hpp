@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "reports/model/environment.hpp"
+#include "reports/model/fuzz_result.hpp"
+
+namespace assay {
+
+/// All that one command found.
+struct Report {
+  std::string command;  ///< As a shell would need it typed.
+  std::string started;  ///< UTC, as in "2026-01-31T23:59:59Z".
+  Environment environment;
+  bool interrupted = false;
+  std::optional<FuzzResult> fuzz;
+};
+
+}  // namespace assay
