@@ -3,8 +3,10 @@
 #include <optional>
 #include <string>
 
+#include "reports/model/bench_result.hpp"
 #include "reports/model/environment.hpp"
 #include "reports/model/fuzz_result.hpp"
+#include "reports/model/gate_result.hpp"
 
 namespace assay {
 
@@ -15,6 +17,8 @@ struct Report {
   Environment environment;
   bool interrupted = false;
   std::optional<FuzzResult> fuzz;
+  std::optional<BenchResult> bench;
+  std::optional<GateResult> gate;
 };
 
 }  // namespace assay
