@@ -19,6 +19,7 @@ add_subdirectory(optimized/cpu)
 
 if(ASSAY_BUILD_TOOL)
   find_package(LibTorch REQUIRED)
+  add_subdirectory(reports)
 endif()
 
 if(ASSAY_BUILD_TESTS)

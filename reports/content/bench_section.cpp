@@ -1,0 +1,146 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "reports/content/sections.hpp"
+#include "reports/grouping.hpp"
+#include "reports/text/phrases.hpp"
+
+namespace assay::reports {
+namespace {
+
+/// Half the interval's width, as in "±2%".
+Text spread_of(const Estimate& estimate) {
+  if (estimate.value <= 0) return {};
+  return {"±" + percent_text((estimate.high - estimate.low) / 2 / estimate.value), Tone::Muted};
+}
+
+Tone tone_of_speedup(const Estimate& speedup) {
+  if (speedup.low > 1) return Tone::Good;
+  return speedup.high < 1 ? Tone::Warning : Tone::Plain;
+}
+
+Text remark_on(const KernelTiming& timing) {
+  switch (timing.status) {
+    case TimingStatus::Timed: return {};
+    case TimingStatus::KnownFault: return {"known fault", Tone::Warning};
+    case TimingStatus::PeerFault: return {"faulty peer", Tone::Warning};
+    case TimingStatus::Wrong: return {"wrong", Tone::Bad};
+    case TimingStatus::Declined: return {"declined", Tone::Muted};
+  }
+  return {};
+}
+
+Table timing_table(std::string title, const std::vector<BenchRow>& rows) {
+  Table table{std::move(title),
+              {{"workload"},
+               {"kernel"},
+               {"time", true},
+               {"", true},
+               {"GB/s", true},
+               {"ceiling", true},
+               {"speed-up", true},
+               {""}}};
+  for (const BenchRow& row : rows) {
+    for (const KernelTiming& timing : row.timings) {
+      const bool is_first = &timing == &row.timings.front();
+      std::vector<Text> cells{{is_first ? row.workload : ""}, {timing.kernel}};
+      if (timing.seconds) {
+        cells.insert(cells.end(), {{duration_text(timing.seconds->value)},
+                                   spread_of(*timing.seconds),
+                                   {three_digits(timing.gigabytes_per_second)},
+                                   {percent_text(timing.ceiling_share)}});
+        if (const auto& speedup = timing.speedup) {
+          cells.push_back({times_text(speedup->value), tone_of_speedup(*speedup)});
+        }
+      }
+      cells.resize(table.columns.size());
+      cells.back() = remark_on(timing);
+      table.rows.push_back(cells);
+    }
+  }
+  return table;
+}
+
+Table summary_table(const std::vector<BenchSummary>& summaries) {
+  Table table{"Speed-up over LibTorch by family",
+              {{"family"},
+               {"kernel"},
+               {"threads", true},
+               {"rows", true},
+               {"geometric mean", true},
+               {"lowest", true}}};
+  for (const BenchSummary& summary : summaries) {
+    table.rows.push_back({{summary.family.empty() ? "whole suite" : summary.family},
+                          {summary.kernel},
+                          {count_text(summary.threads)},
+                          {count_text(summary.rows)},
+                          {times_text(summary.geometric_mean)},
+                          {times_text(summary.lowest)}});
+  }
+  return table;
+}
+
+Table remark_table(const std::vector<BenchRow>& rows) {
+  Table table{"Why rows are marked",
+              {{"workload"}, {"threads", true}, {"kernel"}, {""}, {"reason"}}};
+  for (const BenchRow& row : rows) {
+    for (const KernelTiming& timing : row.timings) {
+      if (timing.status == TimingStatus::Timed || timing.status == TimingStatus::Wrong) continue;
+      const bool has_own_note = !timing.note.empty() || !timing.finding;
+      table.rows.push_back({{row.workload},
+                            {count_text(row.threads)},
+                            {timing.kernel},
+                            remark_on(timing),
+                            {has_own_note ? timing.note : timing.finding->message}});
+    }
+  }
+  return table;
+}
+
+void add_charts(Section& section, int threads, const std::vector<BenchRow>& rows) {
+  BarChart speedups{"Speed-up over LibTorch, " + threads_text(threads), true,
+                    [](double tick) { return fmt::format("{}x", tick); }};
+  BarChart shares{"Share of the bandwidth ceiling, " + threads_text(threads), false, percent_text};
+  for (const BenchRow& row : rows) {
+    for (const KernelTiming& timing : row.timings) {
+      if (!timing.seconds) continue;
+      shares.bars.push_back(
+          {row.workload, timing.kernel, timing.ceiling_share, percent_text(timing.ceiling_share)});
+      if (const auto& speedup = timing.speedup) {
+        speedups.bars.push_back(
+            {row.workload, timing.kernel, speedup->value, times_text(speedup->value), speedup});
+      }
+    }
+  }
+  if (!speedups.bars.empty()) section.blocks.emplace_back(speedups);
+  if (!shares.bars.empty()) section.blocks.emplace_back(shares);
+}
+
+}  // namespace
+
+Section bench_section(const BenchResult& bench) {
+  Section section{"Speed"};
+  section.blocks.emplace_back(
+      Text{fmt::format("{} of suite {} in {}.", counted(std::ssize(bench.rows), "row"), bench.suite,
+                       duration_text(bench.seconds))});
+  add_notes(section, bench.notes);
+  if (bench.rows.empty()) return section;
+
+  const auto by_threads = group_by(bench.rows, &BenchRow::threads);
+  for (const auto& [threads, rows] : by_threads) add_charts(section, threads, rows);
+  for (const auto& [threads, rows] : by_threads) {
+    section.blocks.emplace_back(timing_table("Times on " + threads_text(threads), rows));
+  }
+  section.blocks.emplace_back(
+      Text{"time: median and 95% interval. ceiling: share of measured bandwidth. speed-up: over "
+           "LibTorch.",
+           Tone::Muted});
+  if (!bench.summaries.empty()) section.blocks.emplace_back(summary_table(bench.summaries));
+  if (Table remarks = remark_table(bench.rows); !remarks.rows.empty()) {
+    section.blocks.emplace_back(FoldedTable{std::move(remarks)});
+  }
+  return section;
+}
+
+}  // namespace assay::reports

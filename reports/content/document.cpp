@@ -1,0 +1,73 @@
+#include "reports/document.hpp"
+
+#include <fmt/format.h>
+
+#include "reports/content/failures.hpp"
+#include "reports/content/sections.hpp"
+#include "reports/grouping.hpp"
+#include "reports/text/phrases.hpp"
+
+namespace assay::reports {
+namespace {
+
+Facts highlights_of(const Report& report, std::int64_t failures) {
+  Facts facts;
+  if (const auto& fuzz = report.fuzz) {
+    const auto ops = distinct(fuzz->tallies, &KernelTally::op);
+    facts.push_back({"cases on " + counted(std::ssize(ops), "op"), {count_text(fuzz->cases)}});
+  }
+  facts.push_back({failures == 1 ? "failure" : "failures",
+                   {count_text(failures), failures > 0 ? Tone::Bad : Tone::Plain}});
+  if (const auto& gate = report.gate) {
+    const auto slower = std::ranges::count(gate->rows, GateVerdict::Slower, &GateRow::verdict);
+    facts.push_back({"of " + counted(std::ssize(gate->rows), "row") + " slower",
+                     {count_text(slower), slower > 0 ? Tone::Bad : Tone::Plain}});
+  }
+  if (const auto& bench = report.bench) {
+    for (const BenchSummary& summary : bench->summaries) {
+      if (!summary.family.empty()) continue;
+      facts.push_back({fmt::format("{} over LibTorch, {}, {}", summary.kernel,
+                                   counted(summary.rows, "row"), threads_text(summary.threads)),
+                       {times_text(summary.geometric_mean)}});
+    }
+  }
+  return facts;
+}
+
+Section run_section(const Report& report) {
+  const Environment& environment = report.environment;
+  std::string assay = environment.assay_version;
+  if (!environment.assay_commit.empty())
+    assay += " (" + short_commit(environment.assay_commit) + ")";
+  Facts facts{{"command", code(report.command)},
+              {"started", {report.started}},
+              {"commit", code(environment.commit)},
+              {"CPU", {environment.cpu + ", " + counted(environment.cores, "core")}},
+              {"target", {environment.target}},
+              {"compiler", {environment.compiler}},
+              {"LibTorch", {environment.libtorch}},
+              {"assay", {assay}}};
+  std::erase_if(facts, [](const Fact& fact) { return fact.value.text.empty(); });
+  return {"Run", {facts}};
+}
+
+}  // namespace
+
+Tone tone_of(Outcome outcome) {
+  if (outcome == Outcome::Passed) return Tone::Good;
+  return outcome == Outcome::Failed ? Tone::Bad : Tone::Warning;
+}
+
+Document document_of(const Report& report) {
+  const std::vector<FailureCard> cards = failure_cards(report);
+  Document document{.verdict = verdict_of(report),
+                    .highlights = highlights_of(report, std::ssize(cards)),
+                    .failures = {"Failures", {cards.begin(), cards.end()}},
+                    .run = run_section(report)};
+  if (report.gate) document.results.push_back(gate_section(*report.gate));
+  if (report.bench) document.results.push_back(bench_section(*report.bench));
+  if (report.fuzz) document.results.push_back(fuzz_section(*report.fuzz));
+  return document;
+}
+
+}  // namespace assay::reports

@@ -1,0 +1,93 @@
+#include "reports/content/failures.hpp"
+
+#include <fmt/format.h>
+
+#include "reports/text/phrases.hpp"
+
+namespace assay::reports {
+namespace {
+
+/// LibTorch's errors can carry pages of stack trace.
+std::string abridged(const std::string& message) {
+  constexpr std::size_t kLongest = 2000;
+  if (message.size() <= kLongest) return message;
+  return fmt::format("{}\n[{} more in report.json]", message.substr(0, kLongest),
+                     counted(std::ssize(message) - std::int64_t{kLongest}, "byte"));
+}
+
+/// `subject` says whose finding it is.
+FailureCard card_on_case(const Finding& finding, const std::string& subject,
+                         const std::string& case_text, const std::string& replay) {
+  FailureCard card = card_of(finding);
+  card.title += " in " + subject;
+  card.facts.insert(card.facts.begin(), {"case", code(case_text)});
+  card.replay = replay;
+  return card;
+}
+
+}  // namespace
+
+FailureCard card_of(const Finding& finding) {
+  FailureCard card{.title = fmt::format("{} failure", name_of(finding.kind)),
+                   .message = abridged(finding.message)};
+  if (const auto& worst = finding.worst) {
+    card.facts = {{"at", code(worst->position)},
+                  {"expected", code(worst->expected)},
+                  {"got", code(worst->got)},
+                  {"bound", code(worst->bound)}};
+  }
+  if (!finding.where.empty()) card.facts.push_back({"where", {finding.where}});
+  return card;
+}
+
+FailureCard card_of(const Failure& failure) {
+  FailureCard card = card_on_case(failure.finding, failure.kernel + " on " + failure.op,
+                                  failure.shrunk_case, failure.replay);
+  if (!failure.needs.empty()) card.facts.push_back({"needs", {joined(failure.needs, "; ")}});
+  if (failure.occurrences > 0) {
+    card.facts.push_back(
+        {"seen", {counted(failure.occurrences, "time") + ", in " + joined(failure.dtypes)}});
+  }
+  if (failure.flaky) {
+    card.title = "flaky " + card.title;
+    card.facts.push_back({"flaky", {"it did not fail on every repeat", Tone::Warning}});
+  }
+  card.snippet = failure.snippet;
+  return card;
+}
+
+FailureCard card_of(const BenchRow& row, const KernelTiming& timing) {
+  return card_on_case(
+      timing.finding.value_or(Finding{.message = timing.note}),
+      fmt::format("{} on {}, {}", timing.kernel, row.workload, threads_text(row.threads)),
+      row.case_text, timing.replay);
+}
+
+FailureCard card_of(const GateRow& row) {
+  return card_on_case(
+      row.finding.value_or(Finding{.message = row.note}),
+      fmt::format("{} on {}, {}", row.kernel, row.workload, threads_text(row.threads)),
+      row.case_text, row.replay);
+}
+
+std::vector<FailureCard> failure_cards(const Report& report) {
+  std::vector<FailureCard> cards;
+  if (report.fuzz) {
+    for (const Failure& failure : report.fuzz->failures) cards.push_back(card_of(failure));
+  }
+  if (report.bench) {
+    for (const BenchRow& row : report.bench->rows) {
+      for (const KernelTiming& timing : row.timings) {
+        if (timing.status == TimingStatus::Wrong) cards.push_back(card_of(row, timing));
+      }
+    }
+  }
+  if (report.gate) {
+    for (const GateRow& row : report.gate->rows) {
+      if (row.verdict == GateVerdict::Wrong) cards.push_back(card_of(row));
+    }
+  }
+  return cards;
+}
+
+}  // namespace assay::reports

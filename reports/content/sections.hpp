@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reports/document.hpp"
+
+namespace assay::reports {
+
+Section fuzz_section(const FuzzResult& fuzz);
+Section bench_section(const BenchResult& bench);
+Section gate_section(const GateResult& gate);
+
+/// The coverage map of a fuzz section.
+HeatMap coverage_map(const std::vector<CoverageCell>& coverage);
+
+inline void add_notes(Section& section, const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) {
+    section.blocks.emplace_back(Text{"Note: " + note, Tone::Warning});
+  }
+}
+
+}  // namespace assay::reports

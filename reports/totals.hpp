@@ -1,0 +1,29 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "reports/model/fuzz_result.hpp"
+
+namespace assay::reports {
+
+inline void add_tally(KernelTally& total, const KernelTally& part) {
+  total.judged += part.judged;
+  total.failed += part.failed;
+  total.known += part.known;
+  total.declined += part.declined;
+  total.elements += part.elements;
+  total.unproven_elements += part.unproven_elements;
+  total.worst_error_share = std::max(total.worst_error_share, part.worst_error_share);
+}
+
+/// The failures of the kernel and op that `tally` counts.
+inline std::vector<const Failure*> failures_of(const FuzzResult& fuzz, const KernelTally& tally) {
+  std::vector<const Failure*> failures;
+  for (const Failure& failure : fuzz.failures) {
+    if (failure.kernel == tally.kernel && failure.op == tally.op) failures.push_back(&failure);
+  }
+  return failures;
+}
+
+}  // namespace assay::reports

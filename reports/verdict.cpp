@@ -1,0 +1,129 @@
+#include "reports/verdict.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "reports/grouping.hpp"
+#include "reports/text/phrases.hpp"
+
+namespace assay::reports {
+namespace {
+
+struct OutcomeTraits {
+  std::string_view name;
+  int exit_status;
+};
+
+const OutcomeTraits& traits_of(Outcome outcome) {
+  static constexpr std::array<OutcomeTraits, 5> kTraits{
+      {{"failed", 1}, {"interrupted", 130}, {"incomplete", 2}, {"undecided", 3}, {"passed", 0}}};
+  return kTraits.at(static_cast<std::size_t>(outcome));
+}
+
+/// What the parts of a report say, as phrases for the summary.
+struct Evidence {
+  std::vector<std::string> failures;
+  std::vector<std::string> gaps;
+  std::vector<std::string> doubts;
+  std::vector<std::string> passes;
+  std::vector<std::string> warnings;
+};
+
+void weigh(const FuzzResult& fuzz, Evidence& evidence) {
+  if (!fuzz.failures.empty()) {
+    evidence.failures.push_back(fmt::format("{} in {}", counted(std::ssize(fuzz.failures), "fault"),
+                                            joined(distinct(fuzz.failures, &Failure::kernel))));
+  }
+  if (fuzz.cases > 0) evidence.passes.push_back(counted(fuzz.cases, "case") + " fuzzed");
+
+  for (const auto& [kernel, tallies] : group_by(fuzz.tallies, &KernelTally::kernel)) {
+    if (std::ranges::max(tallies, {}, &KernelTally::judged).judged == 0) {
+      evidence.warnings.push_back(kernel + " was judged on no case.");
+    }
+  }
+  for (const KnownFailureUse& known : fuzz.known) {
+    if (!known.stale) continue;
+    evidence.warnings.push_back(
+        fmt::format("The known failure at {} is stale: none of its {} failed.", known.source,
+                    counted(known.tried, "case")));
+  }
+}
+
+void weigh(const BenchResult& bench, Evidence& evidence) {
+  std::int64_t wrong_rows = 0;
+  std::int64_t timed_rows = 0;
+  std::vector<std::string> wrong_kernels;
+  for (const BenchRow& row : bench.rows) {
+    bool wrong = false;
+    bool timed = false;
+    for (const KernelTiming& timing : row.timings) {
+      if (timing.status == TimingStatus::Wrong) {
+        wrong = true;
+        add_if_absent(wrong_kernels, timing.kernel);
+      }
+      // The yardstick's own time tells nothing about kernels that all declined.
+      const bool is_subject = timing.kernel != kYardstickKernel || row.timings.size() == 1;
+      if (timing.seconds && is_subject) timed = true;
+    }
+    wrong_rows += wrong ? 1 : 0;
+    timed_rows += timed ? 1 : 0;
+  }
+  if (wrong_rows > 0) {
+    evidence.failures.push_back(fmt::format("wrong results from {} on {}", joined(wrong_kernels),
+                                            counted(wrong_rows, "benchmark row")));
+  }
+  if (timed_rows > 0) evidence.passes.push_back(counted(timed_rows, "benchmark row") + " timed");
+}
+
+void weigh(const GateResult& gate, Evidence& evidence) {
+  const auto rows = [&](GateVerdict verdict) {
+    return std::ranges::count(gate.rows, verdict, &GateRow::verdict);
+  };
+  const auto note = [&](std::vector<std::string>& phrases, std::int64_t count,
+                        const std::string& what) {
+    if (count > 0) phrases.push_back(counted(count, "row") + " " + what);
+  };
+  const std::string slower =
+      fmt::format("{} slower than {}", percent_text(gate.threshold), gate.baseline);
+  note(evidence.failures, rows(GateVerdict::Wrong), "with wrong results");
+  note(evidence.failures, rows(GateVerdict::Slower), "more than " + slower);
+  note(evidence.doubts, rows(GateVerdict::Undecided), "too noisy to compare with " + gate.baseline);
+  note(evidence.passes, rows(GateVerdict::Same) + rows(GateVerdict::Faster), "at most " + slower);
+  note(evidence.warnings, rows(GateVerdict::Vanished), "of the baseline vanished.");
+  if (rows(GateVerdict::Vanished) + rows(GateVerdict::New) == std::ssize(gate.rows)) {
+    evidence.gaps.push_back("no row could be compared with " + gate.baseline);
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(Outcome outcome) { return traits_of(outcome).name; }
+
+int exit_status(Outcome outcome) { return traits_of(outcome).exit_status; }
+
+Verdict verdict_of(const Report& report) {
+  Evidence evidence;
+  if (report.fuzz) weigh(*report.fuzz, evidence);
+  if (report.bench) weigh(*report.bench, evidence);
+  if (report.gate) weigh(*report.gate, evidence);
+
+  const auto verdict = [&](Outcome outcome, const std::vector<std::string>& phrases) {
+    return Verdict{outcome, joined(phrases, "; "), evidence.warnings};
+  };
+  if (!evidence.failures.empty()) {
+    if (report.interrupted) evidence.failures.emplace_back("the run was interrupted");
+    return verdict(Outcome::Failed, evidence.failures);
+  }
+  if (report.interrupted) {
+    evidence.passes.emplace_back("no failure before the run was stopped");
+    return verdict(Outcome::Interrupted, evidence.passes);
+  }
+  if (!evidence.gaps.empty()) return verdict(Outcome::Incomplete, evidence.gaps);
+  if (!evidence.doubts.empty()) return verdict(Outcome::Undecided, evidence.doubts);
+  if (evidence.passes.empty()) return verdict(Outcome::Incomplete, {"nothing was checked"});
+  return verdict(Outcome::Passed, evidence.passes);
+}
+
+}  // namespace assay::reports
