@@ -7,3 +7,4 @@ target_include_directories(assay_cpu PUBLIC include PRIVATE .)
 target_link_libraries(assay_cpu PUBLIC assay::core PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
 # Only a written MulAdd may fuse: otherwise two copies of one loop could round differently.
 target_compile_options(assay_cpu PRIVATE -ffp-contract=off)
+add_subdirectory(indexed)

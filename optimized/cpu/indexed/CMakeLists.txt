@@ -1,0 +1,15 @@
+target_sources(assay_cpu PRIVATE
+  bag_list.cpp
+  batch_index_select.cpp
+  concatenate.cpp
+  dot_bags.cpp
+  embedding_bag.cpp
+  embedding_bag_backward.cpp
+  group_index_select.cpp
+  lists.cpp
+  max_bags.cpp
+  pool.cpp
+  scatter.cpp
+  selection.cpp
+  sum_bags.cpp
+  terms.cpp)

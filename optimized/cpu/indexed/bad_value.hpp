@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "assay/ops.hpp"
+
+namespace assay::cpu {
+
+/// Thrown from inside a pass on an index or offset that is out of range, before it is used.
+struct BadValue {};
+
+inline std::int64_t checked_row(std::int64_t row, std::int64_t rows) {
+  if (row < 0 || row >= rows) throw BadValue{};
+  return row;
+}
+
+/// Validates `op` and calls `pass`. Only if that meets a bad value are the indices read a second
+/// time, so that the error names the first one whichever thread met which.
+template <class Op>
+void run_checked(const Op& op, void (*pass)(const Op&)) {
+  validate(op);
+  try {
+    pass(op);
+  } catch (const BadValue&) {
+    validate_values(op);
+    throw InvalidArgument("indices", " or offsets changed during the call");
+  }
+}
+
+}  // namespace assay::cpu

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "assay/ops/embedding_bag.hpp"
+#include "indexed/operands.hpp"
+
+namespace assay::cpu {
+
+/// Bags whose offsets are known to be good. Their indices are checked as they are read.
+struct BagList {
+  List indices;
+  std::int64_t table_rows = 0;
+  std::int64_t count = 0;
+  std::int64_t entries = 0;  ///< The position at which the last bag ends.
+  /// Without offsets, all bags have one length.
+  std::optional<List> offsets;
+  std::optional<List> scales;
+  std::int64_t padding_idx = -1;
+
+  std::int64_t start(std::int64_t bag) const {
+    if (bag == count) return entries;
+    return offsets ? offsets->integer(bag) : bag * (entries / count);
+  }
+
+  /// The bag that holds `position`.
+  std::int64_t bag_at(std::int64_t position) const;
+
+  /// Writes `start(bag)` for each bag from `first` to `last`, both included.
+  void read_starts(std::int64_t first, std::int64_t last, std::int64_t* to) const;
+};
+
+/// Throws BadValue on a bad offset.
+BagList list_bags(const Bags& bags, std::int64_t table_rows,
+                  const std::optional<TensorView>& per_sample_weights = {});
+
+/// A block's row numbers and scales take a third of the L1 cache at most, and the wait for its
+/// first rows, which nothing has prefetched, is a hundredth of its time.
+inline constexpr std::int64_t kBlockEntries = 1024;
+inline constexpr std::int64_t kBlockBags = 512;
+
+/// The most entries by which a kernel prefetches ahead.
+inline constexpr std::int64_t kMaxLookahead = 64;
+
+/// Consecutive bags as the kernels take them: checked 64-bit row numbers, no padding, wide scales.
+struct BagBlock {
+  std::int64_t bags;
+  /// Where each bag starts in `rows`, and where the last one ends.
+  std::array<std::int64_t, kBlockBags + 1> starts;
+  /// Ends in kMaxLookahead copies of the last row, so that prefetching needs no bounds check.
+  std::array<std::int64_t, kBlockEntries + kMaxLookahead> rows;
+  bool has_scales;
+  union {
+    std::array<float, kBlockEntries> f32_scales;
+    std::array<double, kBlockEntries> f64_scales;
+  };
+
+  /// Takes the bags that start and end at `positions`, for a table of `dtype`.
+  void load(const BagList& list, std::span<const std::int64_t> positions, DType dtype);
+
+  /// Puts `row` at the head of the only bag, which has no scales and room for one more.
+  void prepend(std::int64_t row);
+
+  std::span<const std::int64_t> bounds() const { return std::span(starts).first(bags + 1); }
+  std::int64_t entries() const { return starts[bags]; }
+};
+
+}  // namespace assay::cpu

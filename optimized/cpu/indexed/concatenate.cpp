@@ -1,0 +1,167 @@
+#include "base/targets.hpp"
+#define HWY_TARGET_INCLUDE "indexed/concatenate.cpp"
+#include <hwy/foreach_target.h>
+
+#include <cstring>
+
+#include "base/vectors-inl.hpp"
+#include "indexed/kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+namespace {
+
+using Byte = std::uint8_t;
+constexpr hn::ScalableTag<Byte> kBytes;
+constexpr std::int64_t kVectorBytes = hn::MaxLanes(kBytes);
+constexpr bool kCanStream = kVectorBytes >= 16;
+
+/// Past a page, the next piece is too far off to prefetch, so a piece prefetches its own later
+/// part.
+constexpr std::int64_t kLongPieceBytes = 4 << 10;
+
+HWY_INLINE void copy_line(const Byte* from, Byte* to) {
+  if constexpr (kCanStream) {
+    HWY_UNROLL(4)
+    for (std::int64_t i = 0; i < kLineBytes; i += kVectorBytes) {
+      hn::StoreU(hn::LoadU(kBytes, from + i), kBytes, to + i);
+    }
+  } else {
+    std::memcpy(to, from, kLineBytes);
+  }
+}
+
+HWY_INLINE void stream_line(const Byte* from, Byte* to) {
+  HWY_UNROLL(4)
+  for (std::int64_t i = 0; i < kLineBytes; i += kVectorBytes) {
+    hn::Stream(hn::LoadU(kBytes, from + i), kBytes, to + i);
+  }
+}
+
+/// From 1 to `2 * kHalf` bytes, in two moves that may overlap.
+template <std::int64_t kHalf = kLineBytes / 2>
+HWY_INLINE void copy_short(const Byte* from, std::int64_t bytes, Byte* to) {
+  if constexpr (kHalf > 1) {
+    if (bytes < kHalf) return copy_short<kHalf / 2>(from, bytes, to);
+  }
+  std::memcpy(to, from, kHalf);
+  std::memcpy(to + bytes - kHalf, from + bytes - kHalf, kHalf);
+}
+
+class CachedWriter {
+ public:
+  CachedWriter(Byte* to, std::int64_t gap) : to_(to), gap_(gap) {}
+
+  HWY_INLINE void append(const Byte* from, std::int64_t bytes, const Byte* ahead) {
+    Byte* to = to_ + written_;
+    written_ += bytes + gap_;
+    if (bytes < kLineBytes) return copy_short(from, bytes, to);
+    for (std::int64_t i = 0; i < bytes - kLineBytes; i += kLineBytes) {
+      hwy::Prefetch(ahead + i + kLineBytes);
+      copy_line(from + i, to + i);
+    }
+    copy_line(from + bytes - kLineBytes, to + bytes - kLineBytes);
+  }
+
+ private:
+  Byte* to_;
+  std::int64_t gap_;
+  std::int64_t written_ = 0;
+};
+
+/// Streaming stores pay only for whole cache lines, so a line that pieces share is put together in
+/// a buffer first. The partial lines at either end, which are partly someone else's, are copied.
+class StreamingWriter {
+ public:
+  /// `buffer` has a line of room on either side.
+  StreamingWriter(Byte* to, Byte* buffer)
+      : buffer_(buffer),
+        to_(to),
+        filled_(static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(to) % kLineBytes)),
+        foreign_(filled_) {}
+
+  HWY_INLINE void append(const Byte* from, std::int64_t bytes, const Byte* ahead) {
+    if (bytes < kLineBytes) {
+      copy_short(from, bytes, buffer_ + filled_);
+      filled_ += bytes;
+      if (filled_ < kLineBytes) return;
+      flush_line();
+      copy_line(buffer_ + kLineBytes, buffer_);
+      filled_ -= kLineBytes;
+      return;
+    }
+    std::int64_t i = 0;
+    if (filled_ > 0) {
+      copy_line(from, buffer_ + filled_);
+      flush_line();
+      i = kLineBytes - filled_;
+      hwy::Prefetch(ahead + i);
+    }
+    for (; i + kLineBytes <= bytes; i += kLineBytes, to_ += kLineBytes) {
+      hwy::Prefetch(ahead + i + kLineBytes - 1);
+      stream_line(from + i, to_);
+    }
+    filled_ = bytes - i;
+    if (filled_ > 0) copy_line(from + bytes - kLineBytes, buffer_ + filled_ - kLineBytes);
+  }
+
+  void finish() {
+    std::memcpy(to_, buffer_ + foreign_, filled_ - foreign_);
+    hwy::FlushStream();
+  }
+
+ private:
+  HWY_INLINE void flush_line() {
+    if (HWY_LIKELY(foreign_ == 0)) {
+      stream_line(buffer_, to_);
+    } else {
+      std::memcpy(to_, buffer_ + foreign_, kLineBytes - foreign_);
+    }
+    to_ += kLineBytes - foreign_;
+    foreign_ = 0;
+  }
+
+  Byte* buffer_;
+  Byte* to_;              ///< The first byte that has not been written.
+  std::int64_t filled_;   ///< Bytes of the current line that are accounted for.
+  std::int64_t foreign_;  ///< Those of them that lie before the destination.
+};
+
+template <class Writer>
+HWY_INLINE void append_all(std::span<const Piece> pieces, Writer& writer) {
+  const std::int64_t count = std::ssize(pieces);
+  const std::int64_t lookahead = lookahead_for(pieces[0].bytes);
+  for (std::int64_t i = 0; i < count; ++i) {
+    const auto [from, bytes] = pieces[i];
+    Piece ahead = pieces[std::min(i + lookahead, count - 1)];
+    if (bytes > kLongPieceBytes) ahead = {advance(from, kLongPieceBytes), 1};
+    hwy::Prefetch(static_cast<const Byte*>(ahead.data));
+    hwy::Prefetch(static_cast<const Byte*>(ahead.data) + ahead.bytes - 1);
+    writer.append(static_cast<const Byte*>(from), bytes, static_cast<const Byte*>(ahead.data));
+  }
+}
+
+}  // namespace
+
+void concatenate_pieces(std::span<const Piece> pieces, void* to, std::int64_t gap, bool streaming) {
+  if (pieces.empty()) return;
+  if (kCanStream && streaming && gap == 0) {
+    alignas(kLineBytes) Byte buffer[3 * kLineBytes] = {};
+    StreamingWriter writer(static_cast<Byte*>(to), buffer + kLineBytes);
+    append_all(pieces, writer);
+    writer.finish();
+  } else {
+    CachedWriter writer(static_cast<Byte*>(to), gap);
+    append_all(pieces, writer);
+  }
+}
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+void assay::cpu::concatenate(std::span<const Piece> pieces, void* to, std::int64_t gap,
+                             bool streaming) {
+  ASSAY_DISPATCH(concatenate_pieces)(pieces, to, gap, streaming);
+}
+#endif

@@ -1,0 +1,162 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "assay/cpu.hpp"
+#include "indexed/bad_value.hpp"
+#include "indexed/jobs.hpp"
+#include "indexed/lists.hpp"
+#include "indexed/pool.hpp"
+#include "indexed/scatter.hpp"
+
+namespace assay::cpu {
+namespace {
+
+constexpr std::int64_t kTermBytes = sizeof(Term);
+
+/// Calls `visit(first bag, first position, block)` for the entries at positions [begin, end), in
+/// order. A block may start and end in the middle of a bag.
+template <class Visit>
+void for_each_entry_block(const BagList& bags, std::int64_t begin, std::int64_t end, DType dtype,
+                          const Visit& visit) {
+  BagBlock block;
+  std::array<std::int64_t, kBlockBags + 1> positions;
+  while (begin < end) {
+    const std::int64_t stop = std::min(begin + kBlockEntries, end);
+    const std::int64_t first = bags.bag_at(begin);
+    const std::int64_t count = std::min(bags.bag_at(stop - 1) + 1 - first, kBlockBags);
+    bags.read_starts(first, first + count, positions.data());
+    positions[0] = begin;
+    positions[count] = std::min(positions[count], stop);
+    block.load(bags, std::span(positions).first(count + 1), dtype);
+    visit(first, begin, block);
+    begin = positions[count];
+  }
+}
+
+/// Writes a term for each entry of bags [begin, end) that is not padding, and returns their end.
+Term* list_terms(const BagList& bags, std::int64_t begin, std::int64_t end, DType dtype, bool mean,
+                 Term* const terms) {
+  Term* next = terms;
+  const auto append = [&](std::int64_t first, std::int64_t, const BagBlock& block) {
+    Term* const to = next;
+    for (std::int64_t bag = 0; bag < block.bags; ++bag) {
+      for (std::int64_t i = block.starts[bag], last = block.starts[bag + 1]; i < last; ++i) {
+        to[i] = {block.rows[i], first + bag, 1};
+      }
+    }
+    for (std::int64_t i = 0; block.has_scales && i < block.entries(); ++i) {
+      to[i].scale = dtype == DType::F64 ? block.f64_scales[i] : block.f32_scales[i];
+    }
+    next += block.entries();
+  };
+  for_each_entry_block(bags, bags.start(begin), bags.start(end), dtype, append);
+  for (Term* first = terms; mean && first < next;) {
+    Term* const last =
+        std::find_if(first, next, [&](const Term& term) { return term.source != first->source; });
+    const double scale = 1 / static_cast<double>(last - first);
+    for (; first < last; ++first) first->scale = scale;
+  }
+  return next;
+}
+
+/// Lists, in input order, which bag's gradient goes to which row and at what scale.
+std::span<Term> list_terms(const BagList& bags, DType dtype, BagMode mode, Term* terms) {
+  const bool mean = mode == BagMode::Mean;
+  // With padding, where a bag's terms start is known only once those before it are listed.
+  if (bags.padding_idx >= 0) return {terms, list_terms(bags, 0, bags.count, dtype, mean, terms)};
+  share_jobs(
+      bags.count, [&](std::int64_t bag) { return (bags.start(bag) + bag) * kTermBytes; },
+      [&](std::int64_t begin, std::int64_t end) {
+        list_terms(bags, begin, end, dtype, mean, terms + bags.start(begin));
+      });
+  return {terms, terms + bags.entries};
+}
+
+void scatter_to_winners(const EmbeddingBagBackward& op) {
+  const Matrix grad = matrix_of(op.grad);
+  const Matrix winners = matrix_of(*op.max_indices);
+  const std::int64_t capacity = op.grad.numel();
+  Scratch<Term> terms(2 * capacity);
+  std::int64_t count = 0;
+  for (std::int64_t bag = 0; capacity > 0 && bag < grad.rows; ++bag) {
+    for (std::int64_t c = 0; c < grad.columns; ++c) {
+      const std::int64_t row = load_integer(winners.dtype, winners.at(bag, c));
+      if (row == -1) continue;
+      terms[count++] = {.key = checked_row(row, op.num_weights) * grad.columns + c,
+                        .scale = load_real(grad.dtype, grad.at(bag, c))};
+    }
+  }
+  scatter_elements(terms.span().first(count), terms.data() + count, matrix_of(op.grad_weight));
+}
+
+void dense_gradient(const EmbeddingBagBackward& op) {
+  if (op.mode == BagMode::Max) return scatter_to_winners(op);
+  const BagList bags = list_bags(op.bags, op.num_weights, op.per_sample_weights);
+  const OutputMatrix out = matrix_of(op.grad_weight);
+  Scratch<Term> terms(2 * bags.entries);
+  // Dividing by a row's frequency is taking the mean of its terms.
+  scatter_rows(
+      matrix_of(op.grad), list_terms(bags, out.dtype, op.mode, terms.data()),
+      terms.data() + bags.entries, out,
+      {.mean = op.scale_grad_by_freq, .streaming = out.rows * out.row_bytes() >= kStreamingBytes});
+}
+
+/// Each row of `values` is a bag of one scaled row of `grad`.
+void sparse_gradient(const EmbeddingBagSparseBackward& op) {
+  const BagList bags = list_bags(op.bags, op.num_weights, op.per_sample_weights);
+  const OutputList rows = list_of(op.rows);
+  const OutputMatrix values = matrix_of(op.values);
+  Scratch<Term> scratch(bags.entries);
+  const std::span<const Term> terms = list_terms(bags, values.dtype, op.mode, scratch.data());
+  const std::int64_t count = std::ssize(terms);
+
+  for (std::int64_t i = 0; i < count; ++i) store_integer(DType::I64, rows.at(i), terms[i].key);
+  if (count > 0) {
+    BagList singles = bags_over(terms, bags.count);
+    singles.count = count;
+    pool({.table = matrix_of(op.grad),
+          .bags = singles,
+          .out = values,
+          .sum = {.streaming = count * values.row_bytes() >= kStreamingBytes, .start = -0.0F}});
+  }
+  fill_zeros(rows, count, values.rows);
+  fill_zeros(list_of(values), count * values.columns, values.rows * values.columns);
+  store_integer(DType::I64, op.count.data, count);
+}
+
+void sample_weights_gradient(const EmbeddingBagPerSampleWeightsBackward& op) {
+  const Matrix table = matrix_of(op.weight);
+  const Matrix grad = matrix_of(op.grad);
+  const OutputList out = list_of(op.grad_per_sample_weights);
+  BagList bags = list_bags(op.bags, table.rows);
+  // Padding stays in the blocks, so that each entry keeps its position.
+  const std::int64_t padding_idx = std::exchange(bags.padding_idx, -1);
+
+  const auto write_dots = [&](std::int64_t bag, std::int64_t position, const BagBlock& block) {
+    std::array<double, kBlockEntries> dots;
+    if (table.columns > 0)
+      dot_bags(table, block, grad.row_range(bag, bag + block.bags), dots.data());
+    for (std::int64_t i = 0; i < block.entries(); ++i) {
+      const bool is_zero = table.columns == 0 || block.rows[i] == padding_idx;
+      store_real(out.dtype, out.at(position + i), is_zero ? 0 : dots[i]);
+    }
+  };
+  const std::int64_t row_bytes = std::max(table.row_bytes(), kLineBytes);
+  // No dot product depends on another, so threads share out positions, across bags.
+  parallel_for(bags.entries, threads_for(bags.entries * row_bytes),
+               [&](std::int64_t begin, std::int64_t end) {
+                 for_each_entry_block(bags, begin, end, table.dtype, write_dots);
+               });
+  fill_zeros(out, bags.entries, op.bags.indices.numel());
+}
+
+}  // namespace
+
+void run(const EmbeddingBagBackward& op) { run_checked(op, dense_gradient); }
+void run(const EmbeddingBagSparseBackward& op) { run_checked(op, sparse_gradient); }
+void run(const EmbeddingBagPerSampleWeightsBackward& op) {
+  run_checked(op, sample_weights_gradient);
+}
+
+}  // namespace assay::cpu

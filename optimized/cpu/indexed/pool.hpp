@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+
+#include "indexed/bag_list.hpp"
+#include "indexed/kernels.hpp"
+
+namespace assay::cpu {
+
+/// Row b of `out` becomes the sum, mean or maximum of the table's rows in bag b.
+struct Pooling {
+  Matrix table;
+  BagList bags;
+  OutputMatrix out;
+  SumOptions sum;
+  std::optional<OutputMatrix> winners;  ///< Asks for maxima in place of sums.
+  std::optional<OutputList> offset2bag;
+  std::optional<OutputList> bag_size;
+};
+
+/// Uses all threads. The order of each sum depends only on its own bag.
+void pool(const Pooling& pooling);
+
+}  // namespace assay::cpu

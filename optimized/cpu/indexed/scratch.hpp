@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <type_traits>
+
+namespace assay::cpu {
+
+/// An uninitialised array, which is on the stack while it is small: tiny calls allocate nothing.
+template <class T>
+class Scratch {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+ public:
+  explicit Scratch(std::int64_t size) : size_(size) {
+    if (size > kInlineBytes / std::int64_t{sizeof(T)}) data_ = std::allocator<T>().allocate(size);
+  }
+  ~Scratch() {
+    if (data_ != inline_data()) std::allocator<T>().deallocate(data_, size_);
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  T* data() { return data_; }
+  T& operator[](std::int64_t i) { return data_[i]; }
+  std::span<T> span() { return {data_, static_cast<std::size_t>(size_)}; }
+
+ private:
+  /// Holds a few hundred entries, and lets a thread with a small stack nest a dozen arrays.
+  static constexpr std::int64_t kInlineBytes = 8 << 10;
+
+  T* inline_data() { return reinterpret_cast<T*>(storage_.data()); }
+
+  alignas(T) std::array<std::byte, kInlineBytes> storage_;
+  T* data_ = inline_data();
+  std::int64_t size_;
+};
+
+}  // namespace assay::cpu

@@ -1,0 +1,103 @@
+// A tile is as many columns of a row as a kernel keeps in registers while it goes through a bag.
+
+#if defined(ASSAY_INDEXED_TILES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_INDEXED_TILES_INL
+#undef ASSAY_INDEXED_TILES_INL
+#else
+#define ASSAY_INDEXED_TILES_INL
+#endif
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/parallel.hpp"
+#include "base/vectors-inl.hpp"
+#include "indexed/kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+
+/// Nothing is masked: the last vector of a short tile overlaps the one before it, and so does the
+/// last tile of a row. Columns that are computed twice get the same value twice. One-lane tiles
+/// serve any column stride.
+template <class T, int kLaneCount, int kVectorCount>
+class Tile {
+ public:
+  using D = hn::CappedTag<Real<T>, kLaneCount>;
+  static constexpr int kVectors = kVectorCount;
+  static constexpr std::int64_t kColumns = std::int64_t{kLaneCount} * kVectors;
+  static constexpr std::int64_t kBytes = kColumns * sizeof(T);
+  static constexpr bool kStrided = kLaneCount == 1;
+
+  explicit Tile(std::int64_t columns)
+      : last_vector_(std::min(columns, kColumns) - kLaneCount),
+        last_tile_(std::max<std::int64_t>(columns - kColumns, 0)) {}
+
+  /// The first column of the tile that covers those from `column` on.
+  std::int64_t start(std::int64_t column) const { return std::min(column, last_tile_); }
+
+  /// Elements from the start of the tile to vector `k`.
+  std::int64_t offset(int k, std::int64_t stride) const {
+    if constexpr (kStrided) return k * stride;
+    return k + 1 < kVectors ? std::int64_t{k} * kLaneCount : last_vector_;
+  }
+
+  HWY_INLINE void prefetch(const T* start) const {
+    if constexpr (kStrided) {
+      hwy::Prefetch(start);
+    } else {
+      HWY_UNROLL(8)
+      for (std::int64_t i = 0; i < kColumns - kLaneCount; i += kLineBytes / sizeof(T)) {
+        hwy::Prefetch(start + i);
+      }
+      if (kVectors == 1 || kLaneCount * sizeof(T) == kLineBytes) {
+        hwy::Prefetch(start + last_vector_);
+      }
+      hwy::Prefetch(start + last_vector_ + kLaneCount - 1);
+    }
+  }
+
+ private:
+  std::int64_t last_vector_;
+  std::int64_t last_tile_;
+};
+
+template <class T, int kVectors, class Visit>
+HWY_INLINE void visit_whole_vectors(std::int64_t vectors, std::int64_t columns,
+                                    const Visit& visit) {
+  if constexpr (kVectors > 1) {
+    if (vectors < kVectors) return visit_whole_vectors<T, kVectors - 1>(vectors, columns, visit);
+  }
+  visit(Tile<T, kLanes<T>, kVectors>(columns));
+}
+
+template <class T, int kLaneCount, class Visit>
+HWY_INLINE void visit_part_vectors(std::int64_t columns, const Visit& visit) {
+  if constexpr (kLaneCount >= 4) {
+    if (columns >= kLaneCount) return visit(Tile<T, kLaneCount, 2>(columns));
+    visit_part_vectors<T, kLaneCount / 2>(columns, visit);
+  } else {
+    visit(Tile<T, 1, 1>(columns));
+  }
+}
+
+/// Calls `visit(tile)` with the tile, of `kMaxVectors` at most, that covers a row in the fewest
+/// passes and with the least overlap. `dense` says that all operands have unit column stride.
+template <class T, int kMaxVectors, class Visit>
+HWY_INLINE void visit_tile(std::int64_t columns, bool dense, const Visit& visit) {
+  if constexpr (kLanes<T> > 1) {
+    if (dense && columns < kLanes<T>) return visit_part_vectors<T, kLanes<T> / 2>(columns, visit);
+    if (dense) {
+      const std::int64_t vectors = divide_up(columns, kLanes<T>);
+      const std::int64_t passes = divide_up(vectors, kMaxVectors);
+      return visit_whole_vectors<T, kMaxVectors>(divide_up(vectors, passes), columns, visit);
+    }
+  }
+  if (columns >= kMaxVectors) return visit(Tile<T, 1, kMaxVectors>(columns));
+  visit(Tile<T, 1, 1>(columns));
+}
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
