@@ -2,7 +2,12 @@ find_package(hwy 1.4 CONFIG REQUIRED)
 
 assay_add_library(cpu
   base/parallel.cpp
-  base/targets.cpp)
+  base/targets.cpp
+  dense/group.cpp
+  dense/layout.cpp
+  dense/reduce.cpp
+  dense/softmax.cpp
+  dense/staging.cpp)
 target_include_directories(assay_cpu PUBLIC include PRIVATE .)
 target_link_libraries(assay_cpu PUBLIC assay::core PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
 # Only a written MulAdd may fuse: otherwise two copies of one loop could round differently.

@@ -14,7 +14,8 @@ enum class BF16 : std::uint16_t {};
 
 /// The type in which elements stored as T are computed and accumulated.
 template <class T>
-using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
+using Real = std::conditional_t<std::is_integral_v<T>, std::int64_t,
+                                std::conditional_t<std::is_same_v<T, double>, double, float>>;
 
 template <class T>
 constexpr Real<T> widen(T value) {

@@ -88,6 +88,17 @@ HWY_INLINE void store(D d, hn::Vec<D> v, T* to) {
   }
 }
 
+/// A store that bypasses the cache. `to` is aligned to the bytes written, and hwy::FlushStream must
+/// follow before another thread reads them.
+template <class D, class T>
+HWY_INLINE void stream(D d, hn::Vec<D> v, T* to) {
+  if constexpr (sizeof(T) == 2) {
+    hn::Stream(narrow_bits<T>(d, v), BitsTag<D>(), reinterpret_cast<std::uint16_t*>(to));
+  } else {
+    hn::Stream(v, d, to);
+  }
+}
+
 /// Touches only the first `count` elements, and gives +0 in the other lanes. Without AVX-512 this
 /// is a tree of branches, slow to compile: where a whole vector fits, let the last one overlap.
 template <class D, class T>

@@ -1,0 +1,119 @@
+// Vector exp for float and double. Results are within 3 ulp, underflow gradually, and keep NaN.
+
+#if defined(ASSAY_DENSE_EXP_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_DENSE_EXP_INL
+#undef ASSAY_DENSE_EXP_INL
+#else
+#define ASSAY_DENSE_EXP_INL
+#endif
+
+#include <array>
+#include <limits>
+#include <numbers>
+
+#include "dense/passes-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+
+template <class R>
+struct ExpConstants;
+
+// kPolynomial is the minimax fit q, highest power first, of exp(r) = 1 + r q(r) on |r| <= ln 2 / 2.
+// kLn2High has few enough bits that its product with any exponent is exact.
+template <>
+struct ExpConstants<float> {
+  static constexpr std::array kPolynomial{0x1.0fa808p-7F, 0x1.573a7p-5F, 0x1.555a6cp-3F,
+                                          0x1.fffdc4p-2F, 0x1.fffff6p-1F};
+  static constexpr float kLn2High = 0x1.62e4p-1F;
+  static constexpr float kLn2Low = 0x1.7f7d1cp-20F;
+};
+
+template <>
+struct ExpConstants<double> {
+  static constexpr std::array kPolynomial{
+      0x1.ad5978fd2c2fep-26, 0x1.28afa67d1f7c1p-22, 0x1.71df48dfbfd21p-19, 0x1.a019974bd6578p-16,
+      0x1.a01a0111b6c88p-13, 0x1.6c16c18560bf2p-10, 0x1.111111112f8a2p-7,  0x1.5555555550179p-5,
+      0x1.55555555554b3p-3,  0x1.000000000000bp-1,  0x1.0000000000000p+0};
+  static constexpr double kLn2High = 0x1.62e42fefa2p-1;
+  static constexpr double kLn2Low = 0x1.9ef35793c7673p-41;
+};
+
+template <class R>
+class Exp {
+ public:
+  using V = Vector<R>;
+
+  static constexpr int kFractionBits = std::numeric_limits<R>::digits - 1;
+  static constexpr int kBias = std::numeric_limits<R>::max_exponent - 1;
+
+  /// `scaled` is larger than exp by this factor, 2^kLift, so that its results are normal numbers
+  /// wherever exp's are subnormal. The caller's final product then underflows in one rounding.
+  static constexpr int kLift = sizeof(R) == 4 ? 32 : 62;
+  static constexpr R kScale = std::uint64_t{1} << kLift;
+
+  /// exp(x) * kScale, for x <= 0 or NaN.
+  static HWY_INLINE V scaled(V x) {
+    // At the lower limit the exponent field below is 0, so the result is exactly 0.
+    x = at_least(x, kLowest);
+    const V magic = set(kRounder + kBias + kLift);
+    const V biased = hn::MulAdd(x, set(std::numbers::log2e_v<R>), magic);
+    return hn::Mul(of_remainder(x, hn::Sub(biased, magic)), power_of_two(biased));
+  }
+
+  static HWY_INLINE V of(V x) {
+    x = at_most(at_least(x, kLowest), -kLowest);
+    const V n = hn::Sub(hn::MulAdd(x, set(std::numbers::log2e_v<R>), set(kRounder)), set(kRounder));
+    return times_power_of_two(of_remainder(x, n), n);
+  }
+
+  /// value * 2^n, for whole n from 2 - 2 * kBias to 2 * kBias. Each of two factors takes half.
+  static HWY_INLINE V times_power_of_two(V value, V n) {
+    const V magic = set(kRounder + kBias);
+    const V first = hn::MulAdd(n, set(0.5), magic);
+    const V second = hn::Add(hn::Sub(n, hn::Sub(first, magic)), magic);
+    return hn::Mul(hn::Mul(value, power_of_two(first)), power_of_two(second));
+  }
+
+ private:
+  using Constants = ExpConstants<R>;
+
+  /// Adding this rounds to a whole number, and leaves that number in the lowest bits.
+  static constexpr R kRounder = std::uint64_t{3} << (kFractionBits - 1);
+  static constexpr R kLowest = -(kBias + kLift) * std::numbers::ln2_v<R>;
+
+  static HWY_INLINE V set(R value) { return hn::Set(Tag<R>(), value); }
+
+  static HWY_INLINE V at_least(V x, R limit) {
+    if constexpr (kNaNGivesSecondOperand) return hn::Max(set(limit), x);
+    return hn::IfThenElse(hn::Lt(x, set(limit)), set(limit), x);
+  }
+
+  static HWY_INLINE V at_most(V x, R limit) {
+    if constexpr (kNaNGivesSecondOperand) return hn::Min(set(limit), x);
+    return hn::IfThenElse(hn::Gt(x, set(limit)), set(limit), x);
+  }
+
+  /// The number whose exponent field is the lowest bits of `biased`.
+  static HWY_INLINE V power_of_two(V biased) {
+    const hn::RebindToUnsigned<Tag<R>> bits;
+    return hn::BitCast(Tag<R>(), hn::ShiftLeft<kFractionBits>(hn::BitCast(bits, biased)));
+  }
+
+  /// exp(x - n ln 2).
+  static HWY_INLINE V of_remainder(V x, V n) {
+    const V r =
+        hn::NegMulAdd(n, set(Constants::kLn2Low), hn::NegMulAdd(n, set(Constants::kLn2High), x));
+    V q = set(Constants::kPolynomial[0]);
+    HWY_UNROLL(10)
+    for (std::size_t i = 1; i < Constants::kPolynomial.size(); ++i) {
+      q = hn::MulAdd(q, r, set(Constants::kPolynomial[i]));
+    }
+    return hn::MulAdd(q, r, set(1));
+  }
+};
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,256 @@
+#include "dense/group.hpp"
+
+#include <hwy/cache_control.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "base/parallel.hpp"
+
+namespace assay::cpu {
+namespace {
+
+/// Larger outputs would leave the last-level cache before anything reads them.
+constexpr std::int64_t kStreamedBytes = 24 << 20;
+/// About what memory delivers to one core during the latency of one read.
+constexpr std::int64_t kPrefetchBytes = 2048;
+
+using Results = std::array<Stat, kMaxResults>;
+
+std::int64_t round_up(std::int64_t value, std::int64_t power_of_two) {
+  return (value + power_of_two - 1) & -power_of_two;
+}
+
+/// The tiles under node `node` of the `depth`th level of the tree that halves [0, tiles).
+std::pair<std::int64_t, std::int64_t> subtree(std::int64_t tiles, int depth, std::int64_t node) {
+  std::int64_t begin = 0;
+  std::int64_t end = tiles;
+  for (int level = depth - 1; level >= 0; --level) {
+    ((node >> level & 1) != 0 ? begin : end) = begin + (end - begin) / 2;
+  }
+  return {begin, end};
+}
+
+}  // namespace
+
+Plan::Plan(const Problem& problem, const Backend& backend)
+    : problem_(problem), layout_(problem, backend.vector_bytes) {
+  for (int k = 0; k < kMaxOperands; ++k) {
+    if (problem.operands[k] != nullptr)
+      staging_[k] = backend.staging_for(problem.operands[k]->dtype);
+  }
+  bytes_ = problem.operands[0]->numel() * size_of(problem.operands[0]->dtype);
+  streams_ = bytes_ >= kStreamedBytes && !contains(layout_.staged, 0);
+}
+
+void Plan::run(Program program) const {
+  const auto threads_worth = [&](std::int64_t bytes, std::int64_t factor) {
+    return threads_for(std::min(bytes, std::int64_t{1} << 48) * factor);
+  };
+  const int threads = threads_worth(bytes_, problem_.sweeps);
+  // Threads take whole groups, unless too many would then stand idle.
+  int threads_per_pass = 1;
+  if (threads > 1 && layout_.groups < 4 * threads) {
+    const int inner = std::min<std::int64_t>(threads_worth(layout_.group_bytes, 1), layout_.tiles);
+    if (5 * layout_.groups < 4 * inner * divide_up(layout_.groups, threads)) {
+      threads_per_pass = inner;
+    }
+  }
+  parallel_for(layout_.groups, threads_per_pass > 1 ? 1 : threads,
+               [&](std::int64_t begin, std::int64_t end) {
+                 Group group(*this, threads_per_pass);
+                 for (std::int64_t index = begin; index < end; ++index) {
+                   group.move_to(index);
+                   program(group);
+                 }
+                 if (streams_) hwy::FlushStream();
+               });
+}
+
+void Group::move_to(std::int64_t group) {
+  const Cut& cut = layout_.across_cut;
+  const std::int64_t piece = group % cut.pieces;
+  const Offsets outer = layout_.outer_kept.offsets(group / cut.pieces);
+  const bool wraps = piece + 1 == cut.pieces && layout_.outer_kept.count > 0;
+  slices_ = cut.length(piece);
+  swept_ = 0;
+  for (int k = 0; k < kMaxOperands; ++k) {
+    const TensorView* view = plan_.problem_.operands[k];
+    if (view == nullptr) continue;
+    const std::int64_t inner = piece * cut.step * layout_.across.strides[k];
+    // Only outputs are ever written through these.
+    origins_[k] = static_cast<std::byte*>(const_cast<void*>(view->data)) + outer[k] + inner;
+    to_next_group_[k] =
+        wraps ? layout_.outer_kept.axes[0].strides[k] - inner : slices_ * layout_.across.strides[k];
+  }
+}
+
+Strided Group::per_slice_block(int operand) const {
+  return {origins_[operand], 0, layout_.across.strides[operand], 1, slices_};
+}
+
+/// Loops over a Stat run in whole vectors, and stray values could be subnormal, and slow.
+void Group::pad(Stat& stat) const {
+  std::memset(stat.bytes.data() + slices_ * layout_.real_size, 0, kCacheLine);
+}
+
+void Group::read(int operand, Stat& stat) const {
+  plan_.staging_[operand].gather(per_slice_block(operand), stat.bytes.data(), 0);
+  pad(stat);
+}
+
+void Group::write(Stat& stat, int operand) const {
+  plan_.staging_[operand].scatter(per_slice_block(operand), stat.bytes.data(), 0);
+}
+
+std::int64_t Group::prefetch_distance(const Sweep& sweep, int operand, const Strided& block) const {
+  // What this group needs is in the cache by now, so memory can get on with the next.
+  if (layout_.cached && contains(swept_, operand)) return to_next_group_[operand];
+  if (operand == 0 && sweep.output == 0 && plan_.streams_) return 0;
+  if (layout_.rows) {
+    return sweep.pass.reads_twice ? block.length * block.step : kPrefetchBytes;
+  }
+  return block.pitch * (sweep.pass.reads_twice ? block.lines : sweep.output == 0 ? 1 : 8);
+}
+
+void Group::run_tile(const Sweep& sweep, std::int64_t index, Stat* results,
+                     Buffers& buffers) const {
+  const Layout& layout = layout_;
+  const bool has_outer = index >= layout.along_cut.pieces;
+  const std::int64_t piece = has_outer ? index % layout.along_cut.pieces : index;
+  const Offsets outer =
+      has_outer ? layout.outer_reduced.offsets(index / layout.along_cut.pieces) : Offsets{};
+  const std::int64_t first = piece * layout.along_cut.step;
+  const std::int64_t extent = layout.along_cut.length(piece);
+  const std::int64_t lines = layout.rows ? slices_ : extent;
+  const std::int64_t length = layout.rows ? extent : slices_;
+  const std::int64_t padded_length = std::max(length, layout.lanes);
+  const std::int64_t buffer_pitch = round_up(length, layout.lanes) * layout.real_size;
+
+  const auto block_of = [&](int k) {
+    const std::int64_t along = layout.along.strides[k];
+    const std::int64_t across = layout.across.strides[k];
+    return Strided{origins_[k] + outer[k] + first * along, layout.rows ? across : along,
+                   layout.rows ? along : across, lines, length};
+  };
+  const auto lines_of = [&](int operand, bool is_read) -> Lines {
+    if (operand == kKept && !keeps_in_output_) {
+      if (!layout.rows) return {kept_ + first * buffer_pitch, buffer_pitch, 0};
+      return {kept_ + first * layout.real_size, layout.along.size * layout.real_size, 0};
+    }
+    const int k = operand == kKept ? 0 : operand;
+    const Strided block = block_of(k);
+    if (!contains(layout.staged, k)) {
+      return {block.data, block.pitch, prefetch_distance(sweep, k, block)};
+    }
+    std::byte* buffer = buffers.tiles[k].data();
+    if (is_read && (layout.tiles > 1 || !contains(swept_, k))) {
+      if (length < padded_length) std::memset(buffer, 0, lines * buffer_pitch);
+      plan_.staging_[k].gather(block, buffer, buffer_pitch);
+    }
+    // A sweep over the buffer prefetches as many bytes of the operand's next tile.
+    const std::int64_t next =
+        layout.tiles > 1 ? extent * layout.along.strides[k] : to_next_group_[k];
+    const auto distance =
+        reinterpret_cast<std::intptr_t>(block.data) - reinterpret_cast<std::intptr_t>(buffer);
+    return {buffer, buffer_pitch, distance + next};
+  };
+
+  Tile tile{.lines = lines, .length = padded_length, .streams = plan_.streams_};
+  int position = 0;
+  for (const int operand : sweep.inputs) tile.in[position++] = lines_of(operand, true);
+  if (sweep.output >= 0) tile.out = lines_of(sweep.output, false);
+  (layout.rows ? sweep.pass.rows : sweep.pass.columns)(tile, sweep.given, results);
+  if (sweep.output == 0 && contains(layout.staged, 0)) {
+    plan_.staging_[0].scatter(block_of(0), tile.out.data, buffer_pitch);
+  }
+  for (int r = 0; r < sweep.pass.results; ++r) pad(results[r]);
+}
+
+void Group::mark_swept(const Sweep& sweep) {
+  for (const int operand : sweep.inputs) swept_ |= 1U << operand;
+  if (sweep.output == kKept && keeps_in_output_) swept_ |= 1U;
+}
+
+void Group::fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end, Stat* results,
+                       Buffers& buffers) const {
+  if (end - begin == 1) return run_tile(sweep, begin, results, buffers);
+  const std::int64_t middle = begin + (end - begin) / 2;
+  Results later;
+  fold_tiles(sweep, begin, middle, results, buffers);
+  fold_tiles(sweep, middle, end, later.data(), buffers);
+  sweep.pass.merge(results, later.data(), slices_);
+}
+
+/// Threads take whole subtrees of the tree that fold_tiles walks, so the bits are the same.
+void Group::fold_in_threads(const Sweep& sweep, Stat* results) const {
+  const auto threads = static_cast<std::uint64_t>(threads_);
+  // With four or more subtrees to a thread, it matters little that some threads get one more.
+  const std::uint64_t wanted = std::has_single_bit(threads) ? threads : std::bit_ceil(4 * threads);
+  const int depth = std::bit_width(std::min<std::uint64_t>(wanted, layout_.tiles)) - 1;
+  const std::int64_t nodes = std::int64_t{1} << depth;
+  const auto partials = std::make_unique_for_overwrite<Results[]>(nodes - 1);
+  const auto partial = [&](std::int64_t node) {
+    return node == 0 ? results : partials[node - 1].data();
+  };
+  parallel_for(nodes, threads_, [&](std::int64_t first, std::int64_t last) {
+    Buffers buffers;
+    for (std::int64_t node = first; node < last; ++node) {
+      const auto [begin, end] = subtree(layout_.tiles, depth, node);
+      fold_tiles(sweep, begin, end, partial(node), buffers);
+    }
+  });
+  for (std::int64_t gap = 1; gap < nodes; gap *= 2) {
+    for (std::int64_t node = 0; node < nodes; node += 2 * gap) {
+      sweep.pass.merge(partial(node), partial(node + gap), slices_);
+    }
+  }
+}
+
+void Group::fold_all(const Sweep& sweep, Stat* results) {
+  if (threads_ > 1) {
+    fold_in_threads(sweep, results);
+  } else {
+    fold_tiles(sweep, 0, layout_.tiles, results, buffers_);
+  }
+  mark_swept(sweep);
+}
+
+void Group::fold(const Pass& pass, Inputs inputs, const Stat* given, Stat* results) {
+  fold_all({pass, inputs, -1, given}, results);
+}
+
+void Group::fold_and_keep(const Pass& pass, Inputs inputs, const Stat* given, Stat* results) {
+  keeps_in_output_ = size_of(layout_.loop_dtype) == layout_.real_size && !plan_.streams_ &&
+                     (layout_.tiles == 1 || !contains(layout_.staged, 0));
+  if (!keeps_in_output_ && kept_ == nullptr) {
+    const Cut& cut = layout_.across_cut;
+    const std::int64_t most = std::max(cut.step, cut.length(cut.pieces - 1));
+    const std::int64_t bytes = layout_.along.size * layout_.real_size *
+                               (layout_.rows ? most : round_up(most, layout_.lanes));
+    kept_ = buffers_.tiles[kKept].data();
+    if (bytes > kStagingBytes) {
+      kept_on_heap_ = std::make_unique_for_overwrite<std::byte[]>(bytes + kCacheLine);
+      kept_ = kept_on_heap_.get();
+      kept_ += -reinterpret_cast<std::uintptr_t>(kept_) % kCacheLine;
+    }
+  }
+  fold_all({pass, inputs, kKept, given}, results);
+}
+
+void Group::map(const Pass& pass, Inputs inputs, const Stat* given) {
+  const Sweep sweep{pass, inputs, 0, given};
+  const auto map_tiles = [&](std::int64_t begin, std::int64_t end, Buffers& buffers) {
+    for (std::int64_t index = begin; index < end; ++index) run_tile(sweep, index, nullptr, buffers);
+  };
+  if (threads_ == 1) return map_tiles(0, layout_.tiles, buffers_);
+  parallel_for(layout_.tiles, threads_, [&](std::int64_t begin, std::int64_t end) {
+    Buffers buffers;
+    map_tiles(begin, end, buffers);
+    if (plan_.streams_) hwy::FlushStream();
+  });
+}
+
+}  // namespace assay::cpu

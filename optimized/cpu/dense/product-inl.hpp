@@ -1,0 +1,146 @@
+// Products of floats, kept as a significand and an exponent so that no part of one overflows or
+// underflows on the way, and the two programs of broadcasted_reduce that need them.
+
+#if defined(ASSAY_DENSE_PRODUCT_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_DENSE_PRODUCT_INL
+#undef ASSAY_DENSE_PRODUCT_INL
+#else
+#define ASSAY_DENSE_PRODUCT_INL
+#endif
+
+#include <array>
+#include <limits>
+
+#include "dense/exp-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+
+/// A fold whose state {s, e} stands for s * 2^e. Zeros, infinities and NaN stay in s.
+template <class R>
+struct Product {
+  using V = Vector<R>;
+  using State = Vectors<V, 2>;
+  static constexpr int kResults = 2;
+  static constexpr Tag<R> kD{};
+
+  static HWY_INLINE V neutral(Tag<R> d) { return hn::Set(d, 1); }
+  static HWY_INLINE State start(Tag<R> d) { return {neutral(d), hn::Zero(d)}; }
+
+  /// Each term at most doubles s, and the loops merge long before that adds up.
+  static HWY_INLINE State add(const State& state, V term) {
+    const State factor = split(term);
+    return {hn::Mul(state[0], factor[0]), hn::Add(state[1], factor[1])};
+  }
+
+  static HWY_INLINE State merge(const State& a, const State& b) {
+    const State product = split_normal(hn::Mul(a[0], b[0]));
+    return {product[0], hn::Add(hn::Add(a[1], b[1]), product[1])};
+  }
+
+  /// Gives 1 <= |s| < 2 for finite x other than zero.
+  static HWY_INLINE State split(V x) {
+    const auto subnormal = hn::Lt(hn::Abs(x), hn::Set(kD, std::numeric_limits<R>::min()));
+    const State parts =
+        split_normal(hn::Mul(x, hn::IfThenElse(subnormal, hn::Set(kD, E::kScale), neutral(kD))));
+    return {parts[0], hn::Sub(parts[1], hn::IfThenElseZero(subnormal, hn::Set(kD, E::kLift)))};
+  }
+
+  static HWY_INLINE V value_of(const State& state) {
+    // At these limits the result is zero or infinite already.
+    const V limit = hn::Set(kD, 2 * E::kBias - 2);
+    return E::times_power_of_two(state[0], hn::Min(hn::Max(state[1], hn::Neg(limit)), limit));
+  }
+
+ private:
+  using E = Exp<R>;
+
+  static HWY_INLINE State split_normal(V x) {
+    const hn::RebindToUnsigned<Tag<R>> bits;
+    const V infinity = hn::Inf(kD);
+    const V power = hn::And(x, infinity);
+    const auto special = hn::Or(hn::Eq(power, hn::Zero(kD)), hn::Eq(power, infinity));
+    // The exponent field, moved to the lowest bits of 2^kFractionBits, adds itself to that number.
+    const V base = hn::Set(kD, std::uint64_t{1} << E::kFractionBits);
+    const V field = hn::BitCast(kD, hn::ShiftRight<E::kFractionBits>(hn::BitCast(bits, power)));
+    return {hn::IfThenElse(special, x, hn::Or(hn::AndNot(infinity, x), neutral(kD))),
+            hn::Sub(hn::Or(field, base), hn::Add(base, hn::Set(kD, E::kBias)))};
+  }
+};
+
+/// Operands: out, self.
+template <class R>
+void broadcast_product(Group& group) {
+  std::array<Stat, 2> product;
+  group.fold(kFold<Product<R>, Element, R>, {1}, nullptr, product.data());
+  for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
+    put<R>(product[0], i, Product<R>::value_of({get<R>(product[0], i), get<R>(product[1], i)}));
+  }
+  group.map(kMap<Fill, R>, {}, product.data());
+}
+
+// The gradient divides each element back out of the product. Zeros and infinities cannot be, so
+// they are counted instead, and only their signs are multiplied in. NaN counts as one of each.
+
+struct IsZeroOrNaN : Takes<1, 0> {
+  template <class V>
+  static HWY_INLINE V of(V x) {
+    const hn::DFromV<V> d;
+    return hn::IfThenZeroElse(hn::Gt(hn::Abs(x), hn::Zero(d)), hn::Set(d, 1));
+  }
+};
+
+struct IsNotFinite : Takes<1, 0> {
+  template <class V>
+  static HWY_INLINE V of(V x) {
+    const hn::DFromV<V> d;
+    return hn::IfThenZeroElse(hn::Lt(hn::Abs(x), hn::Inf(d)), hn::Set(d, 1));
+  }
+};
+
+struct Divisible : Takes<1, 0> {
+  template <class V>
+  static HWY_INLINE V of(V x) {
+    const hn::DFromV<V> d;
+    const auto divisible = hn::And(hn::Gt(hn::Abs(x), hn::Zero(d)), hn::Lt(hn::Abs(x), hn::Inf(d)));
+    return hn::IfThenElse(divisible, x, hn::CopySignToAbs(hn::Set(d, 1), x));
+  }
+};
+
+struct ProductOfOthers : Takes<1, 4> {
+  template <class V>
+  static HWY_INLINE V of(V x, V significand, V exponent, V zeros, V infinities) {
+    using P = Product<hn::TFromV<V>>;
+    const hn::DFromV<V> d;
+    const V one = hn::Set(d, 1);
+    const V special =
+        hn::Mul(hn::IfThenZeroElse(hn::Gt(zeros, IsZeroOrNaN::of(x)), one),
+                hn::IfThenElse(hn::Gt(infinities, IsNotFinite::of(x)), hn::Inf(d), one));
+    const auto own = P::split(Divisible::of(x));
+    return P::value_of({hn::Mul(hn::Div(significand, own[0]), special), hn::Sub(exponent, own[1])});
+  }
+};
+
+/// Operands: grad_input, self, grad.
+template <class R>
+void broadcast_product_backward(Group& group) {
+  std::array<Stat, 4> stats;
+  auto& [significand, exponent, zeros, infinities] = stats;
+  Stat total;
+  group.fold(kSum<R>, {2}, nullptr, &total);
+  group.fold(kFold<Product<R>, Divisible, R>, {1}, nullptr, stats.data());
+  group.fold(kFold<Sum, IsZeroOrNaN, R>, {1}, nullptr, &zeros);
+  group.fold(kFold<Sum, IsNotFinite, R>, {1}, nullptr, &infinities);
+  for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
+    const auto product =
+        Product<R>::add({get<R>(significand, i), get<R>(exponent, i)}, get<R>(total, i));
+    put<R>(significand, i, product[0]);
+    put<R>(exponent, i, product[1]);
+  }
+  group.map(kMap<ProductOfOthers, R>, {1}, stats.data());
+}
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,260 @@
+// sum, mean, amax, amin and broadcasted_reduce, forward and backward.
+
+#include "base/targets.hpp"
+#define HWY_TARGET_INCLUDE "dense/reduce.cpp"
+#include <hwy/foreach_target.h>
+
+#include <array>
+#include <limits>
+
+#include "assay/cpu.hpp"
+#include "assay/elements.hpp"
+#include "dense/passes-inl.hpp"
+#include "dense/product-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Max or Min, which give NaN if either operand is NaN.
+template <Reduction kReduction>
+struct Extremum {
+  static constexpr bool kMax = kReduction == Reduction::Max;
+
+  template <class D>
+  static HWY_INLINE hn::Vec<D> neutral(D d) {
+    using Limits = std::numeric_limits<hn::TFromD<D>>;
+    if constexpr (Limits::has_infinity) {
+      return hn::Set(d, kMax ? -Limits::infinity() : Limits::infinity());
+    } else {
+      return hn::Set(d, kMax ? Limits::min() : Limits::max());
+    }
+  }
+
+  template <class V>
+  static HWY_INLINE V apply(V best, V x) {
+    const V result = kMax ? hn::Max(x, best) : hn::Min(x, best);
+    if constexpr (std::is_integral_v<hn::TFromV<V>>) {
+      return result;
+    } else {
+      // A lane of all ones is NaN.
+      const auto nan = kNaNGivesSecondOperand ? hn::IsNaN(x) : hn::IsEitherNaN(x, best);
+      return hn::Or(result, hn::VecFromMask(hn::DFromV<V>(), nan));
+    }
+  }
+};
+
+struct Times {
+  template <class D>
+  static HWY_INLINE hn::Vec<D> neutral(D d) {
+    return hn::Set(d, 1);
+  }
+  template <class V>
+  static HWY_INLINE V apply(V a, V b) {
+    return hn::Mul(a, b);
+  }
+};
+
+struct IsTie : Takes<1, 1> {
+  template <class V>
+  static HWY_INLINE V of(V x, V extremum) {
+    return hn::IfThenElseZero(hn::Eq(x, extremum), hn::Set(hn::DFromV<V>(), 1));
+  }
+};
+
+/// A product and not a choice, as in PyTorch: a share that is not finite makes the losers NaN.
+struct ShareOfTie : Takes<1, 2> {
+  template <class V>
+  static HWY_INLINE V of(V x, V extremum, V share) {
+    return hn::Mul(share, IsTie::of(x, extremum));
+  }
+};
+
+template <class T, Reduction kReduction>
+void reduce_slices(Group& group, int operand, Stat& result) {
+  if constexpr (is_extremum(kReduction)) {
+    group.fold(kFold<SimpleFold<Extremum<kReduction>>, Element, T>, {operand}, nullptr, &result);
+  } else if constexpr (kReduction == Reduction::Prod) {
+    group.fold(kFold<SimpleFold<Times>, Element, T>, {operand}, nullptr, &result);
+  } else {
+    group.fold(kSum<T>, {operand}, nullptr, &result);
+    if constexpr (kReduction == Reduction::Mean) divide_by_length<T>(group, result);
+  }
+}
+
+/// Writes the gradient of operand 1, given each slice's extremum and that extremum's gradient.
+template <class T>
+void share_among_ties(Group& group, std::array<Stat, 2>& stats) {
+  Stat& share = stats[1];
+  Stat ties;
+  group.fold(kFold<Sum, IsTie, T>, {1}, stats.data(), &ties);
+  for (std::int64_t i = 0; i < group.slices(); i += kLanes<T>) {
+    put<T>(share, i, hn::Div(get<T>(share, i), get<T>(ties, i)));
+  }
+  group.map(kMap<ShareOfTie, T>, {1}, stats.data());
+}
+
+// The programs. Each comment lists the operands.
+
+/// self, out.
+template <class T, Reduction kReduction>
+struct Forward {
+  static void run(Group& group) {
+    Stat result;
+    reduce_slices<T, kReduction>(group, 0, result);
+    group.write(result, 1);
+  }
+};
+
+/// grad_input, self, grad, result.
+template <class T, Reduction kReduction>
+struct Backward {
+  static void run(Group& group) {
+    std::array<Stat, 2> stats;
+    auto& [extremum, grad] = stats;
+    group.read(2, grad);
+    if constexpr (is_extremum(kReduction)) {
+      group.read(3, extremum);
+      share_among_ties<T>(group, stats);
+    } else {
+      if constexpr (kReduction == Reduction::Mean) divide_by_length<T>(group, grad);
+      group.map(kMap<Fill, T>, {}, &grad);
+    }
+  }
+};
+
+/// out, self.
+template <class T, Reduction kReduction>
+struct Broadcast {
+  static void run(Group& group) {
+    Stat result;
+    reduce_slices<T, kReduction>(group, 1, result);
+    group.map(kMap<Fill, T>, {}, &result);
+  }
+};
+
+/// grad_input, self, grad.
+template <class T, Reduction kReduction>
+void broadcast_extremum_backward(Group& group) {
+  std::array<Stat, 2> stats;
+  auto& [extremum, total] = stats;
+  reduce_slices<T, Reduction::Sum>(group, 2, total);
+  reduce_slices<T, kReduction>(group, 1, extremum);
+  share_among_ties<T>(group, stats);
+}
+
+/// For any reduction but Prod.
+template <template <class, Reduction> class Program, class T>
+Plan::Program program_for(Reduction reduction) {
+  if (reduction == Reduction::Max) return Program<T, Reduction::Max>::run;
+  if (reduction == Reduction::Min) return Program<T, Reduction::Min>::run;
+  if constexpr (!std::is_integral_v<T>) {
+    if (reduction == Reduction::Mean) return Program<T, Reduction::Mean>::run;
+  }
+  return Program<T, Reduction::Sum>::run;
+}
+
+template <template <class, Reduction> class Program>
+Plan::Program float_program_for(DType dtype, Reduction reduction) {
+  return visit_float(dtype, [&]<class T>(T) { return program_for<Program, T>(reduction); });
+}
+
+}  // namespace
+
+void reduce(const Reduce& op) {
+  const TensorView out = op.out;
+  const bool integral = !is_float(op.self.dtype);
+  const Problem problem{.operands = {&op.self, &out},
+                        .per_slice = 0b10,
+                        .dims = dim_mask(op.dim, op.self.rank()),
+                        .widens = integral};
+  const Plan plan(problem, kBackend);
+  plan.run(integral ? program_for<Forward, std::int64_t>(op.reduction)
+                    : float_program_for<Forward>(plan.loop_dtype(), op.reduction));
+}
+
+void reduce_backward(const ReduceBackward& op) {
+  const TensorView out = op.grad_input;
+  const bool extremum = is_extremum(op.reduction);
+  const Problem problem{.operands = {&out, extremum ? &*op.self : nullptr, &op.grad,
+                                     extremum ? &*op.result : nullptr},
+                        .per_slice = 0b1100,
+                        .dims = dim_mask(op.dim, out.rank()),
+                        .sweeps = extremum ? 2 : 1};
+  const Plan plan(problem, kBackend);
+  plan.run(float_program_for<Backward>(plan.loop_dtype(), op.reduction));
+}
+
+void broadcasted_reduce(const BroadcastedReduce& op) {
+  const TensorView out = op.out;
+  const bool product = op.reduction == Reduction::Prod;
+  const Problem problem{.operands = {&out, &op.self},
+                        .dims = dim_mask({op.dim}, out.rank()),
+                        .sweeps = 2,
+                        .widens = product || !is_float(out.dtype)};
+  const Plan plan(problem, kBackend);
+  if (!is_float(out.dtype)) {
+    plan.run(product ? Broadcast<std::int64_t, Reduction::Prod>::run
+                     : program_for<Broadcast, std::int64_t>(op.reduction));
+  } else if (product) {
+    plan.run(out.dtype == DType::F64 ? broadcast_product<double> : broadcast_product<float>);
+  } else {
+    plan.run(float_program_for<Broadcast>(plan.loop_dtype(), op.reduction));
+  }
+}
+
+void broadcasted_reduce_backward(const BroadcastedReduceBackward& op) {
+  const bool product = op.reduction == Reduction::Prod;
+  // Sum and Mean are linear and symmetric, so each is its own gradient.
+  if (!product && !is_extremum(op.reduction)) {
+    return broadcasted_reduce({op.grad, op.dim, op.reduction, op.grad_input});
+  }
+  const TensorView out = op.grad_input;
+  const Problem problem{.operands = {&out, &op.self, &op.grad},
+                        .dims = dim_mask({op.dim}, out.rank()),
+                        .sweeps = 4,
+                        .widens = product};
+  const Plan plan(problem, kBackend);
+  plan.run(visit_float(plan.loop_dtype(), [&]<class T>(T) -> Plan::Program {
+    if (product) return broadcast_product_backward<Real<T>>;
+    if (op.reduction == Reduction::Max) return broadcast_extremum_backward<T, Reduction::Max>;
+    return broadcast_extremum_backward<T, Reduction::Min>;
+  }));
+}
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace assay::cpu {
+
+void run(const Reduce& op) {
+  validate(op);
+  if (op.self.numel() > 0) return ASSAY_DISPATCH(reduce)(op);
+  const bool mean = op.reduction == Reduction::Mean;
+  for (std::int64_t i = 0; i < op.out.numel(); ++i) {
+    if (is_float(op.out.dtype)) {
+      set_real(op.out, i, mean ? std::numeric_limits<double>::quiet_NaN() : 0);
+    } else {
+      set_integer(op.out, i, 0);
+    }
+  }
+}
+
+void run(const ReduceBackward& op) {
+  validate(op);
+  if (op.grad_input.numel() > 0) ASSAY_DISPATCH(reduce_backward)(op);
+}
+
+void run(const BroadcastedReduce& op) {
+  validate(op);
+  if (op.out.numel() > 0) ASSAY_DISPATCH(broadcasted_reduce)(op);
+}
+
+void run(const BroadcastedReduceBackward& op) {
+  validate(op);
+  if (op.grad_input.numel() > 0) ASSAY_DISPATCH(broadcasted_reduce_backward)(op);
+}
+
+}  // namespace assay::cpu
+#endif

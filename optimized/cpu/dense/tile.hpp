@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "assay/dtype.hpp"
+
+// What passes between the code that walks a tensor, which is compiled once, and the vector loops,
+// which are compiled for each target and dtype.
+namespace assay::cpu {
+
+inline constexpr std::int64_t kCacheLine = 64;
+
+/// One value for each slice of a group, such as its maximum, in the type that is computed in.
+struct alignas(kCacheLine) Stat {
+  /// A page: shorter runs across the slices would keep the hardware prefetcher from starting.
+  static constexpr std::int64_t kBytes = 4096;
+
+  template <class R>
+  R* values() {
+    return reinterpret_cast<R*>(bytes.data());
+  }
+  template <class R>
+  const R* values() const {
+    return reinterpret_cast<const R*>(bytes.data());
+  }
+
+  /// With room for a group that absorbed a remainder, and for loops that run in whole vectors.
+  std::array<std::byte, kBytes + 5 * kCacheLine> bytes;
+};
+
+/// An operand's part of a tile: lines of adjacent elements. Distances are in bytes.
+struct Lines {
+  std::byte* data;
+  std::int64_t pitch;
+  std::int64_t ahead;  ///< From each element to the one that is prefetched beside it.
+};
+
+inline constexpr int kMaxInputs = 3;
+
+/// A block of elements. Its lines hold at least one whole vector each.
+struct Tile {
+  std::array<Lines, kMaxInputs> in;
+  Lines out;
+  std::int64_t lines;
+  std::int64_t length;
+  bool streams;  ///< Whether the output bypasses the cache.
+};
+
+inline constexpr int kMaxResults = 2;
+
+/// One sweep over a group of slices, which either folds each slice into `results` or maps each
+/// element to the output. `given` holds what earlier sweeps found.
+struct Pass {
+  using Kernel = void (*)(const Tile& tile, const Stat* given, Stat* results);
+
+  Kernel rows;     ///< For tiles with one slice in each line.
+  Kernel columns;  ///< For tiles with one element of every slice in each line.
+  /// Folds only: adds the results of a later part of the same slices to those of an earlier one.
+  void (*merge)(Stat* earlier, const Stat* later, std::int64_t slices) = nullptr;
+  int results = 0;
+  bool reads_twice = false;  ///< Whether it sweeps each tile twice.
+};
+
+/// A block of an operand, with any strides. Distances are in bytes.
+struct Strided {
+  std::byte* data;
+  std::int64_t pitch;
+  std::int64_t step;
+  std::int64_t lines;
+  std::int64_t length;
+};
+
+/// Copies a block to and from a buffer of unit-stride lines, in the type that is computed in.
+struct Staging {
+  using Copy = void (*)(const Strided& block, std::byte* buffer, std::int64_t buffer_pitch);
+
+  Copy gather;
+  Copy scatter;
+};
+
+}  // namespace assay::cpu

@@ -1,0 +1,125 @@
+// Worst cases of the dense kernels that random inputs seldom reach.
+
+#include <gtest/gtest.h>
+#include <omp.h>
+
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "assay/cpu.hpp"
+
+namespace assay {
+namespace {
+
+template <class R>
+constexpr DType kDType = sizeof(R) == 4 ? DType::F32 : DType::F64;
+
+template <class R>
+OutputView view_of(std::vector<R>& values, const Dims& sizes) {
+  return contiguous_view(values.data(), kDType<R>, sizes);
+}
+
+template <class R>
+long double ulps_apart(R got, long double exact) {
+  using Limits = std::numeric_limits<R>;
+  if (got == static_cast<R>(exact)) return 0;
+  const int exponent = std::max(std::ilogb(exact), Limits::min_exponent - 1);
+  return std::abs(got - exact) / std::ldexp(1.0L, exponent - Limits::digits + 1);
+}
+
+class DenseKernels : public ::testing::TestWithParam<std::string> {
+  void SetUp() override { cpu::use_target(GetParam()); }
+  void TearDown() override { cpu::use_target(""); }
+};
+
+/// The gradient of log_softmax is g - exp(y) * sum(g), which is exp(y) at the 0 of g = [0, -1].
+template <class R>
+void expect_accurate_exp(R low, R high) {
+  constexpr std::int64_t kCount = 20011;
+  std::vector<R> y(2 * kCount);
+  std::vector<R> grad(2 * kCount);
+  std::vector<R> out(2 * kCount);
+  for (std::int64_t i = 0; i < kCount; ++i) {
+    y[i] = low + (high - low) * i / kCount;
+    grad[kCount + i] = -1;
+  }
+  const Dims sizes{2, kCount};
+  cpu::run(SoftmaxBackward{
+      SoftmaxKind::Log, view_of(grad, sizes), view_of(y, sizes), {}, 0, view_of(out, sizes)});
+  for (std::int64_t i = 0; i < kCount; ++i) {
+    ASSERT_LE(ulps_apart(out[i], std::exp(static_cast<long double>(y[i]))), 3) << y[i];
+  }
+}
+
+TEST_P(DenseKernels, ExpIsWithinThreeUlpFromUnderflowToOverflow) {
+  expect_accurate_exp<float>(-120, 100);
+  expect_accurate_exp<double>(-800, 720);
+}
+
+TEST_P(DenseKernels, SoftmaxUnderflowsGradually) {
+  std::vector<float> x{0, -100, -104, -1e30F};
+  std::vector<float> y(4);
+  cpu::run(Softmax{SoftmaxKind::Plain, view_of(x, {4}), 0, view_of(y, {4})});
+  EXPECT_EQ(y, (std::vector<float>{1, 3.8e-44F, 0, 0}));
+}
+
+TEST_P(DenseKernels, AMillionEqualTermsSumWithinTheStrictBound) {
+  constexpr std::int64_t kCount = 1 << 20;
+  std::vector<float> x(16, 0.1F);
+  std::vector<float> sums(16);
+  for (const std::int64_t width : {1, 16}) {
+    const TensorView self{x.data(), DType::F32, {kCount, width}, {0, 1}};
+    cpu::run(Reduce{Reduction::Sum, self, {0}, false, view_of(sums, {width})});
+    EXPECT_NEAR(sums[0] / (kCount * double{0.1F}), 1, (128 + 20) * 0x1p-24);
+  }
+}
+
+// These slices outgrow the cache, so they take the online form, with tiles that are all -inf.
+TEST_P(DenseKernels, LongMaskedSoftmaxIsRightForAnyThreadCount) {
+  constexpr std::int64_t kCount = 400000;
+  std::vector<float> x(kCount, -HUGE_VALF);
+  for (std::int64_t i = kCount / 2; i < kCount; ++i) x[i] = 1000 + (i % 997) / 256.0F + i / 65536;
+  for (const std::int64_t width : {1, 40}) {
+    const Dims sizes{kCount / width, width};
+    std::vector<float> y(kCount);
+    std::vector<float> again(kCount);
+    omp_set_num_threads(1);
+    cpu::run(Softmax{SoftmaxKind::Plain, view_of(x, sizes), 0, view_of(y, sizes)});
+    omp_set_num_threads(3);
+    cpu::run(Softmax{SoftmaxKind::Plain, view_of(x, sizes), 0, view_of(again, sizes)});
+    EXPECT_TRUE(y == again);
+    double sum = 0;
+    for (std::int64_t i = 0; i < kCount; i += width) sum += std::exp(x[i] - 1000.0);
+    for (std::int64_t i = 0; i < kCount; i += 7 * width) {
+      ASSERT_LE(ulps_apart(y[i], std::exp(x[i] - 1000.0) / sum), 16) << i;
+    }
+  }
+}
+
+std::vector<float> product_gradient(std::vector<float> x) {
+  const Dims sizes{static_cast<std::int64_t>(x.size())};
+  std::vector<float> grad(x.size());
+  std::vector<float> out(x.size());
+  grad[0] = 1;
+  cpu::run(BroadcastedReduceBackward{view_of(grad, sizes), view_of(x, sizes), 0, Reduction::Prod,
+                                     view_of(out, sizes)});
+  return out;
+}
+
+TEST_P(DenseKernels, ProductGradientDoesNotDependOnTheWholeProductBeingFinite) {
+  using Floats = std::vector<float>;
+  EXPECT_EQ(product_gradient({3, 0, -5}), (Floats{0, -15, 0}));
+  EXPECT_EQ(product_gradient({3, 0, 0}), (Floats{0, 0, 0}));
+  EXPECT_EQ(product_gradient({0x3p-100F, 0x5p-100F}), (Floats{0x5p-100F, 0x3p-100F}));
+  EXPECT_EQ(product_gradient({0x3p100F, 0x5p100F}), (Floats{0x5p100F, 0x3p100F}));
+  EXPECT_EQ(product_gradient({0x3p-149F, 0.25F}), (Floats{0.25F, 0x3p-149F}));
+  EXPECT_EQ(product_gradient({HUGE_VALF, -2, 3}), (Floats{-6, HUGE_VALF, -HUGE_VALF}));
+  EXPECT_EQ(product_gradient({std::nanf(""), -2, 3})[0], -6);
+}
+
+INSTANTIATE_TEST_SUITE_P(, DenseKernels, ::testing::ValuesIn(cpu::targets()),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace assay
