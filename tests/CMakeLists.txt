@@ -12,7 +12,7 @@ function(assay_add_tests name)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
 endfunction()
 assay_add_tests(cpu_indexed SOURCES cpu/indexed_test.cpp
-
+  LIBRARIES assay::cpu assay::reference OpenMP::OpenMP_CXX)
 
 assay_add_tests(cpu_reference
   SOURCES cpu/dense_accuracy_test.cpp cpu/dense_trials_test.cpp cpu/trial.cpp
