@@ -11,6 +11,8 @@ function(assay_add_tests name)
   target_link_libraries(${name}_tests PRIVATE ${arg_LIBRARIES} GTest::gmock_main)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
 endfunction()
+
+add_subdirectory(semantics)
 assay_add_tests(cpu_indexed SOURCES cpu/indexed_test.cpp
   LIBRARIES assay::cpu assay::reference OpenMP::OpenMP_CXX)
 

@@ -1,0 +1,11 @@
+assay_add_tests(semantics
+  SOURCES
+    bad_input_test.cpp
+    embedding_bag_test.cpp
+    float16_test.cpp
+    index_select_test.cpp
+    kernels.cpp
+    reduce_test.cpp
+    softmax_test.cpp
+    tensor.cpp
+  LIBRARIES assay::cpu assay::reference)
