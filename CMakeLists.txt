@@ -19,10 +19,12 @@ add_subdirectory(optimized/cpu)
 
 if(ASSAY_BUILD_TOOL)
   find_package(LibTorch REQUIRED)
+  add_subdirectory(optimized/torch)
   add_subdirectory(reports)
 endif()
 
 if(ASSAY_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(examples)
 endif()

@@ -1,0 +1,7 @@
+add_executable(cpp_api cpp_api.cpp)
+assay_configure_target(cpp_api)
+target_link_libraries(cpp_api PRIVATE assay::cpu)
+
+add_test(NAME example_cpp_api COMMAND cpp_api)
+set_tests_properties(example_cpp_api PROPERTIES PASS_REGULAR_EXPRESSION
+  "^column maxima: 5 8\nbag means: 3 5 3 4\nrefused: indices\\[2\\] = 9 is out of range")

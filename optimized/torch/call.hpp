@@ -1,0 +1,115 @@
+#pragma once
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/Parallel.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <omp.h>
+
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "argument.hpp"
+#include "assay/cpu.hpp"
+
+namespace assay::torch_ops {
+
+using torch::jit::Stack;
+
+/// The arguments of a call, which are the last values on the dispatcher's stack.
+class Arguments {
+ public:
+  Arguments(const c10::OperatorHandle& op, const Stack& stack)
+      : schema_(op.schema()), values_(torch::jit::last(stack, schema_.arguments().size())) {}
+
+  at::ArrayRef<c10::IValue> values() const { return values_; }
+
+  Argument operator[](std::size_t i) const { return {values_[i], schema_.arguments()[i].name()}; }
+
+  /// For structured bindings, in the order of the schema.
+  template <std::size_t kCount>
+  std::array<Argument, kCount> first() const {
+    return [this]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
+      return std::array{(*this)[kIndex]...};
+    }(std::make_index_sequence<kCount>());
+  }
+
+ private:
+  const c10::FunctionSchema& schema_;
+  at::ArrayRef<c10::IValue> values_;
+};
+
+/// A call on CPU or Meta tensors. It collects the outputs, which are always contiguous.
+class Call : public Arguments {
+ public:
+  Call(const c10::OperatorHandle& op, const Stack& stack, bool shapes_only)
+      : Arguments(op, stack), shapes_only_(shapes_only) {}
+
+  /// Checks `op`, allocates its outputs into the views `outputs`, which are its members, and runs
+  /// it.
+  template <class Op, class... Views>
+  void run(const Op& op, Views&... outputs) {
+    const auto types = output_types(op);
+    std::size_t next = 0;
+    (results_.emplace_back(allocate(types[next++], outputs)), ...);
+    launch(op);
+  }
+
+  /// The same for an op whose output is one list.
+  template <class Op>
+  void run_group(const Op& op, std::span<const OutputView>& outputs) {
+    const std::vector<TensorType> types = output_types(op);
+    std::vector<OutputView> views(types.size());
+    c10::List<at::Tensor> tensors;
+    tensors.reserve(types.size());
+    for (std::size_t k = 0; k < types.size(); ++k) tensors.push_back(allocate(types[k], views[k]));
+    results_.emplace_back(std::move(tensors));
+    outputs = views;
+    launch(op);
+    outputs = {};
+  }
+
+  void add_result(c10::IValue result) { results_.push_back(std::move(result)); }
+
+  /// Replaces the arguments on `stack` with the results. No Argument may be used afterwards.
+  void finish(Stack& stack) {
+    torch::jit::drop(stack, values().size());
+    for (c10::IValue& result : results_) stack.push_back(std::move(result));
+  }
+
+ private:
+  at::Tensor allocate(const TensorType& type, OutputView& view) const {
+    const at::IntArrayRef sizes(type.sizes.begin(), type.sizes.end());
+    if (shapes_only_) return at::detail::empty_meta(sizes, scalar_type_of(type.dtype));
+    at::Tensor tensor = at::detail::empty_cpu(sizes, scalar_type_of(type.dtype));
+    view = contiguous_view(tensor.mutable_data_ptr(), type.dtype, type.sizes);
+    return tensor;
+  }
+
+  template <class Op>
+  void launch(const Op& op) const {
+    if (shapes_only_) return;
+    // OpenMP keeps a count per thread, and PyTorch sets that of a new thread only when asked for
+    // it. The two still differ afterwards if PyTorch uses another OpenMP library than we do.
+    const int threads = at::get_num_threads();
+    if (threads != omp_get_max_threads()) omp_set_num_threads(threads);
+    cpu::run(op);
+  }
+
+  bool shapes_only_;
+  c10::SmallVector<c10::IValue, 4> results_;
+};
+
+/// An output of a call whose sizes are symbolic, as they are under torch.compile.
+inline at::Tensor symbolic_tensor(c10::SymIntArrayRef sizes, at::ScalarType dtype) {
+  return at::detail::empty_symint_meta(sizes, dtype, at::kStrided, at::kMeta, false, std::nullopt);
+}
+
+/// The symbolic output of every op that keeps the shape and dtype of argument `kIndex`.
+template <std::size_t kIndex>
+void shaped_like(Call& call) {
+  const at::Tensor& model = call[kIndex].tensor();
+  call.add_result(symbolic_tensor(model.sym_sizes(), model.scalar_type()));
+}
+
+}  // namespace assay::torch_ops

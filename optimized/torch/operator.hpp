@@ -1,0 +1,105 @@
+#pragma once
+
+#include <torch/library.h>
+
+#include <memory>
+#include <string>
+
+#include "autograd.hpp"
+#include "call.hpp"
+
+// Every kernel is boxed, that is, works on the dispatcher's stack. Calls from Python arrive that
+// way, so this is their shortest path, and one kernel class serves every schema.
+namespace assay::torch_ops {
+
+struct Operator {
+  const char* schema;
+  /// Runs on CPU tensors, and on Meta tensors of known size, which so get the same checks.
+  void (*kernel)(Call& call);
+  /// Gives the outputs where sizes are symbolic. Checking those would fix their values in the
+  /// compiled graph, so checks wait until it runs.
+  void (*symbolic_outputs)(Call& call);
+  /// Links a finished call into the autograd graph.
+  void (*record)(const Arguments& arguments, Results results,
+                 GradNode& node) = record_no_derivative;
+};
+
+inline bool has_symbolic_size(at::ArrayRef<c10::IValue> values) {
+  return std::ranges::any_of(values, [](const c10::IValue& value) {
+    if (value.isTensor())
+      return value.toTensor().unsafeGetTensorImpl()->has_symbolic_sizes_strides();
+    return value.isList() ? has_symbolic_size(value.toListRef()) : value.isSymInt();
+  });
+}
+
+class BackendKernel final : public c10::OperatorKernel {
+ public:
+  BackendKernel(const Operator& definition, bool meta) : definition_(definition), meta_(meta) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, Stack* stack) const {
+    Call call(op, *stack, meta_);
+    try {
+      const bool symbolic = meta_ && has_symbolic_size(call.values());
+      (symbolic ? definition_.symbolic_outputs : definition_.kernel)(call);
+    } catch (const InvalidArgument& error) {
+      C10_THROW_ERROR(Error, op.operator_name().name + ": " + error.what());
+    }
+    call.finish(*stack);
+  }
+
+ private:
+  Operator definition_;
+  bool meta_;
+};
+
+class AutogradKernel final : public c10::OperatorKernel {
+ public:
+  explicit AutogradKernel(const Operator& definition) : definition_(definition) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) const {
+    const at::ArrayRef<c10::IValue> values = Arguments(op, *stack).values();
+    bool requires_grad = false;
+    for_each_tensor(values, [&](const at::Tensor& tensor) {
+      TORCH_CHECK_NOT_IMPLEMENTED(!torch::autograd::isFwGradDefined(tensor),
+                                  op.operator_name().name,
+                                  " does not support forward-mode differentiation");
+      requires_grad = requires_grad || tensor.requires_grad();
+    });
+    if (!requires_grad || !c10::GradMode::is_enabled()) return redispatch(op, keys, stack);
+
+    const Stack inputs = values.vec();
+    redispatch(op, keys, stack);
+    const auto node = c10::make_intrusive<GradNode>(op);
+    definition_.record({op, inputs}, torch::jit::last(*stack, op.schema().returns().size()), *node);
+    torch::autograd::fire_node_creation_hooks(node);
+  }
+
+ private:
+  static void redispatch(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
+    const at::AutoDispatchBelowADInplaceOrView guard;
+    op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);
+  }
+
+  Operator definition_;
+};
+
+inline void define(torch::Library& library, const Operator& definition) {
+  const std::string schema = definition.schema;
+  const std::string name = schema.substr(0, schema.find('('));
+  // flexible_layout tells Inductor that any strides will do, so that it copies no input.
+  library.def(definition.schema, {at::Tag::pt2_compliant_tag, at::Tag::flexible_layout});
+
+  const auto add = [&](c10::DispatchKey key, auto kernel) {
+    library.impl(name.c_str(),
+                 torch::dispatch(key, torch::CppFunction::makeFromBoxedFunctor(std::move(kernel))));
+  };
+  add(c10::DispatchKey::CPU, std::make_unique<BackendKernel>(definition, false));
+  add(c10::DispatchKey::Meta, std::make_unique<BackendKernel>(definition, true));
+  add(c10::DispatchKey::Autograd, std::make_unique<AutogradKernel>(definition));
+  // An empty group has no tensor to choose a back end by. Other devices and layouts land here too,
+  // and get an error that names the argument.
+  add(c10::DispatchKey::CompositeExplicitAutograd,
+      std::make_unique<BackendKernel>(definition, false));
+}
+
+}  // namespace assay::torch_ops

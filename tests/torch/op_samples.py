@@ -1,0 +1,177 @@
+"""Sample calls of every forward op, each with the same computation in PyTorch's own ops."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+ops = torch.ops.assay
+
+
+def embedding_bag(weight, indices, offsets, by_freq, mode, sparse, sample_weights, last, padding):
+    return torch.nn.functional.embedding_bag(
+        indices,
+        weight,
+        offsets,
+        scale_grad_by_freq=by_freq,
+        mode=("sum", "mean", "max")[mode],
+        sparse=sparse,
+        per_sample_weights=sample_weights,
+        include_last_offset=last,
+        padding_idx=padding if padding >= 0 else None,
+    )
+
+
+def broadcasted_reduce(x, dim, reduction):
+    reduce = getattr(torch, {"max": "amax", "min": "amin"}.get(reduction, reduction))
+    return reduce(x, dim, keepdim=True).expand_as(x)
+
+
+def cgf_softmax(x, dim):
+    variance, mean = torch.var_mean(x, dim, correction=0, keepdim=True)
+    return torch.exp(x - (mean + variance / 2 + math.log(x.size(dim))))
+
+
+def batch_index_select_dim0(inputs, indices, num_indices, rows, columns, permute):
+    tables = inputs.split([r * c for r, c in zip(rows, columns, strict=True)])
+    runs = indices.split(num_indices)
+    blocks = [t.view(r, c)[i] for t, r, c, i in zip(tables, rows, columns, runs, strict=True)]
+    return torch.cat(blocks, 1).flatten() if permute else torch.cat([b.flatten() for b in blocks])
+
+
+def group_index_select_dim0(inputs, indices):
+    return [x.index_select(0, i) for x, i in zip(inputs, indices, strict=True)]
+
+
+COMPOSED = (
+    embedding_bag,
+    broadcasted_reduce,
+    cgf_softmax,
+    batch_index_select_dim0,
+    group_index_select_dim0,
+)
+
+
+@dataclass
+class Sample:
+    name: str
+    variant: str
+    #: Takes a scale n and gives the arguments, whose leading sizes grow with n.
+    make: Callable[[int], tuple]
+
+    @property
+    def op(self):
+        return getattr(ops, self.name).default
+
+    def arguments(self, dtype=torch.float64, scale=1):
+        """Float tensors have `dtype`, and require a gradient."""
+        return map_floats(lambda x: x.to(dtype).requires_grad_(), self.make(scale))
+
+    def ours(self, *arguments):
+        return floats(self.op(*arguments))
+
+    def theirs(self, *arguments):
+        composed = {function.__name__: function for function in COMPOSED}
+        return floats((composed.get(self.name) or getattr(torch, self.name))(*arguments))
+
+
+def floats(values):
+    return [x for x in tree_leaves(values) if torch.is_tensor(x) and x.is_floating_point()]
+
+
+def map_floats(function, values):
+    return tree_map_only(torch.Tensor, lambda x: function(x) if floats(x) else x, values)
+
+
+def bag(variant, mode=0, by_freq=False, weighted=False, last=False, padding=-1, matrix=False):
+    def make(n):
+        indices = torch.randint(5 * n, (4 * n, 3) if matrix else (12 * n,))
+        indices.view(-1)[:2] = 2
+        offsets = None if matrix else torch.arange(0, 12 * n + last, 4)
+        if not matrix:
+            offsets = torch.cat([offsets[:2], offsets[1:]])  # Bag 1 is empty.
+        weights = torch.randn(indices.shape) if weighted else None
+        return torch.randn(5 * n, 7), indices, offsets, by_freq, mode, False, weights, last, padding
+
+    return Sample("embedding_bag", variant, make)
+
+
+def dense(name, *options):
+    variant = "-".join(map(str, options)).replace(" ", "")
+    return Sample(name, variant, lambda n: (torch.randn(2 * n, 3, 5), *options))
+
+
+def batch(permute):
+    def make(n):
+        counts, rows, columns = [3 * n, 3 * n if permute else 0, 3 * n], [4, 2, 2], [3, 1, 6]
+        indices = torch.cat([torch.randint(r, (c,)) for r, c in zip(rows, counts, strict=True)])
+        return torch.randn(26), indices, counts, rows, columns, permute
+
+    return Sample("batch_index_select_dim0", "permuted" if permute else "blocks", make)
+
+
+def make_group(n):
+    inputs = [torch.randn(4 * n, 3), torch.randn(5), torch.randn(2, 3, 2)]
+    return inputs, [torch.randint(len(x), (6 * n + k,)) for k, x in enumerate(inputs)]
+
+
+#: One sample for each op, for the tests that are slow.
+PER_OP = [
+    bag("weighted", weighted=True, last=True, padding=2),
+    dense("sum", [0, -1], False),
+    dense("mean", [1], True),
+    dense("amax", [-1], False),
+    dense("amin", [], True),
+    dense("broadcasted_reduce", 1, "prod"),
+    dense("softmax", -1),
+    dense("log_softmax", 0),
+    dense("cgf_softmax", 1),
+    batch(permute=False),
+    Sample("group_index_select_dim0", "mixed", make_group),
+]
+ALL = [
+    *PER_OP,
+    bag("sum"),
+    bag("mean", mode=1, padding=2),
+    bag("max", mode=2, last=True),
+    bag("by_freq", by_freq=True),
+    bag("matrix", weighted=True, matrix=True),
+    dense("sum", [], False),
+    dense("sum", [1], True),
+    dense("mean", [], False),
+    dense("amax", [0, 2], True),
+    dense("amin", [0], False),
+    *(dense("broadcasted_reduce", -1, reduction) for reduction in ("sum", "mean", "max", "min")),
+    dense("softmax", 0),
+    dense("log_softmax", -1),
+    dense("cgf_softmax", -1),
+    batch(permute=True),
+]
+
+
+def for_each(samples):
+    return pytest.mark.parametrize("sample", samples, ids=lambda s: f"{s.name}-{s.variant}")
+
+
+def results(function, arguments, make_grad=torch.clone):
+    """The outputs, then the gradients of the inputs for some fixed gradients of the outputs."""
+    outputs = function(*arguments)
+    # Multiples of 1/8, which every float dtype holds exactly.
+    ramps = [(torch.arange(y.numel()) * 7 % 17 - 8).view(y.shape).to(y.dtype) / 8 for y in outputs]
+    return [*outputs, *torch.autograd.grad(outputs, floats(arguments), [*map(make_grad, ramps)])]
+
+
+class CallLog(TorchDispatchMode):
+    """Records each op that reaches a back end, with its arguments."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        self.calls.append((op, args))
+        return op(*args, **(kwargs or {}))

@@ -1,0 +1,92 @@
+"""Meta kernels, opcheck and torch.compile."""
+
+import pytest
+import torch
+from op_samples import ALL, PER_OP, CallLog, bag, for_each, map_floats, ops, results
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.testing import assert_close
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+
+def calls_of(sample):
+    """The call of `sample` and those of its backward pass, without gradients."""
+    with CallLog() as log:
+        results(sample.ours, sample.arguments())
+    calls = [(op, args) for op, args in log.calls if op.namespace == "assay"]
+    return map_floats(torch.Tensor.detach, calls)
+
+
+def calls_that_dense_autograd_never_makes():
+    grad, indices, offsets = torch.randn(2, 3), torch.tensor([4, 1, 1, 0]), torch.tensor([0, 3])
+    return [
+        (ops.embedding_bag_sparse_backward.default, (grad, indices, offsets, 5, 1)),
+        (ops.sum_backward.default, (grad, [2, 4, 3], [1])),
+        (ops.sum.default, (indices.int(),)),
+        (ops.embedding_bag.default, (torch.randn(5, 3), indices.int(), offsets)),
+    ]
+
+
+def layouts(outputs):
+    return [(y.dtype, [*map(int, y.shape)], [*map(int, y.stride())]) for y in tree_leaves(outputs)]
+
+
+@for_each([*PER_OP, bag("max", mode=2)])
+def test_opcheck(sample):
+    torch.library.opcheck(sample.op, sample.arguments())
+
+
+def test_opcheck_of_the_backward_ops():
+    calls = [call for sample in PER_OP for call in calls_of(sample)[1:]]
+    checked = dict(calls + calls_that_dense_autograd_never_makes()[:2])
+    assert len(checked) == 13
+    for op, arguments in checked.items():
+        torch.library.opcheck(op, arguments)
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_meta_kernels_give_the_layout_of_the_real_outputs(symbolic):
+    calls = [call for sample in ALL for call in calls_of(sample)]
+    for op, arguments in calls + calls_that_dense_autograd_never_makes():
+        mode = FakeTensorMode(shape_env=ShapeEnv())
+        convert = mode.from_tensor if symbolic else lambda x: x.to("meta")
+        fakes = tree_map_only(torch.Tensor, convert, arguments)
+        assert layouts(op(*fakes)) == layouts(op(*arguments)), op
+
+
+# The tables of batch_index_select_dim0 are plain integers, so each set of them has its own graph.
+@for_each([sample for sample in PER_OP if sample.name != "batch_index_select_dim0"])
+def test_one_compiled_graph_serves_every_size(sample):
+    torch.compiler.reset()
+    backend = CompileCounterWithBackend("aot_eager")
+    compiled = torch.compile(sample.ours, backend=backend, fullgraph=True, dynamic=True)
+    for scale in (4, 9):
+        arguments = sample.arguments(scale=scale)
+        assert_close(results(compiled, arguments), results(sample.ours, arguments), rtol=0, atol=0)
+    assert backend.frame_count == 1
+
+
+@pytest.mark.parametrize("options", [{}, {"padding_idx": 2}, {"mode": 2}], ids=str)
+def test_sparse_gradients_compile(options):
+    def pool(*bags):
+        return [ops.embedding_bag(*bags, sparse=True, **options)[0]]
+
+    torch.compiler.reset()
+    arguments = bag("sum").arguments()[:3]
+    compiled = torch.compile(pool, backend="aot_eager", fullgraph=True)
+    assert_close(results(compiled, arguments), results(pool, arguments))
+
+
+def test_the_default_back_end_compiles_forward_and_backward():
+    def model(weight, indices, offsets, rows):
+        pooled = ops.embedding_bag(weight, indices, offsets, mode=1)[0]
+        picked = ops.group_index_select_dim0([pooled], [rows])[0]
+        flat = ops.batch_index_select_dim0(picked.flatten(), rows, [3], [3], [7])
+        return [ops.mean(ops.log_softmax(flat.view(3, 7).t(), 0), [1])]
+
+    arguments = (*bag("mean").arguments()[:3], torch.tensor([2, 0, 2]))
+    # A cached graph would prove nothing, and probing for vector instructions takes many seconds.
+    options = {"fx_graph_cache": False, "cpp.vec_isa_ok": False}
+    compiled = torch.compile(model, fullgraph=True, options=options)
+    assert_close(results(compiled, arguments), results(model, arguments))
