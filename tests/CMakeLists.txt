@@ -19,3 +19,4 @@ assay_add_tests(cpu_indexed SOURCES cpu/indexed_test.cpp
 assay_add_tests(cpu_reference
   SOURCES cpu/dense_accuracy_test.cpp cpu/dense_trials_test.cpp cpu/trial.cpp
   LIBRARIES assay::cpu assay::reference OpenMP::OpenMP_CXX)
+add_subdirectory(zoo)
