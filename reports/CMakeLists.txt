@@ -3,6 +3,11 @@ add_library(assay::report_model ALIAS assay_report_model)
 target_include_directories(assay_report_model INTERFACE ${PROJECT_SOURCE_DIR})
 
 find_package(nlohmann_json 3.12 REQUIRED)
+find_package(pugixml 1.15 REQUIRED)
+
+file(READ html/style.css style)
+configure_file(html/style.hpp.in style.hpp @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS html/style.css)
 
 assay_add_library(reports
   content/bench_section.cpp
@@ -11,14 +16,25 @@ assay_add_library(reports
   content/failures.cpp
   content/fuzz_section.cpp
   content/gate_section.cpp
+  content/history_section.cpp
   files.cpp
+  html/charts.cpp
+  html/page.cpp
   json/json.cpp
+  junit.cpp
+  markdown.cpp
+  merge/combine_fuzz.cpp
+  merge/combine_rows.cpp
+  merge/inputs.cpp
+  merge/nights.cpp
+  steps.cpp
   terminal.cpp
   text/phrases.cpp
   text/printable.cpp
   verdict.cpp)
+target_include_directories(assay_reports PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(assay_reports
   PUBLIC assay::report_model
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json pugixml::pugixml)
 # A report is written once per run, and optimising this code would slow every first build.
 target_compile_options(assay_reports PRIVATE -O0)

@@ -38,6 +38,7 @@ struct Table {
   std::string title;
   std::vector<Column> columns;
   std::vector<std::vector<Text>> rows;  ///< Each has one cell per column.
+  bool is_charted = false;              ///< Where the chart is drawn, the table is folded.
 };
 
 /// A table for look-up: folded on a page, and left out on a terminal.
@@ -88,17 +89,22 @@ struct TrendChart {
   struct Point {
     double position = 0;  ///< From 0, the first night, to 1, the last.
     double value = 0;
-    std::string caption;
     Tone tone = Tone::Plain;  ///< Anything else marks a change.
   };
   std::string title;
   std::string subtitle;
   std::string latest;
+  std::string first_date;
+  std::string last_date;
   std::vector<Point> points;
   std::vector<Text> remarks;
 };
 
-using TrendCharts = std::vector<TrendChart>;
+struct TrendCharts {
+  std::string title;
+  bool folded = false;
+  std::vector<TrendChart> charts;
+};
 
 /// Only HTML draws these.
 using Chart = std::variant<BarChart, HeatMap, TrendCharts>;
@@ -112,7 +118,8 @@ struct Section {
 
 struct Document {
   Verdict verdict;
-  Facts highlights;  ///< The few figures that stand beside the verdict.
+  std::string context;  ///< When, at which commit and on which CPU.
+  Facts highlights;     ///< The few figures that stand beside the verdict.
   std::vector<Section> results;
   Section failures;
   Section run;  ///< Where and how it was made.

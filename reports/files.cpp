@@ -9,7 +9,10 @@
 #include <list>
 #include <memory>
 
+#include "reports/html.hpp"
 #include "reports/json.hpp"
+#include "reports/junit.hpp"
+#include "reports/markdown.hpp"
 
 namespace assay::reports {
 namespace {
@@ -21,7 +24,8 @@ struct Format {
   std::string (*render)(const Report&);
 };
 
-constexpr std::array kFormats{Format{kJsonFileName, to_json}};
+constexpr std::array kFormats{Format{kJsonFileName, to_json}, Format{"report.html", to_html},
+                              Format{"report.md", to_markdown}, Format{"junit.xml", to_junit}};
 
 struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }

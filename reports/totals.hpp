@@ -17,6 +17,18 @@ inline void add_tally(KernelTally& total, const KernelTally& part) {
   total.worst_error_share = std::max(total.worst_error_share, part.worst_error_share);
 }
 
+/// The tallies, with an empty one for each kernel and op that has only a failure.
+inline std::vector<KernelTally> tallies_of(const FuzzResult& fuzz) {
+  std::vector<KernelTally> tallies = fuzz.tallies;
+  for (const Failure& failure : fuzz.failures) {
+    const bool tallied = std::ranges::any_of(tallies, [&](const KernelTally& tally) {
+      return tally.kernel == failure.kernel && tally.op == failure.op;
+    });
+    if (!tallied) tallies.push_back({.kernel = failure.kernel, .op = failure.op});
+  }
+  return tallies;
+}
+
 /// The failures of the kernel and op that `tally` counts.
 inline std::vector<const Failure*> failures_of(const FuzzResult& fuzz, const KernelTally& tally) {
   std::vector<const Failure*> failures;

@@ -97,6 +97,13 @@ void weigh(const GateResult& gate, Evidence& evidence) {
   }
 }
 
+void weigh(const MergeResult& merge, Evidence& evidence) {
+  for (const std::string& problem : merge.problems) evidence.warnings.push_back(problem + ".");
+  if (!merge.problems.empty()) {
+    evidence.gaps.push_back(counted(std::ssize(merge.problems), "problem") + " with the inputs");
+  }
+}
+
 }  // namespace
 
 std::string_view name_of(Outcome outcome) { return traits_of(outcome).name; }
@@ -108,6 +115,7 @@ Verdict verdict_of(const Report& report) {
   if (report.fuzz) weigh(*report.fuzz, evidence);
   if (report.bench) weigh(*report.bench, evidence);
   if (report.gate) weigh(*report.gate, evidence);
+  if (report.merge) weigh(*report.merge, evidence);
 
   const auto verdict = [&](Outcome outcome, const std::vector<std::string>& phrases) {
     return Verdict{outcome, joined(phrases, "; "), evidence.warnings};

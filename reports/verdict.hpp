@@ -29,7 +29,7 @@ int exit_status(Outcome outcome);
 struct Verdict {
   Outcome outcome = Outcome::Passed;
   std::string summary;                ///< One line on why.
-  std::vector<std::string> warnings;  ///< What deserves a look but changes no exit status.
+  std::vector<std::string> warnings;  ///< What deserves a look besides.
 };
 
 Verdict verdict_of(const Report& report);

@@ -20,3 +20,9 @@ assay_add_tests(cpu_reference
   SOURCES cpu/dense_accuracy_test.cpp cpu/dense_trials_test.cpp cpu/trial.cpp
   LIBRARIES assay::cpu assay::reference OpenMP::OpenMP_CXX)
 add_subdirectory(zoo)
+
+find_package(pugixml REQUIRED)
+assay_add_tests(reports
+  SOURCES reports/files_test.cpp reports/merge_test.cpp reports/verdict_test.cpp
+    reports/writers_test.cpp
+  LIBRARIES assay::reports pugixml::pugixml)

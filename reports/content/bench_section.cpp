@@ -41,6 +41,7 @@ Table timing_table(std::string title, const std::vector<BenchRow>& rows) {
                {"ceiling", true},
                {"speed-up", true},
                {""}}};
+  table.is_charted = true;
   for (const BenchRow& row : rows) {
     for (const KernelTiming& timing : row.timings) {
       const bool is_first = &timing == &row.timings.front();

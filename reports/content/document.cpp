@@ -34,6 +34,17 @@ Facts highlights_of(const Report& report, std::int64_t failures) {
   return facts;
 }
 
+Table source_table(const std::vector<MergeSource>& sources) {
+  Table table{"Merged runs", {{"file"}, {"started"}, {"seed"}, {"command"}}};
+  for (const MergeSource& source : sources) {
+    table.rows.push_back({code(source.file),
+                          {source.started},
+                          {source.fuzz ? std::to_string(source.fuzz->seed) : ""},
+                          code(source.command)});
+  }
+  return table;
+}
+
 Section run_section(const Report& report) {
   const Environment& environment = report.environment;
   std::string assay = environment.assay_version;
@@ -48,7 +59,16 @@ Section run_section(const Report& report) {
               {"LibTorch", {environment.libtorch}},
               {"assay", {assay}}};
   std::erase_if(facts, [](const Fact& fact) { return fact.value.text.empty(); });
-  return {"Run", {facts}};
+  Section section{"Run", {facts}};
+  if (report.merge) section.blocks.emplace_back(FoldedTable{source_table(report.merge->sources)});
+  return section;
+}
+
+std::string context_of(const Report& report) {
+  std::vector<std::string> parts{report.started, short_commit(report.environment.commit),
+                                 report.environment.cpu};
+  std::erase(parts, "");
+  return joined(parts, " · ");
 }
 
 }  // namespace
@@ -61,12 +81,17 @@ Tone tone_of(Outcome outcome) {
 Document document_of(const Report& report) {
   const std::vector<FailureCard> cards = failure_cards(report);
   Document document{.verdict = verdict_of(report),
+                    .context = context_of(report),
                     .highlights = highlights_of(report, std::ssize(cards)),
                     .failures = {"Failures", {cards.begin(), cards.end()}},
                     .run = run_section(report)};
   if (report.gate) document.results.push_back(gate_section(*report.gate));
   if (report.bench) document.results.push_back(bench_section(*report.bench));
   if (report.fuzz) document.results.push_back(fuzz_section(*report.fuzz));
+  if (const auto& merge = report.merge) {
+    if (merge->nights.size() > 1) document.results.push_back(history_section(merge->nights));
+    for (const std::string& note : merge->notes) document.verdict.warnings.push_back(note + ".");
+  }
   return document;
 }
 

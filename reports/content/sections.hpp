@@ -10,6 +10,7 @@ namespace assay::reports {
 Section fuzz_section(const FuzzResult& fuzz);
 Section bench_section(const BenchResult& bench);
 Section gate_section(const GateResult& gate);
+Section history_section(const std::vector<Night>& nights);
 
 /// The coverage map of a fuzz section.
 HeatMap coverage_map(const std::vector<CoverageCell>& coverage);

@@ -124,15 +124,27 @@ struct Reader {
   }
 };
 
-Json parse_tree(std::string_view text) {
-  // The library copies values recursively, so a deeply nested file would overflow the stack.
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    constexpr int kDeepest = 32;
+/// The library copies values recursively, so a deeply nested file would overflow the stack. Its
+/// parser callback could count the depth too, but takes quadratic time on long arrays.
+void refuse_deep_nesting(std::string_view text) {
+  constexpr int kDeepest = 32;
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (c == '[' || c == '{') ++depth;
+    if (c == ']' || c == '}') --depth;
     if (depth > kDeepest) throw ReportError("it is nested too deeply to be a report");
-    return true;
-  };
+  }
+}
+
+Json parse_tree(std::string_view text) {
+  refuse_deep_nesting(text);
   try {
-    return Json::parse(text, limit_depth);
+    return Json::parse(text);
   } catch (const Json::parse_error& error) {
     throw ReportError(error.byte > text.size()
                           ? "it ends in the middle of its JSON"

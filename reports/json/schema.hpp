@@ -176,6 +176,47 @@ void fields(auto& field, GateResult& gate) {
   field("rows", gate.rows);
 }
 
+void fields(auto& field, FuzzScope& scope) {
+  field("seed", scope.seed);
+  field("shard", scope.shard);
+  field("tier", scope.tier);
+  field("invalid", scope.invalid);
+  field("selection", scope.selection);
+}
+
+void fields(auto& field, MergeSource& source) {
+  field("file", source.file);
+  field("command", source.command);
+  field("started", source.started);
+  field("interrupted", source.interrupted);
+  field("fuzz", source.fuzz);
+}
+
+void fields(auto& field, NightRow& row) {
+  field("workload", row.workload);
+  field("threads", row.threads);
+  field("kernel", row.kernel);
+  field("seconds", row.seconds);
+  field("speedup", row.speedup);
+}
+
+void fields(auto& field, Night& night) {
+  field("started", night.started);
+  field("commit", night.commit);
+  field("cpu", night.cpu);
+  field("libtorch", night.libtorch);
+  field("verdict", night.verdict);
+  field("summary", night.summary);
+  field("rows", night.rows);
+}
+
+void fields(auto& field, MergeResult& merge) {
+  field("problems", merge.problems);
+  field("notes", merge.notes);
+  field("sources", merge.sources);
+  field("nights", merge.nights);
+}
+
 void fields(auto& field, Report& report) {
   field("command", report.command);
   field("started", report.started);
@@ -184,6 +225,7 @@ void fields(auto& field, Report& report) {
   field("fuzz", report.fuzz);
   field("bench", report.bench);
   field("gate", report.gate);
+  field("merge", report.merge);
 }
 
 }  // namespace assay::reports::schema

@@ -7,6 +7,7 @@
 #include "reports/model/environment.hpp"
 #include "reports/model/fuzz_result.hpp"
 #include "reports/model/gate_result.hpp"
+#include "reports/model/merge_result.hpp"
 
 namespace assay {
 
@@ -19,6 +20,7 @@ struct Report {
   std::optional<FuzzResult> fuzz;
   std::optional<BenchResult> bench;
   std::optional<GateResult> gate;
+  std::optional<MergeResult> merge;
 };
 
 }  // namespace assay

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reports/model/report.hpp"
+
+namespace assay::reports {
+
+struct MergeInput {
+  std::string file;
+  Report report;
+};
+
+struct MergeInputs {
+  std::vector<MergeInput> reports;
+  std::vector<std::string> problems;  ///< One for each file or folder that gave no report.
+};
+
+/// Loads each path that is a file, and every report.json at any depth under each that is a folder.
+/// Throws ReportError if writing to `out_folder` would replace one input with a merge of several.
+MergeInputs load_inputs(const std::vector<std::string>& paths, const std::string& out_folder);
+
+/// The latest night as one report, with the earlier ones as its history. It has no command yet.
+Report merge(MergeInputs inputs);
+
+}  // namespace assay::reports

@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "reports/files.hpp"
+#include "reports/merge.hpp"
+
+namespace assay::reports {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_same_file(const fs::path& a, const fs::path& b) {
+  std::error_code missing;
+  return fs::equivalent(a, b, missing);
+}
+
+/// Walks by hand, because the standard's recursive iterator ends at the first unreadable folder.
+void find_reports(const fs::path& folder, const fs::path& skipped, std::vector<fs::path>& files,
+                  std::vector<std::string>& problems) {
+  std::error_code error;
+  std::error_code ignored;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (entry->path().filename() == kJsonFileName) {
+      files.push_back(entry->path());
+    } else if (entry->is_directory(ignored) && !entry->is_symlink(ignored) &&
+               !is_same_file(entry->path(), skipped)) {
+      find_reports(entry->path(), skipped, files, problems);
+    }
+  }
+  if (error) problems.push_back("cannot list '" + folder.string() + "': " + error.message());
+}
+
+}  // namespace
+
+MergeInputs load_inputs(const std::vector<std::string>& paths, const std::string& out_folder) {
+  MergeInputs inputs;
+  std::vector<fs::path> files;
+  for (const std::string& path : paths) {
+    std::error_code ignored;
+    if (!fs::is_directory(path, ignored)) {
+      files.emplace_back(path);
+      continue;
+    }
+    std::vector<fs::path> found;
+    // An earlier merge into a folder beside the nights is not one more night.
+    find_reports(path, out_folder, found, inputs.problems);
+    if (found.empty()) inputs.problems.push_back("there is no report.json under '" + path + "'");
+    std::ranges::sort(found);
+    files.insert(files.end(), found.begin(), found.end());
+  }
+
+  for (const fs::path& file : files) {
+    if (files.size() > 1 && is_same_file(file, fs::path(out_folder) / kJsonFileName)) {
+      throw ReportError("the merged report would replace its input '" + file.string() +
+                        "'. Name another folder with --out.");
+    }
+    try {
+      inputs.reports.push_back({file.string(), read_report(file.string())});
+    } catch (const ReportError& error) {
+      inputs.problems.emplace_back(error.what());
+    }
+  }
+  return inputs;
+}
+
+}  // namespace assay::reports

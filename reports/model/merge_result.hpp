@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace assay {
+
+/// What decides the cases of a fuzz run. Runs that agree on all of it repeat each other.
+struct FuzzScope {
+  std::uint64_t seed = 0;
+  std::string shard;
+  std::string tier;
+  bool invalid = false;
+  std::string selection;  ///< Its kernels, ops and dtypes.
+
+  bool operator==(const FuzzScope&) const = default;
+};
+
+/// One run that went into a merged report.
+struct MergeSource {
+  std::string file;
+  std::string command;
+  std::string started;
+  bool interrupted = false;
+  std::optional<FuzzScope> fuzz;  ///< Present if its cases were counted.
+};
+
+/// One kernel on one workload on one night.
+struct NightRow {
+  std::string workload;
+  int threads = 1;
+  std::string kernel;
+  double seconds = 0;
+  double speedup = 0;  ///< Over LibTorch.
+};
+
+/// What history keeps of the runs that were made together at one commit.
+struct Night {
+  std::string started;
+  std::string commit;
+  std::string cpu;
+  std::string libtorch;
+  std::string verdict;  ///< Such as "passed".
+  std::string summary;
+  std::vector<NightRow> rows;
+};
+
+/// What `assay report` adds. The rest of its report is the latest night.
+struct MergeResult {
+  std::vector<MergeSource> sources;   ///< Those of the latest night.
+  std::vector<std::string> problems;  ///< Files and shards that are lost. They give exit status 2.
+  std::vector<std::string> notes;     ///< Such as that a file repeats another.
+  std::vector<Night> nights;          ///< Oldest first, ending with the latest.
+};
+
+}  // namespace assay

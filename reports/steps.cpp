@@ -1,0 +1,49 @@
+#include "reports/steps.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace assay::reports {
+namespace {
+
+double median(std::span<const double> values) {
+  std::vector<double> sorted(values.begin(), values.end());
+  std::ranges::sort(sorted);
+  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+}
+
+/// The smallest factor that counts as a step.
+double threshold_for(const std::vector<double>& values) {
+  constexpr std::size_t kEnoughToMeasureNoise = 6;
+  if (values.size() < kEnoughToMeasureNoise) return 1.10;
+  std::vector<double> moves;
+  for (std::size_t i = 1; i < values.size(); ++i) {
+    moves.push_back(std::abs(std::log(values[i] / values[i - 1])));
+  }
+  // With normal noise the median move is 0.95 standard deviations, and a few steps barely shift it.
+  return std::max(1.05, std::exp(5 * median(moves)));
+}
+
+}  // namespace
+
+std::vector<Step> find_steps(const std::vector<double>& values) {
+  const double threshold = threshold_for(values);
+  std::vector<Step> steps;
+  std::size_t level_start = 0;
+  for (std::size_t i = 1; i < values.size(); ++i) {
+    const double level = median(std::span(values).subspan(level_start, i - level_start));
+    const auto side_of = [&](double value) {
+      return static_cast<int>(value > level * threshold) -
+             static_cast<int>(value < level / threshold);
+    };
+    const bool is_last = i + 1 == values.size();
+    if (side_of(values[i]) == 0 || (!is_last && side_of(values[i + 1]) != side_of(values[i])))
+      continue;
+    steps.push_back({i, level, values[i], !is_last});
+    level_start = i;
+  }
+  return steps;
+}
+
+}  // namespace assay::reports
