@@ -26,7 +26,7 @@ Facts highlights_of(const Report& report, std::int64_t failures) {
   if (const auto& bench = report.bench) {
     for (const BenchSummary& summary : bench->summaries) {
       if (!summary.family.empty()) continue;
-      facts.push_back({fmt::format("{} over LibTorch, {}, {}", summary.kernel,
+      facts.push_back({fmt::format("{} over LibTorch, {} on {}", summary.kernel,
                                    counted(summary.rows, "row"), threads_text(summary.threads)),
                        {times_text(summary.geometric_mean)}});
     }
