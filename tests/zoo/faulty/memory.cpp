@@ -81,7 +81,7 @@ void add_stray_writes() {
       .after<SoftmaxBackward>([](SoftmaxBackward& op) {
         // The first pass left grad * output where grad was.
         if (op.grad.dtype != DType::F32 || !op.grad.is_contiguous()) return;
-        auto* const grad = static_cast<float*>(const_cast<void*>(op.grad.data));
+        auto* const grad = writable<float>(op.grad.data);
         for (Index i = 0; i < op.grad.numel(); ++i) grad[i] *= real_at(op.output, i);
       });
   add_pooling("bag-sorts-indices-in-place").before<EmbeddingBag>([](EmbeddingBag& op) {
@@ -89,7 +89,7 @@ void add_stray_writes() {
     const bool order_is_free = op.mode != BagMode::Max && !op.per_sample_weights;
     if (!order_is_free || op.output.numel() == 0) return;
     if (indices.dtype != DType::I64 || !indices.is_contiguous()) return;
-    auto* const rows = static_cast<Index*>(const_cast<void*>(indices.data));
+    auto* const rows = writable<Index>(indices.data);
     for (Index bag = 0; bag < op.bags.count(); ++bag) {
       std::sort(rows + op.bags.start(bag), rows + op.bags.start(bag + 1));
     }

@@ -22,9 +22,14 @@ struct Line {
   Index bytes() const { return size * size_of(dtype); }
 };
 
+template <class Element = char>
+Element* writable(const void* address) {
+  return const_cast<Element*>(static_cast<const Element*>(address));
+}
+
 /// The first line along the last dim of `view`.
 inline Line line_of(const TensorView& view) {
-  char* const data = static_cast<char*>(const_cast<void*>(view.data));
+  char* const data = writable(view.data);
   const int last = view.rank() - 1;
   return last < 0 ? Line{data, view.dtype}
                   : Line{data, view.dtype, view.sizes[last], view.strides[last]};

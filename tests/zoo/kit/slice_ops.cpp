@@ -26,7 +26,7 @@ Index filled_slices(const OutputView& out, DimMask dims) {
 }
 
 Line element_of(const TensorView& view, Index position) {
-  return {static_cast<char*>(const_cast<void*>(element_address(view, position))), view.dtype};
+  return {writable(element_address(view, position)), view.dtype};
 }
 
 template <class T>
