@@ -2,11 +2,13 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <deque>
 #include <numeric>
 #include <random>
+#include <typeinfo>
 #include <vector>
 
 #include "assay/cpu.hpp"
@@ -48,8 +50,9 @@ class IndexedKernels : public testing::Test {
 
   /// Small and not negative: sums are exact, and means have no cancellation.
   OutputView values(DType dtype, const Dims& sizes) {
-    const OutputView view = allocate({dtype, sizes});
+    OutputView view = allocate({dtype, sizes});
     for (std::int64_t i = 0; i < view.numel(); ++i) set_real(view, i, draw(0, 7));
+    if (draw(0, 9) == 0) view.strides[view.rank() - 1] = 0;
     return view;
   }
 
@@ -235,6 +238,94 @@ TEST_F(IndexedKernels, GroupSelectAndItsGradientMatchTheReference) {
     check(GroupIndexSelectBackward{grads, indices, rows}, false,
           [](auto& op, const auto& out) { op.grad_input_group = out; });
   });
+}
+
+TEST_F(IndexedKernels, OutputsThatAreStreamedAreRight) {
+  constexpr std::int64_t kRows = 33000;
+  std::vector<std::int64_t> indices(kRows);
+  for (std::int64_t& row : indices) row = draw(0, 1) == 0 ? draw(0, 9999) : draw(20000, kRows - 1);
+  const TensorView index_view = contiguous_view(indices.data(), DType::I64, {kRows});
+  const Bags bags{contiguous_view(indices.data(), DType::I64, {kRows, 1})};
+  const std::array counts{kRows};
+
+  for (const std::int64_t columns : {64, 67}) {
+    const std::int64_t size = kRows * columns;
+    std::vector<double> in(size);
+    std::iota(in.begin(), in.end(), 1);
+    std::vector<double> gathered(size);
+    std::vector<double> scattered(size);
+    std::vector<std::int64_t> winners(size);
+    for (std::int64_t i = 0; i < size; ++i) {
+      winners[i] = indices[i / columns];
+      gathered[i] = in[winners[i] * columns + i % columns];
+      scattered[winners[i] * columns + i % columns] += in[i];
+    }
+    // Rows of 64 are whole cache lines, and the others start anywhere in one.
+    std::vector<double> buffer(size + 16);
+    double* out = buffer.data() + 1;
+    while ((reinterpret_cast<std::uintptr_t>(out) % 64 == 0) != (columns == 64)) ++out;
+    const auto expect = [&](const auto& op, const std::vector<double>& expected) {
+      std::ranges::fill(buffer, -1);
+      cpu::run(op);
+      EXPECT_TRUE(std::equal(expected.begin(), expected.end(), out) && out[-1] == -1 &&
+                  out[size] == -1)
+          << typeid(op).name() << " with " << columns << " columns";
+    };
+    const std::array widths{columns};
+    const TensorView matrix = contiguous_view(in.data(), DType::F64, {kRows, columns});
+    const OutputView table = contiguous_view(out, DType::F64, {kRows, columns});
+    expect(BatchIndexSelect{contiguous_view(in.data(), DType::F64, {size}),
+                            {index_view, counts, counts, widths},
+                            contiguous_view(out, DType::F64, {size})},
+           gathered);
+    expect(
+        EmbeddingBagBackward{
+            .grad = matrix, .bags = bags, .num_weights = kRows, .grad_weight = table},
+        scattered);
+    expect(EmbeddingBagBackward{.grad = matrix,
+                                .bags = bags,
+                                .num_weights = kRows,
+                                .mode = BagMode::Max,
+                                .max_indices =
+                                    contiguous_view(winners.data(), DType::I64, {kRows, columns}),
+                                .grad_weight = table},
+           scattered);
+  }
+}
+
+TEST_F(IndexedKernels, MaxNamesRowsPast32Bits) {
+  constexpr std::int64_t kRows = std::int64_t{1} << 40;
+  constexpr std::int64_t kColumns = 20;
+  const std::vector<float> row(kColumns, 1);
+  const std::array<std::int64_t, 4> indices{kRows - 1, 0, kRows - 2, 1};
+  EmbeddingBag op{.weight = {row.data(), DType::F32, {kRows, kColumns}, {0, 1}},
+                  .bags = {contiguous_view(indices.data(), DType::I64, {2, 2})},
+                  .mode = BagMode::Max};
+  const auto types = output_types(op);
+  op = {op.weight,          op.bags,           op.mode, {}, allocate(types[0]), allocate(types[1]),
+        allocate(types[2]), allocate(types[3])};
+  cpu::run(op);
+  for (std::int64_t i = 0; i < 2 * kColumns; ++i)
+    EXPECT_EQ(integer_at(op.max_indices, i), indices[i / kColumns * 2]);
+}
+
+TEST_F(IndexedKernels, AMillionEqualTermsStayAccurate) {
+  constexpr std::int64_t kCount = 1'000'000;
+  const float tenth = 0.1F;
+  const std::int64_t zero = 0;
+  const TensorView zeros{&zero, DType::I64, {kCount, 1}, {0, 0}};
+  const TensorView tenths{&tenth, DType::F32, {kCount, 1}, {0, 0}};
+  const double exact = kCount * double{tenth};
+  for (const BagMode mode : {BagMode::Sum, BagMode::Max}) {
+    float sum = 0;
+    cpu::run(EmbeddingBagBackward{.grad = tenths,
+                                  .bags = {zeros},
+                                  .num_weights = 1,
+                                  .mode = mode,
+                                  .max_indices = zeros,
+                                  .grad_weight = contiguous_view(&sum, DType::F32, {1, 1})});
+    EXPECT_NEAR(sum, exact, 128 * 0x1p-24 * exact);
+  }
 }
 
 }  // namespace

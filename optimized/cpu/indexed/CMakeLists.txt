@@ -1,4 +1,5 @@
 target_sources(assay_cpu PRIVATE
+  add_rows.cpp
   bag_list.cpp
   batch_index_select.cpp
   concatenate.cpp
@@ -11,5 +12,4 @@ target_sources(assay_cpu PRIVATE
   pool.cpp
   scatter.cpp
   selection.cpp
-  sum_bags.cpp
-  terms.cpp)
+  sum_bags.cpp)

@@ -9,8 +9,11 @@ namespace assay::cpu {
 /// Thrown from inside a pass on an index or offset that is out of range, before it is used.
 struct BadValue {};
 
+/// Out of line, to keep the loops that call it small.
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_bad_value() { throw BadValue{}; }
+
 inline std::int64_t checked_row(std::int64_t row, std::int64_t rows) {
-  if (row < 0 || row >= rows) throw BadValue{};
+  if (row < 0 || row >= rows) throw_bad_value();
   return row;
 }
 

@@ -90,11 +90,11 @@ void BagBlock::load(const BagList& list, std::span<const std::int64_t> positions
   } else {
     finish(f32_scales.data());
   }
-  std::fill_n(&rows[entries()], kMaxLookahead, entries() > 0 ? +rows[entries() - 1] : 0);
+  std::fill_n(&rows[entries()], kLookahead, entries() > 0 ? +rows[entries() - 1] : 0);
 }
 
 void BagBlock::prepend(std::int64_t row) {
-  std::shift_right(rows.data(), rows.data() + entries() + kMaxLookahead + 1, 1);
+  std::shift_right(rows.data(), rows.data() + entries() + kLookahead + 1, 1);
   rows[0] = row;
   ++starts[1];
 }

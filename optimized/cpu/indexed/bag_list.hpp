@@ -42,16 +42,28 @@ BagList list_bags(const Bags& bags, std::int64_t table_rows,
 inline constexpr std::int64_t kBlockEntries = 1024;
 inline constexpr std::int64_t kBlockBags = 512;
 
-/// The most entries by which a kernel prefetches ahead.
-inline constexpr std::int64_t kMaxLookahead = 64;
+/// Rows by which kernels prefetch ahead. Eight do not cover the latency of memory for narrow rows;
+/// with 32, lines are pushed out of the L1 cache before they are used.
+inline constexpr std::int64_t kLookahead = 16;
+
+/// Consecutive bags of one block at most, as views of plain arrays that `starts` indexes.
+struct BagRows {
+  std::span<const std::int64_t> starts;
+  const std::int64_t* rows;  ///< Unchecked. Readable for kLookahead entries past the last bag.
+  const void* scales;        ///< Of the table's wide dtype, or null.
+  std::int64_t* owners;      ///< Receives the number of each entry's bag.
+  std::int64_t first_bag;
+};
 
 /// Consecutive bags as the kernels take them: checked 64-bit row numbers, no padding, wide scales.
 struct BagBlock {
   std::int64_t bags;
   /// Where each bag starts in `rows`, and where the last one ends.
   std::array<std::int64_t, kBlockBags + 1> starts;
-  /// Ends in kMaxLookahead copies of the last row, so that prefetching needs no bounds check.
-  std::array<std::int64_t, kBlockEntries + kMaxLookahead> rows;
+  /// Ends in kLookahead copies of the last row, so that prefetching needs no bounds check.
+  std::array<std::int64_t, kBlockEntries + kLookahead> rows;
+  /// Takes what no one has asked for.
+  std::array<std::int64_t, kBlockEntries> owners;
   bool has_scales;
   union {
     std::array<float, kBlockEntries> f32_scales;
@@ -64,6 +76,9 @@ struct BagBlock {
   /// Puts `row` at the head of the only bag, which has no scales and room for one more.
   void prepend(std::int64_t row);
 
+  BagRows view() {
+    return {bounds(), rows.data(), has_scales ? &f64_scales : nullptr, owners.data(), 0};
+  }
   std::span<const std::int64_t> bounds() const { return std::span(starts).first(bags + 1); }
   std::int64_t entries() const { return starts[bags]; }
 };

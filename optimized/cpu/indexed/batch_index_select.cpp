@@ -36,10 +36,6 @@ List indices_of(const TableBatch& batch, const TableSpan& table) {
   return indices;
 }
 
-bool is_streamed(const OutputView& out) {
-  return out.sizes[0] * size_of(out.dtype) >= kStreamingBytes;
-}
-
 struct Tables : Scratch<TableSpan> {
   explicit Tables(const TableBatch& batch) : Scratch(std::ssize(batch.input_rows)) {
     for_each_table(batch, [&, t = 0L](const TableSpan& table) mutable { (*this)[t++] = table; });
@@ -79,7 +75,7 @@ void gather_side_by_side(const BatchIndexSelect& op, std::span<const TableSpan> 
     for (std::int64_t i = 0; filled > 0 && i < count; i += rows_per_run) {
       concatenate(std::span(pieces).subspan(i * filled, rows_per_run * filled),
                   op.out.address(tables[0].output_start + (first + i) * pitch), 0,
-                  is_streamed(op.out));
+                  is_worth_streaming(op.out));
     }
   }
 }
@@ -108,7 +104,7 @@ void gather_tables(const BatchIndexSelect& op) {
       [&](std::int64_t t) { return cost_of_rows(tables[t].num_indices, tables[t].columns * size); },
       [&](std::int64_t t) {
         gather({whole_table(op.inputs, tables[t]), indices_of(op.tables, tables[t]),
-                selected_rows(op.out, tables[t]), is_streamed(op.out)});
+                selected_rows(op.out, tables[t]), is_worth_streaming(op.out)});
       });
 }
 
@@ -123,7 +119,7 @@ void scatter_tables(const BatchIndexSelectBackward& op) {
       },
       [&](std::int64_t t) {
         scatter({selected_rows(op.grad, tables[t]), indices_of(op.tables, tables[t]),
-                 whole_table(op.grad_inputs, tables[t]), is_streamed(op.grad_inputs)});
+                 whole_table(op.grad_inputs, tables[t]), is_worth_streaming(op.grad_inputs)});
       });
 }
 

@@ -3,6 +3,8 @@
 #include <hwy/foreach_target.h>
 
 #include <cstring>
+#include <functional>
+#include <numeric>
 
 #include "base/vectors-inl.hpp"
 #include "indexed/kernels.hpp"
@@ -130,13 +132,19 @@ class StreamingWriter {
 template <class Writer>
 HWY_INLINE void append_all(std::span<const Piece> pieces, Writer& writer) {
   const std::int64_t count = std::ssize(pieces);
-  const std::int64_t lookahead = lookahead_for(pieces[0].bytes);
+  const std::int64_t lookahead = lookahead_for(
+      std::transform_reduce(pieces.begin(), pieces.end(), std::int64_t{0}, std::plus(),
+                            [](const Piece& piece) { return piece.bytes; }) /
+      count);
   for (std::int64_t i = 0; i < count; ++i) {
     const auto [from, bytes] = pieces[i];
     Piece ahead = pieces[std::min(i + lookahead, count - 1)];
     if (bytes > kLongPieceBytes) ahead = {advance(from, kLongPieceBytes), 1};
     hwy::Prefetch(static_cast<const Byte*>(ahead.data));
     hwy::Prefetch(static_cast<const Byte*>(ahead.data) + ahead.bytes - 1);
+    // The writer prefetches only as much as it copies.
+    for (std::int64_t at = bytes; at < std::min(ahead.bytes, kLongPieceBytes); at += kLineBytes)
+      hwy::Prefetch(static_cast<const Byte*>(ahead.data) + at);
     writer.append(static_cast<const Byte*>(from), bytes, static_cast<const Byte*>(ahead.data));
   }
 }

@@ -7,14 +7,13 @@ namespace assay::cpu {
 namespace {
 
 void pool_bags(const EmbeddingBag& op) {
-  const OutputMatrix out = matrix_of(op.output);
-  Pooling pooling{.table = matrix_of(op.weight),
-                  .bags = list_bags(op.bags, op.weight.sizes[0], op.per_sample_weights),
-                  .out = out,
-                  .sum = {.mean = op.mode == BagMode::Mean,
-                          .streaming = out.rows * out.row_bytes() >= kStreamingBytes},
-                  .offset2bag = list_of(op.offset2bag),
-                  .bag_size = list_of(op.bag_size)};
+  Pooling pooling{
+      .table = matrix_of(op.weight),
+      .bags = list_bags(op.bags, op.weight.sizes[0], op.per_sample_weights),
+      .out = matrix_of(op.output),
+      .sum = {.mean = op.mode == BagMode::Mean, .streaming = is_worth_streaming(op.output)},
+      .offset2bag = list_of(op.offset2bag),
+      .bag_size = list_of(op.bag_size)};
   if (op.mode == BagMode::Max) pooling.winners = matrix_of(op.max_indices);
   pool(pooling);
   fill_integers(*pooling.offset2bag, pooling.bags.entries, op.offset2bag.sizes[0], -1);

@@ -73,21 +73,35 @@ std::span<Term> list_terms(const BagList& bags, DType dtype, BagMode mode, Term*
   return {terms, terms + bags.entries};
 }
 
-void scatter_to_winners(const EmbeddingBagBackward& op) {
-  const Matrix grad = matrix_of(op.grad);
-  const Matrix winners = matrix_of(*op.max_indices);
-  const std::int64_t capacity = op.grad.numel();
-  Scratch<Term> terms(2 * capacity);
-  std::int64_t count = 0;
-  for (std::int64_t bag = 0; capacity > 0 && bag < grad.rows; ++bag) {
-    for (std::int64_t c = 0; c < grad.columns; ++c) {
-      const std::int64_t row = load_integer(winners.dtype, winners.at(bag, c));
-      if (row == -1) continue;
-      terms[count++] = {.key = checked_row(row, op.num_weights) * grad.columns + c,
-                        .scale = load_real(grad.dtype, grad.at(bag, c))};
+/// A term for each of the gradient's elements [begin, end). An empty bag adds zero to row 0.
+template <class Wide>
+void list_winners(const EmbeddingBagBackward& op, std::int64_t begin, std::int64_t end,
+                  ElementTerm* terms) {
+  const std::int64_t columns = op.grad.sizes[1];
+  std::array<std::int64_t, kBlockEntries> rows;
+  std::array<Wide, kBlockEntries> values;
+  std::int64_t column = begin % columns;
+  for (std::int64_t first = begin; first < end; first += kBlockEntries) {
+    const std::int64_t last = std::min(first + kBlockEntries, end);
+    read_integers(list_of(*op.max_indices), first, last, op.num_weights, rows.data(), -1);
+    read_reals(list_of(op.grad), first, last, values.data());
+    for (std::int64_t i = 0; i < last - first; ++i) {
+      terms[first + i] =
+          rows[i] < 0 ? ElementTerm{} : ElementTerm{rows[i] * columns + column, values[i]};
+      column = column + 1 == columns ? 0 : column + 1;
     }
   }
-  scatter_elements(terms.span().first(count), terms.data() + count, matrix_of(op.grad_weight));
+}
+
+void scatter_to_winners(const EmbeddingBagBackward& op) {
+  const std::int64_t count = op.grad.numel();
+  Scratch<ElementTerm> terms(2 * count);
+  const auto list = op.grad.dtype == DType::F64 ? list_winners<double> : list_winners<float>;
+  parallel_for(count, threads_for(count * kTermBytes),
+               [&](std::int64_t begin, std::int64_t end) { list(op, begin, end, terms.data()); });
+  if (op.num_weights == 0) return;
+  scatter_elements(terms.span().first(count), terms.data() + count, matrix_of(op.grad_weight),
+                   is_worth_streaming(op.grad_weight));
 }
 
 void dense_gradient(const EmbeddingBagBackward& op) {
@@ -96,10 +110,9 @@ void dense_gradient(const EmbeddingBagBackward& op) {
   const OutputMatrix out = matrix_of(op.grad_weight);
   Scratch<Term> terms(2 * bags.entries);
   // Dividing by a row's frequency is taking the mean of its terms.
-  scatter_rows(
-      matrix_of(op.grad), list_terms(bags, out.dtype, op.mode, terms.data()),
-      terms.data() + bags.entries, out,
-      {.mean = op.scale_grad_by_freq, .streaming = out.rows * out.row_bytes() >= kStreamingBytes});
+  scatter_rows(matrix_of(op.grad), list_terms(bags, out.dtype, op.mode, terms.data()),
+               terms.data() + bags.entries, out,
+               {.mean = op.scale_grad_by_freq, .streaming = is_worth_streaming(op.grad_weight)});
 }
 
 /// Each row of `values` is a bag of one scaled row of `grad`.
@@ -118,7 +131,7 @@ void sparse_gradient(const EmbeddingBagSparseBackward& op) {
     pool({.table = matrix_of(op.grad),
           .bags = singles,
           .out = values,
-          .sum = {.streaming = count * values.row_bytes() >= kStreamingBytes, .start = -0.0F}});
+          .sum = {.streaming = is_worth_streaming(op.values), .start = -0.0F}});
   }
   fill_zeros(rows, count, values.rows);
   fill_zeros(list_of(values), count * values.columns, values.rows * values.columns);

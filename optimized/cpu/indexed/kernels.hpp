@@ -6,22 +6,34 @@
 #include "indexed/bag_list.hpp"
 #include "indexed/operands.hpp"
 
-// The vector loops over rows. Each runs on one thread, trusts its row numbers and needs at least
-// one column. No result depends on alignment.
+// The vector loops over rows. Each runs on one thread and needs at least one column. No result
+// depends on alignment.
 namespace assay::cpu {
-
-inline constexpr std::int64_t kLineBytes = 64;
 
 /// An output this large would push itself out of a last-level cache before anything read it, so it
 /// is written with streaming stores, which do not first fetch the lines that they overwrite.
 inline constexpr std::int64_t kStreamingBytes = 16 << 20;
 
+inline bool is_worth_streaming(const OutputView& out) {
+  return out.numel() * size_of(out.dtype) >= kStreamingBytes;
+}
+
+inline bool is_whole_lines(const OutputMatrix& out) {
+  const auto bits =
+      reinterpret_cast<std::intptr_t>(out.data) | out.row_bytes() | out.pitch * size_of(out.dtype);
+  return bits % kLineBytes == 0;
+}
+
 /// How many rows to prefetch ahead when each step reads `bytes`: enough lines to cover the latency
 /// of memory, but few enough to wait in the L1 cache.
-inline std::int64_t lookahead_for(std::int64_t bytes) {
+constexpr std::int64_t lookahead_for(std::int64_t bytes) {
   constexpr std::int64_t kBytesAhead = 4 << 10;
-  return std::clamp<std::int64_t>(kBytesAhead / std::max(bytes, kLineBytes), 1, kMaxLookahead);
+  return std::clamp<std::int64_t>(kBytesAhead / std::max(bytes, kLineBytes), 1, kLookahead);
 }
+
+/// Rows that are added in one chain. A bag in a block then has at most 11 chains to add up, which
+/// keeps the depth of its sum under 110.
+inline constexpr std::int64_t kChainLength = 96;
 
 struct SumOptions {
   bool mean = false;
@@ -31,8 +43,9 @@ struct SumOptions {
 };
 
 /// Row b of `out` becomes the sum of bag b's scaled rows, within 110 u of their summed magnitudes.
-/// `out` has the table's dtype, or f32 to keep a 16-bit sum unrounded.
-void sum_bags(const Matrix& table, const BagBlock& block, const OutputMatrix& out,
+/// `out` has the table's dtype, or f32 to keep a 16-bit sum unrounded. Throws BadValue on a bad
+/// row.
+void sum_bags(const Matrix& table, const BagRows& bags, const OutputMatrix& out,
               const SumOptions& options);
 
 /// In each column the first row wins unless a later one is greater. An empty bag gives 0 and -1.
@@ -41,6 +54,16 @@ void max_bags(const Matrix& table, const BagBlock& block, const OutputMatrix& ou
 
 /// `out[i]` becomes the dot product of the rows `table[block.rows[i]]` and `other[bag of i]`.
 void dot_bags(const Matrix& table, const BagBlock& block, const Matrix& other, double* out);
+
+struct RowMove {
+  std::int64_t from, to;
+};
+
+/// Adds rows of `from`, which has unit stride, to rows of the row-major `sums` of its wide dtype.
+void add_rows(const Matrix& from, std::span<const RowMove> moves, void* sums);
+
+/// Rounds `count` sums to `dtype`.
+void write_sums(const void* sums, std::int64_t count, DType dtype, void* to, bool streaming);
 
 struct Piece {
   const void* data;

@@ -15,11 +15,11 @@ HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Whether all lie in [0, limit), in which case neither `value` nor `limit - 1 - value` is ever
-/// negative. Not every target compares 64-bit lanes quickly.
+/// Whether all lie in [lowest, limit), in which case neither `value - lowest` nor `limit - 1 -
+/// value` is ever negative. Not every target compares 64-bit lanes quickly.
 template <class Index>
-bool copy_in_range(const Index* from, std::int64_t stride, std::int64_t count, std::int64_t limit,
-                   std::int64_t* to) {
+bool copy_in_range(const Index* from, std::int64_t stride, std::int64_t count, std::int64_t lowest,
+                   std::int64_t limit, std::int64_t* to) {
   const hn::ScalableTag<std::int64_t> d;
   constexpr std::int64_t kStep = hn::MaxLanes(d);
   if (stride != 1 || count < kStep) {
@@ -27,7 +27,7 @@ bool copy_in_range(const Index* from, std::int64_t stride, std::int64_t count, s
     for (std::int64_t i = 0; i < count; ++i) {
       to[i] = from[i * stride];
       const auto value = static_cast<std::uint64_t>(to[i]);
-      signs |= value | (limit - 1 - value);
+      signs |= (value - lowest) | (limit - 1 - value);
     }
     return signs >> 63 == 0;
   }
@@ -40,7 +40,7 @@ bool copy_in_range(const Index* from, std::int64_t stride, std::int64_t count, s
     } else {
       values = hn::LoadU(d, from + i);
     }
-    signs = hn::Or(signs, hn::Or(values, hn::Sub(highest, values)));
+    signs = hn::Or(signs, hn::Or(hn::Sub(values, hn::Set(d, lowest)), hn::Sub(highest, values)));
     hn::StoreU(values, d, to + i);
   };
   for (std::int64_t i = 0; i < count - kStep; i += kStep) copy(i);
@@ -78,16 +78,30 @@ void number_runs(Index* to, std::span<const std::int64_t> starts, std::int64_t n
 }  // namespace
 
 bool read_index_run(DType dtype, const void* from, std::int64_t stride, std::int64_t count,
-                    std::int64_t limit, std::int64_t* to) {
-  return dtype == DType::I32
-             ? copy_in_range(static_cast<const std::int32_t*>(from), stride, count, limit, to)
-             : copy_in_range(static_cast<const std::int64_t*>(from), stride, count, limit, to);
+                    std::int64_t lowest, std::int64_t limit, std::int64_t* to) {
+  return dtype == DType::I32 ? copy_in_range(static_cast<const std::int32_t*>(from), stride, count,
+                                             lowest, limit, to)
+                             : copy_in_range(static_cast<const std::int64_t*>(from), stride, count,
+                                             lowest, limit, to);
 }
 
 void read_float_run(DType dtype, const void* from, std::int64_t stride, std::int64_t count,
                     float* to) {
   visit_float(dtype,
               [&]<class T>(T) { copy_reals(static_cast<const T*>(from), stride, count, to); });
+}
+
+void stream_zeros(void* to, std::int64_t bytes) {
+  const hn::ScalableTag<std::uint8_t> d;
+  constexpr std::int64_t kStep = hn::MaxLanes(d);
+  auto* const first = static_cast<std::uint8_t*>(to);
+  const auto to_boundary =
+      static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(to) % kLineBytes);
+  std::int64_t i = std::min(to_boundary, bytes);
+  std::memset(first, 0, i);
+  for (; kStep > 1 && i + kStep <= bytes; i += kStep) hn::Stream(hn::Zero(d), d, first + i);
+  std::memset(first + i, 0, bytes - i);
+  hwy::FlushStream();
 }
 
 void number_dense_runs(const OutputList& list, std::span<const std::int64_t> starts,
@@ -106,10 +120,10 @@ HWY_AFTER_NAMESPACE();
 namespace assay::cpu {
 
 void read_integers(const List& list, std::int64_t begin, std::int64_t end, std::int64_t limit,
-                   std::int64_t* to) {
+                   std::int64_t* to, std::int64_t lowest) {
   const auto read = ASSAY_DISPATCH(read_index_run);
   list.for_each_run(begin, end, [&](const void* from, std::int64_t done, std::int64_t count) {
-    if (!read(list.dtype, from, list.stride, count, limit, to + done)) throw BadValue{};
+    if (!read(list.dtype, from, list.stride, count, lowest, limit, to + done)) throw BadValue{};
   });
 }
 
@@ -160,10 +174,12 @@ void fill_integers(const OutputList& list, std::int64_t begin, std::int64_t end,
   });
 }
 
-void fill_zeros(const OutputList& list, std::int64_t begin, std::int64_t end) {
+void fill_zeros(const OutputList& list, std::int64_t begin, std::int64_t end, bool streaming) {
   const std::int64_t size = size_of(list.dtype);
   const auto clear = [&](void* run, std::int64_t, std::int64_t count) {
-    if (list.stride == 1) {
+    if (streaming && list.is_dense()) {
+      ASSAY_DISPATCH(stream_zeros)(run, count * size);
+    } else if (list.stride == 1) {
       std::memset(run, 0, count * size);
     } else {
       for (std::int64_t i = 0; i < count; ++i) {

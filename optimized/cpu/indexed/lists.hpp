@@ -9,9 +9,9 @@
 // work on. So the kernels are compiled for neither index dtypes nor list strides.
 namespace assay::cpu {
 
-/// Copies `list[begin, end)` to `to`. Throws BadValue unless all lie in [0, limit).
+/// Copies `list[begin, end)` to `to`. Throws BadValue unless all lie in [lowest, limit).
 void read_integers(const List& list, std::int64_t begin, std::int64_t end, std::int64_t limit,
-                   std::int64_t* to);
+                   std::int64_t* to, std::int64_t lowest = 0);
 
 /// Converts `list[begin, end)`. A list that is read as double is f64.
 void read_reals(const List& list, std::int64_t begin, std::int64_t end, float* to);
@@ -30,6 +30,7 @@ void fill_integers(const OutputList& list, std::int64_t begin, std::int64_t end,
                    std::int64_t number);
 
 /// Sets `list[begin, end)` to zero, on all threads.
-void fill_zeros(const OutputList& list, std::int64_t begin, std::int64_t end);
+void fill_zeros(const OutputList& list, std::int64_t begin, std::int64_t end,
+                bool streaming = false);
 
 }  // namespace assay::cpu

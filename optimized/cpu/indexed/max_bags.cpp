@@ -2,6 +2,10 @@
 #define HWY_TARGET_INCLUDE "indexed/max_bags.cpp"
 #include <hwy/foreach_target.h>
 
+#include <array>
+#include <limits>
+#include <numeric>
+
 #include "indexed/lists.hpp"
 #include "indexed/tiles-inl.hpp"
 
@@ -9,24 +13,41 @@ HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Each vector of maxima has one of positions beside it: half of AVX2's registers in all.
-constexpr int kMaxVectors = 4;
+/// With a vector of winners beside each vector of maxima, eight spill a little on AVX2. That costs
+/// less than fetching each row from memory in twice as many pieces.
+constexpr int kMaxVectors = 8;
 
-/// Lanes hold positions in the block, since row numbers may be wider than they are.
-template <class Position>
-HWY_NOINLINE void write_winners(const Position* positions, std::int64_t count,
-                                const std::int64_t* rows, DType dtype, void* to,
-                                std::int64_t stride) {
-  const auto write = [&]<class Index>(Index* winners) {
-    HWY_UNROLL(4)
-    for (std::int64_t i = 0; i < count; ++i) {
-      winners[i * stride] = static_cast<Index>(rows[positions[i]]);
+constexpr auto kPositions = [] {
+  std::array<std::int64_t, kBlockEntries> positions{};
+  std::iota(positions.begin(), positions.end(), 0);
+  return positions;
+}();
+
+/// `rows` turns labels into row numbers, unless it is null and they are row numbers already.
+template <class Label>
+HWY_NOINLINE void write_winners(const Label* labels, std::int64_t count, const std::int64_t* rows,
+                                const OutputList to) {
+  const auto write = [&]<class Index>(Index* winners) HWY_ATTR {
+    std::int64_t i = 0;
+    if constexpr (sizeof(Index) >= sizeof(Label)) {
+      const hn::ScalableTag<Index> d;
+      constexpr std::int64_t kStep = hn::MaxLanes(d);
+      for (; rows == nullptr && to.stride == 1 && i + kStep <= count; i += kStep) {
+        const auto lanes = hn::LoadU(hn::Rebind<Label, decltype(d)>(), labels + i);
+        if constexpr (sizeof(Index) > sizeof(Label)) {
+          hn::StoreU(hn::PromoteTo(d, lanes), d, winners + i);
+        } else {
+          hn::StoreU(lanes, d, winners + i);
+        }
+      }
     }
+    for (; i < count; ++i)
+      winners[i * to.stride] = static_cast<Index>(rows == nullptr ? labels[i] : rows[labels[i]]);
   };
-  if (dtype == DType::I32) {
-    write(static_cast<std::int32_t*>(to));
+  if (to.dtype == DType::I32) {
+    write(static_cast<std::int32_t*>(to.data));
   } else {
-    write(static_cast<std::int64_t*>(to));
+    write(static_cast<std::int64_t*>(to.data));
   }
 }
 
@@ -36,49 +57,52 @@ HWY_NOINLINE void max_tiles(const Tile tile, const Matrix table, const BagBlock&
   constexpr int kVectors = Tile::kVectors;
   const typename Tile::D d;
   const hn::RebindToSigned<typename Tile::D> di;
-  using Position = hn::TFromD<decltype(di)>;
+  using Label = hn::TFromD<decltype(di)>;
 
+  // An entry is labelled with its row, or with its position in the block if no lane could hold
+  // that.
   const std::int64_t* rows = block.rows.data();
-  const std::int64_t* rows_ahead = rows + lookahead_for(Tile::kBytes);
+  const bool by_row = table.rows <= std::numeric_limits<Label>::max();
+  const std::int64_t* labels = by_row ? rows : kPositions.data();
   for (std::int64_t bag = 0; bag < block.bags; ++bag) {
     const std::int64_t begin = block.starts[bag];
     const std::int64_t end = block.starts[bag + 1];
     if (begin == end) continue;
-    for (std::int64_t next = 0; next < table.columns; next += Tile::kColumns) {
-      const std::int64_t column = tile.start(next);
+    for (std::int64_t column = 0;; column = tile.next(column)) {
       const T* tiles = static_cast<const T*>(table.data) + column * table.stride;
 
       hn::Vec<decltype(d)> best[kVectors];
       hn::Vec<decltype(di)> where[kVectors];
-      auto position = hn::Set(di, static_cast<Position>(begin));
-      tile.prefetch(tiles + rows_ahead[begin] * table.pitch);
-      HWY_UNROLL(4)
+
+      tile.prefetch(tiles + rows[begin + kLookahead] * table.pitch);
+      HWY_UNROLL(8)
       for (int k = 0; k < kVectors; ++k) {
         best[k] = load(d, tiles + rows[begin] * table.pitch + tile.offset(k, table.stride));
-        where[k] = position;
+        where[k] = hn::Set(di, static_cast<Label>(labels[begin]));
       }
       for (std::int64_t i = begin + 1; i < end; ++i) {
-        tile.prefetch(tiles + rows_ahead[i] * table.pitch);
+        tile.prefetch(tiles + rows[i + kLookahead] * table.pitch);
         const T* row = tiles + rows[i] * table.pitch;
-        position = hn::Add(position, hn::Set(di, 1));
-        HWY_UNROLL(4)
+        const auto label = hn::Set(di, static_cast<Label>(labels[i]));
+        HWY_UNROLL(8)
         for (int k = 0; k < kVectors; ++k) {
           const auto values = load(d, row + tile.offset(k, table.stride));
           const auto wins = hn::Gt(values, best[k]);
           best[k] = hn::IfThenElse(wins, values, best[k]);
-          where[k] = hn::IfThenElse(hn::RebindMask(di, wins), position, where[k]);
+          where[k] = hn::IfThenElse(hn::RebindMask(di, wins), label, where[k]);
         }
       }
 
       T* to = static_cast<T*>(out.data) + bag * out.pitch + column * out.stride;
-      Position positions[Tile::kColumns];
-      HWY_UNROLL(4)
+      Label won[Tile::kColumns];
+      HWY_UNROLL(8)
       for (int k = 0; k < kVectors; ++k) {
         store(d, best[k], to + tile.offset(k, out.stride));
-        hn::StoreU(where[k], di, positions + tile.offset(k, 1));
+        hn::StoreU(where[k], di, won + tile.offset(k, 1));
       }
-      write_winners(positions, std::min(Tile::kColumns, table.columns), rows, winners.dtype,
-                    winners.at(bag, column), winners.stride);
+      write_winners(won, std::min(Tile::kColumns, table.columns), by_row ? nullptr : rows,
+                    {winners.at(bag, column), winners.dtype, winners.stride});
+      if (tile.is_last(column)) break;
     }
   }
 }

@@ -10,6 +10,11 @@
 // Views of one or two dims, small enough to be made for every table and every block of rows.
 namespace assay::cpu {
 
+inline constexpr std::int64_t kLineBytes = 64;
+
+/// The dtype in which `dtype` is accumulated.
+constexpr DType wide_dtype(DType dtype) { return dtype == DType::F64 ? DType::F64 : DType::F32; }
+
 template <class Void>
 Void* advance(Void* data, std::int64_t bytes) {
   return static_cast<std::conditional_t<std::is_const_v<Void>, const char, char>*>(data) + bytes;
@@ -59,11 +64,10 @@ struct BasicList {
 
   bool is_dense() const { return stride == 1 && run == 0; }
 
-  Void* at(std::int64_t i) const {
-    const std::int64_t offset = run == 0 ? i * stride : i / run * pitch + i % run * stride;
-    return advance(data, offset * size_of(dtype));
+  std::int64_t offset(std::int64_t i) const {
+    return run == 0 ? i * stride : i / run * pitch + i % run * stride;
   }
-
+  Void* at(std::int64_t i) const { return advance(data, offset(i) * size_of(dtype)); }
   std::int64_t integer(std::int64_t i) const { return load_integer(dtype, at(i)); }
 
   /// Covers [begin, end) with calls of `visit(address, elements before, elements)`, each for

@@ -19,6 +19,9 @@ constexpr std::int64_t kPanelColumns = kBlockEntries;
 /// One entry fewer than a block holds, which leaves room for the seed of a maximum.
 constexpr std::int64_t kPartEntries = kBlockEntries - 1;
 
+/// Half of the L1 cache.
+constexpr std::int64_t kStagedOutputBytes = 16 << 10;
+
 /// Even a narrow row costs a cache line.
 std::int64_t bytes_per_row(const Pooling& pooling) {
   return std::max(pooling.table.row_bytes(), kLineBytes);
@@ -73,10 +76,10 @@ class LongBag {
   std::int64_t sum_panel(std::int64_t first, std::int64_t last) const {
     const Matrix table = pooling_.table.column_range(first, last);
     Scratch<double> scratch(parts_ * table.columns);
-    const DType wide = table.dtype == DType::F64 ? DType::F64 : DType::F32;
+    const DType wide = wide_dtype(table.dtype);
     const OutputMatrix partials = partials_in(scratch.data(), wide, table.columns);
-    const std::int64_t size = for_each_part([&](std::int64_t part, const BagBlock& block) {
-      sum_bags(table, block, partials.row_range(part, part + 1), {});
+    const std::int64_t size = for_each_part([&](std::int64_t part, BagBlock& block) {
+      sum_bags(table, block.view(), partials.row_range(part, part + 1), {});
     });
     const double divisor = pooling_.sum.mean && size > 0 ? static_cast<double>(size) : 1;
     for (std::int64_t c = 0; c < table.columns; ++c) {
@@ -131,18 +134,58 @@ class LongBag {
   std::int64_t bag_, begin_, end_, parts_;
 };
 
+/// The caller's own arrays, if the sum kernel can take them as they are.
+std::optional<BagRows> borrow_rows(const Pooling& pooling, std::int64_t first,
+                                   std::span<const std::int64_t> positions) {
+  const auto is_array_of = [](DType dtype, const auto& list) {
+    return list.dtype == dtype && list.is_dense();
+  };
+  const BagList& bags = pooling.bags;
+  if (pooling.winners || pooling.table.columns == 0 || bags.padding_idx >= 0 ||
+      positions.back() + kLookahead > bags.entries || !is_array_of(DType::I64, bags.indices) ||
+      !pooling.offset2bag || !is_array_of(DType::I64, *pooling.offset2bag) ||
+      (bags.scales && !is_array_of(wide_dtype(pooling.table.dtype), *bags.scales))) {
+    return std::nullopt;
+  }
+  return BagRows{positions, static_cast<const std::int64_t*>(bags.indices.data),
+                 bags.scales ? bags.scales->data : nullptr,
+                 static_cast<std::int64_t*>(pooling.offset2bag->data), first};
+}
+
+/// Rows that are not whole cache lines cannot be streamed one by one, but a run of them can.
+void sum_block(const Pooling& pooling, const BagRows& bags, const OutputMatrix& out) {
+  const std::int64_t batch = kStagedOutputBytes / out.row_bytes();
+  if (!pooling.sum.streaming || is_whole_lines(out) || !list_of(out).is_dense() || batch == 0) {
+    return sum_bags(pooling.table, bags, out, pooling.sum);
+  }
+  SumOptions cached = pooling.sum;
+  cached.streaming = false;
+  std::array<Line, kStagedOutputBytes / kLineBytes> buffer;
+  for (std::int64_t first = 0; first < out.rows; first += batch) {
+    const std::int64_t count = std::min(batch, out.rows - first);
+    sum_bags(pooling.table,
+             {bags.starts.subspan(first, count + 1), bags.rows, bags.scales, bags.owners,
+              bags.first_bag + first},
+             {buffer.data(), out.dtype, count, out.columns, out.columns, 1}, cached);
+    concatenate(std::array{Piece{buffer.data(), count * out.row_bytes()}}, out.at(first), 0, true);
+  }
+}
+
 void pool_block(const Pooling& pooling, std::int64_t first,
                 std::span<const std::int64_t> positions) {
+  const std::int64_t last = first + std::ssize(positions) - 1;
+  const OutputMatrix out = pooling.out.row_range(first, last);
+  if (const std::optional<BagRows> rows = borrow_rows(pooling, first, positions)) {
+    sum_block(pooling, *rows, out);
+    if (pooling.bag_size) write_run_lengths(*pooling.bag_size, positions, first);
+    return;
+  }
   BagBlock block;
   block.load(pooling.bags, positions, pooling.table.dtype);
-  if (pooling.table.columns > 0) {
-    const std::int64_t last = first + block.bags;
-    const OutputMatrix out = pooling.out.row_range(first, last);
-    if (pooling.winners) {
-      max_bags(pooling.table, block, out, pooling.winners->row_range(first, last));
-    } else {
-      sum_bags(pooling.table, block, out, pooling.sum);
-    }
+  if (out.columns > 0 && pooling.winners) {
+    max_bags(pooling.table, block, out, pooling.winners->row_range(first, last));
+  } else if (out.columns > 0) {
+    sum_block(pooling, block.view(), out);
   }
   if (pooling.offset2bag) write_run_numbers(*pooling.offset2bag, positions, first);
   if (pooling.bag_size) write_run_lengths(*pooling.bag_size, block.bounds(), first);

@@ -1,14 +1,35 @@
+
 #include "indexed/scatter.hpp"
 
+#include "base/storage.hpp"
 #include "indexed/compensated_sum.hpp"
 #include "indexed/lists.hpp"
 #include "indexed/pool.hpp"
+#include "indexed/terms.hpp"
 
 namespace assay::cpu {
 namespace {
 
 /// A window of elements is still in the L1 or L2 cache when its sums follow its zeros.
 constexpr int kElementWindowBits = 13;
+
+/// Sets the window's elements, of which the first is `out[first]`.
+void sum_elements(const TermRange<ElementTerm> window, const OutputList out, std::int64_t first) {
+  const std::int64_t keys = window.end - window.begin;
+  // Only the sums that have terms are ever touched.
+  Scratch<CompensatedSum> scratch(keys);
+  CompensatedSum* const sums = scratch.data();
+  for (const ElementTerm& term : window.terms) sums[term.key - window.begin] = {};
+  for (const ElementTerm& term : window.terms) sums[term.key - window.begin].add(term.value);
+  fill_zeros(out, first, first + keys);
+  visit_float(out.dtype, [&]<class T>(T) {
+    for (const ElementTerm& term : window.terms) {
+      const std::int64_t i = term.key - window.begin;
+      static_cast<T*>(out.data)[out.offset(first + i)] =
+          narrow<T>(static_cast<Real<T>>(sums[i].value()));
+    }
+  });
+}
 
 }  // namespace
 
@@ -24,9 +45,10 @@ void scatter_rows(const Matrix& from, std::span<Term> terms, Term* spare, const 
                   const SumOptions& options) {
   if (to.columns == 0) return;
   const WindowPlan plan{kBucketBits, to.row_bytes(), std::max(to.row_bytes(), kLineBytes)};
-  for_each_window({terms, spare, 0, to.rows}, plan, [&](const TermRange& window) {
+  for_each_window<Term>({terms, spare, 0, to.rows}, plan, [&](const TermRange<Term>& window) {
     const OutputMatrix rows = to.row_range(window.begin, window.end);
-    if (window.terms.empty()) return fill_zeros(list_of(rows), 0, rows.rows * rows.columns);
+    if (window.terms.empty())
+      return fill_zeros(list_of(rows), 0, rows.rows * rows.columns, options.streaming);
 
     std::array<std::int64_t, (1 << kBucketBits) + 1> starts;
     sort_into_buckets(window, 0, std::span(starts).first(rows.rows + 1));
@@ -37,23 +59,20 @@ void scatter_rows(const Matrix& from, std::span<Term> terms, Term* spare, const 
   });
 }
 
-void scatter_elements(std::span<Term> terms, Term* spare, const OutputMatrix& to) {
+void scatter_elements(std::span<ElementTerm> terms, ElementTerm* spare, const OutputMatrix& to,
+                      bool streaming) {
   const OutputList out = list_of(to);
-  const WindowPlan plan{kElementWindowBits, size_of(to.dtype), kLineBytes};
-  for_each_window({terms, spare, 0, to.rows * to.columns}, plan, [&](const TermRange& window) {
-    fill_zeros(out, window.begin, window.end);
-    if (window.terms.empty()) return;
-
-    Scratch<CompensatedSum> sums(window.end - window.begin);
-    const auto sum_of = [&](const Term& term) -> CompensatedSum& {
-      return sums[term.key - window.begin];
-    };
-    for (const Term& term : window.terms) sum_of(term) = {};
-    for (const Term& term : window.terms) sum_of(term).add(term.scale);
-    for (const Term& term : window.terms) {
-      store_real(out.dtype, out.at(term.key), sum_of(term).value());
-    }
-  });
+  const std::int64_t size = size_of(to.dtype);
+  const WindowPlan plan{kElementWindowBits, size, kLineBytes};
+  for_each_window<ElementTerm>(
+      {terms, spare, 0, to.rows * to.columns}, plan, [&](const auto& window) {
+        if (window.terms.empty()) return fill_zeros(out, window.begin, window.end, streaming);
+        if (!streaming || !out.is_dense()) return sum_elements(window, out, window.begin);
+        const std::int64_t bytes = (window.end - window.begin) * size;
+        Scratch<Line> buffer(divide_up(bytes, kLineBytes));
+        sum_elements(window, {buffer.data(), out.dtype}, 0);
+        concatenate(std::array{Piece{buffer.data(), bytes}}, out.at(window.begin), 0, true);
+      });
 }
 
 }  // namespace assay::cpu

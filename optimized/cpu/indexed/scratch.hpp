@@ -6,7 +6,14 @@
 #include <span>
 #include <type_traits>
 
+#include "indexed/operands.hpp"
+
 namespace assay::cpu {
+
+/// Scratch for elements of any dtype that starts on a cache line.
+struct alignas(kLineBytes) Line {
+  std::array<std::byte, kLineBytes> bytes;
+};
 
 /// An uninitialised array, which is on the stack while it is small: tiny calls allocate nothing.
 template <class T>

@@ -9,18 +9,34 @@
 namespace assay::cpu {
 namespace {
 
-/// Calls `visit(first position, checked row numbers)` for blocks of indices, on all threads.
+/// Calls `visit(first position, checked row numbers)` for blocks that cover `indices[begin, end)`.
 template <class Visit>
-void for_each_index_block(const List& indices, std::int64_t count, std::int64_t table_rows,
-                          std::int64_t cost, const Visit& visit) {
-  parallel_for(count, threads_for(cost), [&](std::int64_t begin, std::int64_t end) {
-    std::array<std::int64_t, kBlockEntries> rows;
-    for (std::int64_t first = begin; first < end; first += kBlockEntries) {
-      const std::int64_t last = std::min(first + kBlockEntries, end);
-      read_integers(indices, first, last, table_rows, rows.data());
-      visit(first, std::span<const std::int64_t>(rows).first(last - first));
-    }
-  });
+void for_each_index_block(const List& indices, std::int64_t begin, std::int64_t end,
+                          std::int64_t table_rows, const Visit& visit) {
+  std::array<std::int64_t, kBlockEntries> rows;
+  for (std::int64_t first = begin; first < end; first += kBlockEntries) {
+    const std::int64_t last = std::min(first + kBlockEntries, end);
+    read_integers(indices, first, last, table_rows, rows.data());
+    visit(first, std::span<const std::int64_t>(rows).first(last - first));
+  }
+}
+
+/// For rows of kHalf to `2 * kHalf` bytes, each copied in two moves that may overlap.
+template <std::int64_t kHalf>
+void gather_short_rows(const Matrix from, std::span<const std::int64_t> rows,
+                       const OutputMatrix to) {
+  const std::int64_t bytes = to.row_bytes();
+  if constexpr (kHalf > 1) {
+    if (bytes < kHalf) return gather_short_rows<kHalf / 2>(from, rows, to);
+  }
+  const std::int64_t from_pitch = from.pitch * size_of(from.dtype);
+  const std::int64_t to_pitch = to.pitch * size_of(to.dtype);
+  for (std::int64_t i = 0; i < to.rows; ++i) {
+    const void* source = advance(from.data, rows[i] * from_pitch);
+    void* target = advance(to.data, i * to_pitch);
+    std::memcpy(target, source, kHalf);
+    std::memcpy(advance(target, bytes - kHalf), advance(source, bytes - kHalf), kHalf);
+  }
 }
 
 template <std::int64_t kSize>
@@ -38,7 +54,8 @@ void gather_elements(const Matrix from, std::span<const std::int64_t> rows, cons
 void gather_block(const Matrix& from, std::span<const std::int64_t> rows, const OutputMatrix& to,
                   bool streaming) {
   const std::int64_t size = size_of(to.dtype);
-  if (to.columns > 1 && from.stride == 1 && to.stride == 1) {
+  if (from.has_dense_rows() && to.has_dense_rows()) {
+    if (to.row_bytes() < kLineBytes) return gather_short_rows<kLineBytes / 2>(from, rows, to);
     std::array<Piece, kBlockEntries> pieces;
     for (std::int64_t i = 0; i < to.rows; ++i) {
       pieces[i] = {advance(from.data, rows[i] * from.pitch * size), to.columns * size};
@@ -54,30 +71,98 @@ void gather_block(const Matrix& from, std::span<const std::int64_t> rows, const 
   }
 }
 
+/// Sums of this size stay near the core while the gradient streams past them.
+constexpr std::int64_t kCachedSumBytes = 1 << 20;
+
+/// The hardware fetches this many distant parts of the gradient half as fast again as one.
+constexpr std::int64_t kReadStreams = 4;
+
+/// Whether to add each row straight into wide sums, which reads the gradient in order and sorts
+/// nothing. That is accurate as long as no row has more terms than one chain.
+bool suits_running_sums(const Selection& selection) {
+  const auto& [from, indices, to, streaming] = selection;
+  const std::int64_t bytes = to.rows * to.columns * size_of(wide_dtype(to.dtype));
+  const std::int64_t sorting_bytes = 2 * from.rows * std::int64_t{sizeof(Term)};
+  // The sums are written twice, which must be paid for by the number of terms.
+  if (bytes == 0 || bytes > std::max(kCachedSumBytes, sorting_bytes) || to.rows > 2 * from.rows ||
+      !from.has_dense_rows() || !list_of(to).is_dense()) {
+    return false;
+  }
+  Scratch<std::uint8_t> scratch(to.rows);
+  std::ranges::fill(scratch.span(), 0);
+  bool fits = true;
+  for_each_index_block(indices, 0, from.rows, to.rows, [&](std::int64_t, auto rows) {
+    std::uint8_t* const counts = scratch.data();
+    for (const std::int64_t row : rows) {
+      if (++counts[row] > kChainLength) fits = false;
+    }
+  });
+  return fits;
+}
+
+/// Writes the rows [begin, end) of the destination.
+void scatter_in_order(const Selection& selection, std::int64_t begin, std::int64_t end) {
+  const auto& [from, indices, to, streaming] = selection;
+  const std::int64_t count = (end - begin) * to.columns;
+  const std::int64_t bytes = count * size_of(wide_dtype(to.dtype));
+  const bool in_place = !streaming && to.dtype == wide_dtype(to.dtype);
+  Scratch<Line> scratch(in_place ? 0 : divide_up(bytes, kLineBytes));
+  void* const sums = in_place ? to.at(begin) : scratch.data();
+  std::memset(sums, 0, bytes);
+  for_each_index_block(indices, 0, from.rows, to.rows, [&](std::int64_t first, auto rows) {
+    std::array<RowMove, kBlockEntries> moves;
+    std::size_t owned = 0;
+    const std::int64_t length = divide_up(std::ssize(rows), kReadStreams);
+    for (std::int64_t step = 0; step < length; ++step) {
+      for (std::int64_t i = step; i < std::ssize(rows); i += length) {
+        moves[owned] = {first + i, rows[i] - begin};
+        // Unsigned, so that one comparison does without a branch.
+        owned +=
+            static_cast<std::uint64_t>(rows[i] - begin) < static_cast<std::uint64_t>(end - begin)
+                ? 1
+                : 0;
+      }
+    }
+    add_rows(selection.from, std::span(moves).first(owned), sums);
+  });
+  if (!in_place) write_sums(sums, count, to.dtype, to.at(begin), streaming);
+}
+
+void scatter_sorted(const Selection& selection) {
+  const std::int64_t count = selection.from.rows;
+  Scratch<Term> terms(2 * count);
+  const auto append = [&](std::int64_t first, std::span<const std::int64_t> rows) {
+    for (std::int64_t i = 0; i < std::ssize(rows); ++i) terms[first + i] = {rows[i], first + i, 1};
+  };
+  parallel_for(count, threads_for(cost_of_rows(count, 0)),
+               [&](std::int64_t begin, std::int64_t end) {
+                 for_each_index_block(selection.indices, begin, end, selection.to.rows, append);
+               });
+  scatter_rows(selection.from, terms.span().first(count), terms.data() + count, selection.to,
+               {.streaming = selection.streaming});
+}
+
 }  // namespace
 
 void gather(const Selection& selection) {
   const OutputMatrix& to = selection.to;
-  for_each_index_block(
-      selection.indices, to.rows, selection.from.rows, cost_of_rows(to.rows, to.row_bytes()),
-      [&](std::int64_t first, std::span<const std::int64_t> rows) {
-        if (to.columns == 0) return;
-        gather_block(selection.from, rows, to.row_range(first, first + std::ssize(rows)),
-                     selection.streaming);
-      });
+  const auto copy = [&](std::int64_t first, std::span<const std::int64_t> rows) {
+    if (to.columns == 0) return;
+    gather_block(selection.from, rows, to.row_range(first, first + std::ssize(rows)),
+                 selection.streaming);
+  };
+  parallel_for(to.rows, threads_for(cost_of_rows(to.rows, to.row_bytes())),
+               [&](std::int64_t begin, std::int64_t end) {
+                 for_each_index_block(selection.indices, begin, end, selection.from.rows, copy);
+               });
 }
 
 void scatter(const Selection& selection) {
-  const std::int64_t count = selection.from.rows;
-  Scratch<Term> terms(2 * count);
-  for_each_index_block(selection.indices, count, selection.to.rows, cost_of_rows(count, 0),
-                       [&](std::int64_t first, std::span<const std::int64_t> rows) {
-                         for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
-                           terms[first + i] = {rows[i], first + i, 1};
-                         }
-                       });
-  scatter_rows(selection.from, terms.span().first(count), terms.data() + count, selection.to,
-               {.streaming = selection.streaming});
+  if (!suits_running_sums(selection)) return scatter_sorted(selection);
+  const int threads = threads_for(cost_of_rows(selection.from.rows, selection.from.row_bytes()));
+  parallel_for(selection.to.rows, threads, [&](std::int64_t begin, std::int64_t end) {
+    scatter_in_order(selection, begin, end);
+  });
 }
 
 }  // namespace assay::cpu

@@ -2,6 +2,10 @@
 #define HWY_TARGET_INCLUDE "indexed/sum_bags.cpp"
 #include <hwy/foreach_target.h>
 
+#include <array>
+#include <bit>
+
+#include "indexed/bad_value.hpp"
 #include "indexed/tiles-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -11,108 +15,125 @@ namespace {
 /// Eight chains hide the latency of two FMA units, and leave half of AVX2's registers free.
 constexpr int kMaxVectors = 8;
 
-/// Rows that are added in one chain. A bag in a block then has at most 11 chains to add up, which
-/// keeps the depth of its sum under 110.
-constexpr std::int64_t kChainLength = 96;
-
-template <class D, class T>
-HWY_INLINE void stream(D d, hn::Vec<D> v, T* to) {
-  if constexpr (sizeof(T) == 2) {
-    hn::Stream(narrow_bits<T>(d, v), BitsTag<D>(), reinterpret_cast<std::uint16_t*>(to));
-  } else {
-    hn::Stream(v, d, to);
-  }
-}
-
-bool is_whole_lines(const OutputMatrix& out) {
-  const auto bits =
-      reinterpret_cast<std::intptr_t>(out.data) | out.row_bytes() | out.pitch * size_of(out.dtype);
-  return bits % kLineBytes == 0;
-}
-
+/// The loop is bound by memory, which hides the check of each row and the store of its owner.
 template <class T, class Tile>
-HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagBlock& block,
-                            const OutputMatrix out, const SumOptions options) {
+HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix& table, const BagRows& bags,
+                            const OutputMatrix& out, const SumOptions& options) {
   constexpr int kVectors = Tile::kVectors;
   const typename Tile::D d;
   using V = hn::Vec<typename Tile::D>;
   constexpr bool kCanStream = hn::MaxLanes(d) * sizeof(T) >= 16;
   const bool streaming = kCanStream && options.streaming && is_whole_lines(out);
   const bool unrounded = sizeof(T) == 2 && out.dtype == DType::F32;
+  const bool mean = options.mean;
+  const V start = hn::Set(d, options.start);
 
-  // Multiplying by one is exact and as fast as adding, so one loop serves with and without scales.
-  static constexpr Real<T> kOne = 1;
-  const Real<T>* scales = &kOne;
-  const std::int64_t scale_mask = block.has_scales ? -1 : 0;
-  if constexpr (std::is_same_v<T, double>) {
-    if (block.has_scales) scales = block.f64_scales.data();
-  } else {
-    if (block.has_scales) scales = block.f32_scales.data();
-  }
+  const std::int64_t* const rows = bags.rows;
+  const auto* const scales = static_cast<const Real<T>*>(bags.scales);
+  std::int64_t* const owners = bags.owners;
+  const auto limit = static_cast<std::uint64_t>(table.rows);
+  const auto pitch = static_cast<std::uint64_t>(table.pitch) * sizeof(T);
+  const std::int64_t stride = Tile::kStrided ? table.stride : 1;
+  const std::int64_t out_stride = Tile::kStrided ? out.stride : 1;
 
   HWY_ALIGN Real<T> earlier[Tile::kColumns] = {};
-  const std::int64_t* rows = block.rows.data();
-  const std::int64_t* rows_ahead = rows + lookahead_for(Tile::kBytes);
-  for (std::int64_t bag = 0; bag < block.bags; ++bag) {
-    const std::int64_t begin = block.starts[bag];
-    const std::int64_t end = block.starts[bag + 1];
-    for (std::int64_t next = 0; next < table.columns; next += Tile::kColumns) {
-      const std::int64_t column = tile.start(next);
-      const T* tiles = static_cast<const T*>(table.data) + column * table.stride;
-
+  std::int64_t bag = bags.first_bag;
+  std::int64_t out_offset = 0;
+  std::int64_t begin = bags.starts.front();
+  for (const std::int64_t end : bags.starts.subspan(1)) {
+    for (std::int64_t column = 0;; column = tile.next(column)) {
+      const T* const tiles = static_cast<const T*>(table.data) + column * stride;
       V sums[kVectors];
       HWY_UNROLL(8)
-      for (V& sum : sums) sum = hn::Set(d, options.start);
-      for (std::int64_t i = begin; i < end;) {
-        const bool is_first_chain = i == begin;
-        for (const std::int64_t stop = std::min(end, i + kChainLength); i < stop; ++i) {
-          tile.prefetch(tiles + rows_ahead[i] * table.pitch);
-          const T* row = tiles + rows[i] * table.pitch;
-          const V scale = hn::Set(d, scales[i & scale_mask]);
-          HWY_UNROLL(8)
-          for (int k = 0; k < kVectors; ++k) {
-            sums[k] = hn::MulAdd(scale, load(d, row + tile.offset(k, table.stride)), sums[k]);
-          }
+      for (V& sum : sums) sum = start;
+
+      const auto add_row = [&](std::int64_t i, auto scaled) HWY_ATTR {
+        if (HWY_UNLIKELY(static_cast<std::uint64_t>(rows[i]) >= limit)) throw_bad_value();
+        const T* row = unchecked_row(tiles, rows[i], pitch);
+        tile.prefetch(unchecked_row(tiles, rows[i + kLookahead], pitch));
+        owners[i] = bag;
+        const V scale = hn::Set(d, scaled ? scales[i] : 1);
+        HWY_UNROLL(8)
+        for (int k = 0; k < kVectors; ++k) {
+          const V values = load(d, row + tile.offset(k, stride));
+          sums[k] = scaled ? hn::MulAdd(scale, values, sums[k]) : hn::Add(values, sums[k]);
+        }
+      };
+      for (std::int64_t i = begin;;) {
+        const std::int64_t stop = std::min(end, i + kChainLength);
+        if (scales == nullptr) {
+          for (; i < stop; ++i) add_row(i, std::false_type());
+        } else {
+          for (; i < stop; ++i) add_row(i, std::true_type());
         }
         if (HWY_LIKELY(end - begin <= kChainLength)) break;
         HWY_UNROLL(8)
         for (int k = 0; k < kVectors; ++k) {
           Real<T>* saved = earlier + k * hn::MaxLanes(d);
-          if (!is_first_chain) sums[k] = hn::Add(sums[k], hn::Load(d, saved));
+          if (i - begin > kChainLength) sums[k] = hn::Add(sums[k], hn::Load(d, saved));
           hn::Store(sums[k], d, saved);
-          if (i < end) sums[k] = hn::Zero(d);
         }
+        if (i == end) break;
+        HWY_UNROLL(8)
+        for (V& sum : sums) sum = hn::Zero(d);
       }
 
-      if (options.mean && end - begin > 1) {
+      if (mean && end - begin > 1) {
         const V count = hn::Set(d, static_cast<Real<T>>(end - begin));
         HWY_UNROLL(8)
         for (V& sum : sums) sum = hn::Div(sum, count);
       }
-      const std::int64_t at = bag * out.pitch + column * out.stride;
-      if (unrounded) {
+      const std::int64_t at = out_offset + column * out_stride;
+      if (HWY_UNLIKELY(unrounded)) {
         Real<T>* to = static_cast<Real<T>*>(out.data) + at;
         HWY_UNROLL(8)
-        for (int k = 0; k < kVectors; ++k) store(d, sums[k], to + tile.offset(k, out.stride));
+        for (int k = 0; k < kVectors; ++k) store(d, sums[k], to + tile.offset(k, out_stride));
       } else if (T* to = static_cast<T*>(out.data) + at; !streaming) {
         HWY_UNROLL(8)
-        for (int k = 0; k < kVectors; ++k) store(d, sums[k], to + tile.offset(k, out.stride));
+        for (int k = 0; k < kVectors; ++k) store(d, sums[k], to + tile.offset(k, out_stride));
       } else if constexpr (kCanStream) {
         HWY_UNROLL(8)
         for (int k = 0; k < kVectors; ++k) stream(d, sums[k], to + tile.offset(k, 1));
       }
+      if (HWY_LIKELY(tile.is_last(column))) break;
     }
+    begin = end;
+    ++bag;
+    out_offset += out.pitch;
   }
   if (streaming) hwy::FlushStream();
 }
 
+/// Row b of `out`, which has unit stride, becomes `values[b]` throughout.
+template <class T>
+void spread(const T* values, const OutputMatrix out) {
+  const hn::ScalableTag<hwy::UnsignedFromSize<sizeof(T)>> d;
+  using Bits = hn::TFromD<decltype(d)>;
+  constexpr std::int64_t kStep = hn::MaxLanes(d);
+  for (std::int64_t b = 0; b < out.rows; ++b) {
+    T* row = static_cast<T*>(out.data) + b * out.pitch;
+    const auto bits = hn::Set(d, std::bit_cast<Bits>(values[b]));
+    std::int64_t c = 0;
+    for (; c + kStep <= out.columns; c += kStep)
+      hn::StoreU(bits, d, reinterpret_cast<Bits*>(row + c));
+    for (; c < out.columns; ++c) row[c] = values[b];
+  }
+}
+
 }  // namespace
 
-void sum_block(const Matrix& table, const BagBlock& block, const OutputMatrix& out,
+void sum_block(const Matrix& table, const BagRows& bags, const OutputMatrix& out,
                const SumOptions& options) {
   visit_float(table.dtype, [&]<class T>(T) HWY_ATTR {
+    // The gradient of a plain `sum()` is a broadcast, all of whose columns have the same sums.
+    if (table.stride == 0 && table.columns > 1 && out.stride == 1 && out.dtype == table.dtype) {
+      std::array<T, kBlockBags> sums;
+      sum_block(table.column_range(0, 1), bags, {sums.data(), out.dtype, out.rows, 1, 1, 1},
+                options);
+      return spread(sums.data(), out);
+    }
     visit_tile<T, kMaxVectors>(table.columns, table.stride == 1 && out.stride == 1,
-                               [&](auto tile) { sum_tiles<T>(tile, table, block, out, options); });
+                               [&](auto tile) { sum_tiles<T>(tile, table, bags, out, options); });
   });
 }
 
@@ -120,8 +141,8 @@ void sum_block(const Matrix& table, const BagBlock& block, const OutputMatrix& o
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-void assay::cpu::sum_bags(const Matrix& table, const BagBlock& block, const OutputMatrix& out,
+void assay::cpu::sum_bags(const Matrix& table, const BagRows& bags, const OutputMatrix& out,
                           const SumOptions& options) {
-  ASSAY_DISPATCH(sum_block)(table, block, out, options);
+  ASSAY_DISPATCH(sum_block)(table, bags, out, options);
 }
 #endif

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "indexed/jobs.hpp"
 #include "indexed/scratch.hpp"
@@ -12,14 +13,8 @@
 // owner. Every sort is stable, so the order of addition is that of the input on any thread count.
 namespace assay::cpu {
 
-/// `scale` times something at `source`, to be added to the destination `key`.
-struct Term {
-  std::int64_t key;
-  std::int64_t source;
-  double scale;
-};
-
-/// The terms whose keys lie in [begin, end), and as much room again.
+/// The terms whose keys lie in [begin, end), and as much room again. A term has a `key`.
+template <class Term>
 struct TermRange {
   std::span<Term> terms;
   Term* spare;
@@ -28,7 +23,41 @@ struct TermRange {
 
 /// Copies the terms into `range.spare` by bucket, each bucket being 2^shift keys, on all threads.
 /// Sets `starts` to where each bucket starts, and its last entry to where they end.
-void sort_into_buckets(const TermRange& range, int shift, std::span<std::int64_t> starts);
+template <class Term>
+void sort_into_buckets(const TermRange<Term>& range, int shift, std::span<std::int64_t> starts) {
+  const std::int64_t count = std::ssize(range.terms);
+  const std::int64_t buckets = std::ssize(starts) - 1;
+  const int chunks = threads_for(2 * count * std::int64_t{sizeof(Term)});
+  Scratch<std::int64_t> cursors(chunks * buckets);
+  std::ranges::fill(cursors.span(), 0);
+
+  // Calls `visit(term, the cursor of its chunk and bucket)`.
+  const auto for_each_term = [&](const auto& visit) {
+    parallel_for(chunks, chunks, [&](std::int64_t first, std::int64_t last) {
+      const std::int64_t first_key = range.begin;
+      const int bits = shift;
+      for (std::int64_t chunk = first; chunk < last; ++chunk) {
+        std::int64_t* own = &cursors[chunk * buckets];
+        const std::int64_t begin = count * chunk / chunks;
+        for (const Term& term : range.terms.subspan(begin, count * (chunk + 1) / chunks - begin)) {
+          visit(term, own[(term.key - first_key) >> bits]);
+        }
+      }
+    });
+  };
+
+  for_each_term([](const Term&, std::int64_t& cursor) { ++cursor; });
+  std::int64_t total = 0;
+  for (std::int64_t bucket = 0; bucket < buckets; ++bucket) {
+    starts[bucket] = total;
+    for (std::int64_t i = bucket; i < chunks * buckets; i += buckets) {
+      total += std::exchange(cursors[i], total);
+    }
+  }
+  starts[buckets] = total;
+  for_each_term(
+      [to = range.spare](const Term& term, std::int64_t& cursor) { to[cursor++] = term; });
+}
 
 /// One pass of a sort fills at most 2^10 buckets: their cursors and current lines then stay in the
 /// L2 cache.
@@ -41,8 +70,8 @@ struct WindowPlan {
 
 /// Covers `range` with calls of `visit(window)` on all threads. A window without terms may be of
 /// any size, so neither time nor memory is spent on the gaps in a huge table.
-template <class Visit>
-void for_each_window(const TermRange& range, const WindowPlan& plan, const Visit& visit) {
+template <class Term, class Visit>
+void for_each_window(const TermRange<Term>& range, const WindowPlan& plan, const Visit& visit) {
   const std::int64_t keys = range.end - range.begin;
   if (range.terms.empty() || keys <= std::int64_t{1} << plan.window_bits) return visit(range);
 
@@ -58,11 +87,11 @@ void for_each_window(const TermRange& range, const WindowPlan& plan, const Visit
   };
   share_jobs(buckets, bytes_before, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t b = first; b < last; ++b) {
-      for_each_window({{range.spare + starts[b], range.spare + starts[b + 1]},
-                       range.terms.data() + starts[b],
-                       range.begin + keys_before(b),
-                       range.begin + keys_before(b + 1)},
-                      plan, visit);
+      for_each_window<Term>({{range.spare + starts[b], range.spare + starts[b + 1]},
+                             range.terms.data() + starts[b],
+                             range.begin + keys_before(b),
+                             range.begin + keys_before(b + 1)},
+                            plan, visit);
     }
   });
 }

@@ -17,6 +17,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
+/// The address of a row that may not exist, which is safe to prefetch. `pitch` is in bytes.
+template <class T>
+HWY_INLINE const T* unchecked_row(const T* first_row, std::uint64_t row, std::uint64_t pitch) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic must not overflow, and this may.
+  return reinterpret_cast<const T*>(reinterpret_cast<std::uintptr_t>(first_row) + row * pitch);
+}
+
 /// Nothing is masked: the last vector of a short tile overlaps the one before it, and so does the
 /// last tile of a row. Columns that are computed twice get the same value twice. One-lane tiles
 /// serve any column stride.
@@ -26,15 +33,15 @@ class Tile {
   using D = hn::CappedTag<Real<T>, kLaneCount>;
   static constexpr int kVectors = kVectorCount;
   static constexpr std::int64_t kColumns = std::int64_t{kLaneCount} * kVectors;
-  static constexpr std::int64_t kBytes = kColumns * sizeof(T);
   static constexpr bool kStrided = kLaneCount == 1;
 
   explicit Tile(std::int64_t columns)
       : last_vector_(std::min(columns, kColumns) - kLaneCount),
         last_tile_(std::max<std::int64_t>(columns - kColumns, 0)) {}
 
-  /// The first column of the tile that covers those from `column` on.
-  std::int64_t start(std::int64_t column) const { return std::min(column, last_tile_); }
+  /// Tiles are named by their first column.
+  std::int64_t next(std::int64_t column) const { return std::min(column + kColumns, last_tile_); }
+  bool is_last(std::int64_t column) const { return column == last_tile_; }
 
   /// Elements from the start of the tile to vector `k`.
   std::int64_t offset(int k, std::int64_t stride) const {
@@ -42,17 +49,16 @@ class Tile {
     return k + 1 < kVectors ? std::int64_t{k} * kLaneCount : last_vector_;
   }
 
+  /// Prefetches cost as much as loads. So a long tile gets only as many as it has lines when it is
+  /// aligned, and otherwise leaves the last line but one to the hardware.
   HWY_INLINE void prefetch(const T* start) const {
-    if constexpr (kStrided) {
-      hwy::Prefetch(start);
-    } else {
+    hwy::Prefetch(start);
+    if constexpr (!kStrided) {
+      constexpr std::int64_t kLine = kLineBytes / sizeof(T);
+      constexpr std::int64_t kEnd =
+          kColumns > 3 * kLine ? kColumns - kLine : std::min(kColumns, 2 * kLine);
       HWY_UNROLL(8)
-      for (std::int64_t i = 0; i < kColumns - kLaneCount; i += kLineBytes / sizeof(T)) {
-        hwy::Prefetch(start + i);
-      }
-      if (kVectors == 1 || kLaneCount * sizeof(T) == kLineBytes) {
-        hwy::Prefetch(start + last_vector_);
-      }
+      for (std::int64_t i = kLine; i < kEnd; i += kLine) hwy::Prefetch(start + i);
       hwy::Prefetch(start + last_vector_ + kLaneCount - 1);
     }
   }

@@ -1,0 +1,86 @@
+#include "base/targets.hpp"
+#define HWY_TARGET_INCLUDE "indexed/add_rows.cpp"
+#include <hwy/foreach_target.h>
+
+#include "indexed/tiles-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T, class D>
+HWY_NOINLINE void add_moves(D d, const Matrix from, std::span<const RowMove> moves, Real<T>* sums) {
+  constexpr std::int64_t kStep = hn::MaxLanes(D());
+  constexpr std::int64_t kLine = kLineBytes / sizeof(T);
+  const T* const first_row = static_cast<const T*>(from.data);
+  const std::int64_t count = std::ssize(moves);
+  const std::int64_t last = from.columns - kStep;
+  const std::int64_t lookahead = lookahead_for(from.row_bytes());
+  for (std::int64_t i = 0; i < count; ++i) {
+    const RowMove next = moves[std::min(i + lookahead, count - 1)];
+    const T* ahead = first_row + next.from * from.pitch;
+    const T* row = first_row + moves[i].from * from.pitch;
+    Real<T>* to = sums + moves[i].to * from.columns;
+    hwy::Prefetch(sums + next.to * from.columns);
+    hwy::Prefetch(ahead + from.columns - 1);
+    // The last vector may overlap the one before it, so it is read before that one is written.
+    const auto tail = hn::Add(load(d, row + last), hn::LoadU(d, to + last));
+    const auto add_vector = [&](std::int64_t c) HWY_ATTR {
+      hn::StoreU(hn::Add(load(d, row + c), hn::LoadU(d, to + c)), d, to + c);
+    };
+    std::int64_t c = 0;
+    for (; c + kLine <= last; c += kLine) {
+      hwy::Prefetch(ahead + c);
+      HWY_UNROLL(4)
+      for (std::int64_t k = 0; k < kLine; k += kStep) add_vector(c + k);
+    }
+    hwy::Prefetch(ahead + c);
+    for (; c < last; c += kStep) add_vector(c);
+    hn::StoreU(tail, d, to + last);
+  }
+}
+
+template <class T>
+void narrow_run(const Real<T>* from, std::int64_t count, T* to, bool streaming) {
+  const Tag<T> d;
+  std::int64_t i = 0;
+  if (kLanes<T> * sizeof(T) >= 16 && streaming) {
+    for (; i < count && reinterpret_cast<std::uintptr_t>(to + i) % kLineBytes != 0; ++i) {
+      to[i] = narrow<T>(from[i]);
+    }
+    for (; i + kLanes<T> <= count; i += kLanes<T>) stream(d, hn::LoadU(d, from + i), to + i);
+    hwy::FlushStream();
+  }
+  for (; i + kLanes<T> <= count; i += kLanes<T>) store(d, hn::LoadU(d, from + i), to + i);
+  for (; i < count; ++i) to[i] = narrow<T>(from[i]);
+}
+
+}  // namespace
+
+void add_block(const Matrix& from, std::span<const RowMove> moves, void* sums) {
+  visit_float(from.dtype, [&]<class T>(T) HWY_ATTR {
+    visit_tile<T, 1>(from.columns, true, [&]<class Tile>(Tile) {
+      add_moves<T>(typename Tile::D(), from, moves, static_cast<Real<T>*>(sums));
+    });
+  });
+}
+
+void narrow_block(const void* sums, std::int64_t count, DType dtype, void* to, bool streaming) {
+  visit_float(dtype, [&]<class T>(T) {
+    narrow_run(static_cast<const Real<T>*>(sums), count, static_cast<T*>(to), streaming);
+  });
+}
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+void assay::cpu::add_rows(const Matrix& from, std::span<const RowMove> moves, void* sums) {
+  ASSAY_DISPATCH(add_block)(from, moves, sums);
+}
+
+void assay::cpu::write_sums(const void* sums, std::int64_t count, DType dtype, void* to,
+                            bool streaming) {
+  ASSAY_DISPATCH(narrow_block)(sums, count, dtype, to, streaming);
+}
+#endif
