@@ -8,6 +8,7 @@ target_sources(assay_cpu PRIVATE
   embedding_bag_backward.cpp
   group_index_select.cpp
   lists.cpp
+  long_bag.cpp
   max_bags.cpp
   pool.cpp
   scatter.cpp

@@ -46,7 +46,7 @@ inline constexpr std::int64_t kBlockBags = 512;
 /// with 32, lines are pushed out of the L1 cache before they are used.
 inline constexpr std::int64_t kLookahead = 16;
 
-/// Consecutive bags of one block at most, as views of plain arrays that `starts` indexes.
+/// At most kBlockBags bags of at most kBlockEntries each, in plain arrays that `starts` indexes.
 struct BagRows {
   std::span<const std::int64_t> starts;
   const std::int64_t* rows;  ///< Unchecked. Readable for kLookahead entries past the last bag.

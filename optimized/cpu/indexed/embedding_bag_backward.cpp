@@ -104,6 +104,11 @@ void scatter_to_winners(const EmbeddingBagBackward& op) {
                    is_worth_streaming(op.grad_weight));
 }
 
+template <class Op>
+bool is_scaled(const Op& op) {
+  return op.mode == BagMode::Mean || op.per_sample_weights;
+}
+
 void dense_gradient(const EmbeddingBagBackward& op) {
   if (op.mode == BagMode::Max) return scatter_to_winners(op);
   const BagList bags = list_bags(op.bags, op.num_weights, op.per_sample_weights);
@@ -111,7 +116,7 @@ void dense_gradient(const EmbeddingBagBackward& op) {
   Scratch<Term> terms(2 * bags.entries);
   // Dividing by a row's frequency is taking the mean of its terms.
   scatter_rows(matrix_of(op.grad), list_terms(bags, out.dtype, op.mode, terms.data()),
-               terms.data() + bags.entries, out,
+               terms.data() + bags.entries, is_scaled(op), out,
                {.mean = op.scale_grad_by_freq, .streaming = is_worth_streaming(op.grad_weight)});
 }
 
@@ -124,9 +129,12 @@ void sparse_gradient(const EmbeddingBagSparseBackward& op) {
   const std::span<const Term> terms = list_terms(bags, values.dtype, op.mode, scratch.data());
   const std::int64_t count = std::ssize(terms);
 
-  for (std::int64_t i = 0; i < count; ++i) store_integer(DType::I64, rows.at(i), terms[i].key);
+  parallel_for(count, threads_for(count * kTermBytes), [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i)
+      static_cast<std::int64_t*>(rows.data)[i * rows.stride] = terms[i].key;
+  });
   if (count > 0) {
-    BagList singles = bags_over(terms, bags.count);
+    BagList singles = bags_over(terms, bags.count, is_scaled(op));
     singles.count = count;
     pool({.table = matrix_of(op.grad),
           .bags = singles,
@@ -155,9 +163,9 @@ void sample_weights_gradient(const EmbeddingBagPerSampleWeightsBackward& op) {
       store_real(out.dtype, out.at(position + i), is_zero ? 0 : dots[i]);
     }
   };
-  const std::int64_t row_bytes = std::max(table.row_bytes(), kLineBytes);
+
   // No dot product depends on another, so threads share out positions, across bags.
-  parallel_for(bags.entries, threads_for(bags.entries * row_bytes),
+  parallel_for(bags.entries, threads_for(bags.entries * table.row_cost()),
                [&](std::int64_t begin, std::int64_t end) {
                  for_each_entry_block(bags, begin, end, table.dtype, write_dots);
                });

@@ -31,7 +31,7 @@ constexpr std::int64_t lookahead_for(std::int64_t bytes) {
   return std::clamp<std::int64_t>(kBytesAhead / std::max(bytes, kLineBytes), 1, kLookahead);
 }
 
-/// Rows that are added in one chain. A bag in a block then has at most 11 chains to add up, which
+/// Rows that are added in one chain. A bag then has at most 11 chains to add up, which
 /// keeps the depth of its sum under 110.
 inline constexpr std::int64_t kChainLength = 96;
 

@@ -28,6 +28,8 @@ struct BasicMatrix {
   std::int64_t pitch, stride;  ///< Elements from one row, and from one column, to the next.
 
   std::int64_t row_bytes() const { return columns * size_of(dtype); }
+  /// The bytes that reading a row at random moves: a cache line at least.
+  std::int64_t row_cost() const { return std::max(row_bytes(), kLineBytes); }
   bool has_dense_rows() const { return stride == 1 || columns <= 1; }
 
   Void* at(std::int64_t row, std::int64_t column = 0) const {

@@ -21,4 +21,7 @@ struct Pooling {
 /// Uses all threads. The order of each sum depends only on its own bag.
 void pool(const Pooling& pooling);
 
+/// For a bag that does not fit in a block. Its parts are pooled on all threads and merged in order.
+void pool_long_bag(const Pooling& pooling, std::int64_t bag);
+
 }  // namespace assay::cpu

@@ -13,6 +13,9 @@ namespace {
 /// A window of elements is still in the L1 or L2 cache when its sums follow its zeros.
 constexpr int kElementWindowBits = 13;
 
+/// Under the size from which malloc maps fresh pages.
+constexpr std::int64_t kWarmTerms = 4096;
+
 /// Sets the window's elements, of which the first is `out[first]`.
 void sum_elements(const TermRange<ElementTerm> window, const OutputList out, std::int64_t first) {
   const std::int64_t keys = window.end - window.begin;
@@ -33,26 +36,32 @@ void sum_elements(const TermRange<ElementTerm> window, const OutputList out, std
 
 }  // namespace
 
-BagList bags_over(std::span<const Term> terms, std::int64_t source_rows) {
+BagList bags_over(std::span<const Term> terms, std::int64_t source_rows, bool scaled) {
   constexpr std::int64_t kStride = sizeof(Term) / sizeof(std::int64_t);
   return {.indices = {&terms.front().source, DType::I64, kStride},
           .table_rows = source_rows,
           .entries = std::ssize(terms),
-          .scales = List{&terms.front().scale, DType::F64, kStride}};
+          .scales = scaled ? std::optional(List{&terms.front().scale, DType::F64, kStride})
+                           : std::nullopt};
 }
 
-void scatter_rows(const Matrix& from, std::span<Term> terms, Term* spare, const OutputMatrix& to,
-                  const SumOptions& options) {
+void scatter_rows(const Matrix& from, std::span<Term> terms, Term* spare, bool scaled,
+                  const OutputMatrix& to, const SumOptions& options) {
   if (to.columns == 0) return;
-  const WindowPlan plan{kBucketBits, to.row_bytes(), std::max(to.row_bytes(), kLineBytes)};
-  for_each_window<Term>({terms, spare, 0, to.rows}, plan, [&](const TermRange<Term>& window) {
+  const WindowPlan plan{kBucketBits, to.row_bytes(), from.row_cost()};
+  for_each_window<Term>({terms, spare, 0, to.rows}, plan, [&](TermRange<Term> window) {
     const OutputMatrix rows = to.row_range(window.begin, window.end);
     if (window.terms.empty())
       return fill_zeros(list_of(rows), 0, rows.rows * rows.columns, options.streaming);
 
+    // One small buffer stays in the cache from window to window, unlike each window's own spare
+    // room.
+    const std::int64_t count = std::ssize(window.terms);
+    Scratch<Term> warm(count <= kWarmTerms ? count : 0);
+    if (count <= kWarmTerms) window.spare = warm.data();
     std::array<std::int64_t, (1 << kBucketBits) + 1> starts;
     sort_into_buckets(window, 0, std::span(starts).first(rows.rows + 1));
-    BagList bags = bags_over({window.spare, window.terms.size()}, from.rows);
+    BagList bags = bags_over({window.spare, window.terms.size()}, from.rows, scaled);
     bags.count = rows.rows;
     bags.offsets = List{starts.data(), DType::I64};
     pool({.table = from, .bags = bags, .out = rows, .sum = options});

@@ -21,15 +21,16 @@ struct ElementTerm {
 };
 
 /// Row r of `to` becomes the sum, or the mean, of `scale * from[source]` over the terms with key r.
-/// That is a bag-sum over `from`, so each row is summed in registers and written once.
-void scatter_rows(const Matrix& from, std::span<Term> terms, Term* spare, const OutputMatrix& to,
-                  const SumOptions& options);
+/// That is a bag-sum over `from`, so each row is summed in registers and written once. Unless
+/// `scaled`, every scale is one.
+void scatter_rows(const Matrix& from, std::span<Term> terms, Term* spare, bool scaled,
+                  const OutputMatrix& to, const SumOptions& options);
 
 /// Element k of `to`, in row-major order, becomes the sum of the values with key k.
 void scatter_elements(std::span<ElementTerm> terms, ElementTerm* spare, const OutputMatrix& to,
                       bool streaming);
 
 /// Bags whose entries are the sources and scales of `terms`. The caller says where bags start.
-BagList bags_over(std::span<const Term> terms, std::int64_t source_rows);
+BagList bags_over(std::span<const Term> terms, std::int64_t source_rows, bool scaled);
 
 }  // namespace assay::cpu

@@ -138,7 +138,7 @@ void scatter_sorted(const Selection& selection) {
                [&](std::int64_t begin, std::int64_t end) {
                  for_each_index_block(selection.indices, begin, end, selection.to.rows, append);
                });
-  scatter_rows(selection.from, terms.span().first(count), terms.data() + count, selection.to,
+  scatter_rows(selection.from, terms.span().first(count), terms.data() + count, false, selection.to,
                {.streaming = selection.streaming});
 }
 
