@@ -21,6 +21,7 @@ if(ASSAY_BUILD_TOOL)
   find_package(LibTorch REQUIRED)
   add_subdirectory(optimized/torch)
   add_subdirectory(reports)
+  add_subdirectory(harness)
 endif()
 
 if(ASSAY_BUILD_TESTS)

@@ -97,11 +97,20 @@ Case empty_case(const OpDefinition& op);
 /// A contiguous, aligned operand.
 Operand dense_operand(std::string_view name, const TensorType& type, Values values = {});
 
+/// The dims of size above 1, from the smallest stride to the largest.
+std::vector<int> dims_by_stride(const Operand& operand);
+
+/// False only if no two elements share an address.
+bool may_overlap(const Operand& operand);
+
 /// Adds an input at its place in the schema, after any earlier members of its list.
 Operand& add_input(Case& spec, Operand operand);
 
 /// The contiguous, aligned outputs that the inputs call for. Throws InvalidArgument.
 std::vector<Operand> default_outputs(const Case& spec);
+
+/// Whether input number `input` holds indices or offsets, and not data.
+bool holds_indices(const Case& spec, std::size_t input);
 
 /// "weight", or "input_group[2]" for a member of a list.
 std::string operand_label(const Case& spec, std::size_t operand);

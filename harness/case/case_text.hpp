@@ -20,6 +20,9 @@ Case parse_case(std::string_view text);
 /// skipped. An error names the file and the line.
 std::vector<Case> read_case_file(const std::string& path);
 
+/// Throws UsageError, with a suggestion, if there is none of this name.
+DType find_dtype(std::string_view name);
+
 /// The shortest text that reads back as the same element.
 std::string format_element(DType dtype, const void* address);
 

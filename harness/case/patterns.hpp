@@ -13,7 +13,8 @@ namespace assay {
 struct IndexRange {
   std::int64_t count = 0;
   std::int64_t limit = 0;  ///< The table's rows for indices; the number of indices for offsets.
-  bool closed = false;     ///< The last offset ends the last bag.
+  bool are_offsets = false;
+  bool closed = false;  ///< The last offset ends the last bag.
 };
 
 /// Throws UsageError unless `step` is a pattern with fitting arguments.
@@ -21,6 +22,9 @@ void check_step(const Step& step);
 
 /// Whether the step's first argument is a seed.
 bool has_seed(const Step& step);
+
+/// Whether the step is one of those for indices and offsets.
+bool needs_index_ranges(const Step& step);
 
 /// Writes `values` to `view`, all but their `forward` stage.
 void fill(const Values& values, const std::vector<IndexRange>& ranges, const OutputView& view);

@@ -53,6 +53,14 @@ class Kernel {
 
 using Kernels = std::vector<std::unique_ptr<Kernel>>;
 
+struct KernelForm {
+  std::string_view syntax;
+  std::string_view meaning;
+};
+
+/// The forms that a SPEC can take.
+std::vector<KernelForm> kernel_forms();
+
 /// The kernels that the SPECs name, each once. This runs users' code, so call it in a worker.
 /// Throws UsageError.
 Kernels load_kernels(const std::vector<std::string>& specs);

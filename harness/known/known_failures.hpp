@@ -31,8 +31,7 @@ struct KnownFailure {
 
   /// Whether kernel, op and dtype are this entry's.
   bool concerns(std::string_view kernel_spec, const Case& spec) const;
-  /// Whether the conditions hold too.
-  bool covers(std::string_view kernel_spec, const Call& call) const;
+  bool conditions_hold(const Traits& traits) const;
   bool has_kind(FailureKind kind) const;
   std::string summary() const;
 };

@@ -19,6 +19,7 @@ struct Parameter {
   std::string_view name;
   ParameterKind kind;
   std::optional<OptionValue> default_value;
+  std::vector<std::string_view> choices;  ///< The valid values of a String.
 
   bool is_tensor() const { return kind <= ParameterKind::TensorList; }
 };
@@ -40,7 +41,9 @@ struct OpDefinition {
 
   /// The ranges that index patterns draw from in input number `input`; empty if it holds data.
   std::function<std::vector<IndexRange>(const Case&, std::size_t input)> index_ranges;
-  /// Carries out an input's `forward` stage in place, once all inputs are filled.
+  /// The input that the forward pass saves, and how to carry out its `forward` stage in place once
+  /// all inputs are filled.
+  std::string_view saved_input;
   std::function<void(const Call&, const OutputView& saved)> forward;
   /// Whether back ends disagree on this valid input, so that a clean error passes too.
   std::function<bool(const Call&)> is_disputed;

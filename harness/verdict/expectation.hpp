@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "assay/view.hpp"
+#include "harness/bounds/allowances.hpp"
 #include "harness/bounds/bound.hpp"
+#include "harness/case/call.hpp"
 
 namespace assay {
 
@@ -24,5 +26,13 @@ struct ExpectedOutput {
 };
 
 using Expectation = std::vector<ExpectedOutput>;
+
+enum class Oracle { LibTorch, Reference };
+
+/// The right answer to a valid call. It may refer to the call's inputs.
+Expectation expect(const Call& call, Oracle oracle, const Allowances& allowances);
+
+/// The right answer for a kernel that reads subnormals as zero.
+Expectation expect_with_flushed_inputs(const Call& call, const Allowances& allowances);
 
 }  // namespace assay

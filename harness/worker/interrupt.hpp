@@ -2,8 +2,8 @@
 
 namespace assay {
 
-/// From now on SIGINT and SIGTERM only set a flag, so that a run can write its report. A second
-/// signal ends the process at once.
+/// From now on SIGINT and SIGTERM only set a flag, so that a run can write its report. So does a
+/// second one, because `timeout` and CI runners send theirs twice.
 void catch_interrupts();
 
 /// The signal that has arrived, or 0.

@@ -1,0 +1,61 @@
+find_package(dlpack REQUIRED)
+find_package(tomlplusplus REQUIRED)
+
+assay_add_library(harness
+  bounds/broadcasted_reduce.cpp
+  bounds/embedding_bag.cpp
+  bounds/index_select.cpp
+  bounds/reduce.cpp
+  bounds/slices.cpp
+  bounds/softmax.cpp
+  bounds/term_sum.cpp
+  case/call.cpp
+  case/case.cpp
+  case/case_parser.cpp
+  case/case_printer.cpp
+  case/pattern_steps.cpp
+  case/patterns.cpp
+  kernels/own_kernels.cpp
+  kernels/plugin_call.cpp
+  kernels/plugin_kernel.cpp
+  kernels/registry.cpp
+  kernels/support.cpp
+  known/known_failures.cpp
+  known/known_file.cpp
+  known/traits.cpp
+  libtorch/embedding_bag.cpp
+  libtorch/index_select.cpp
+  libtorch/libtorch.cpp
+  libtorch/reductions.cpp
+  libtorch/softmax.cpp
+  memory/guarded_buffer.cpp
+  memory/workspace.cpp
+  ops/batch_index_select.cpp
+  ops/broadcasted_reduce.cpp
+  ops/embedding_bag.cpp
+  ops/group_index_select.cpp
+  ops/op_definition.cpp
+  ops/reduce.cpp
+  ops/slices.cpp
+  ops/softmax.cpp
+  text.cpp
+  verdict/compare.cpp
+  verdict/expectation.cpp
+  verdict/judge.cpp
+  worker/interrupt.cpp
+  worker/worker.cpp)
+target_link_libraries(assay_harness
+  PUBLIC assay::core assay::report_model assay::cpu fmt::fmt OpenMP::OpenMP_CXX
+  PRIVATE assay::reference LibTorch::LibTorch dlpack::dlpack tomlplusplus::tomlplusplus
+    ${CMAKE_DL_LIBS})
+
+# Stored cases must give the same values on machines with and without fused multiply-add.
+set_source_files_properties(case/pattern_steps.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# It runs once, and the TOML parser is slow to optimise.
+set_source_files_properties(known/known_file.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# The list of LibTorch's faults is built in, so that the program needs no file beside it.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS known/libtorch_faults.toml)
+file(READ known/libtorch_faults.toml libtorch_faults)
+file(CONFIGURE OUTPUT libtorch_faults.inc CONTENT "R\"toml(@libtorch_faults@)toml\"\n" @ONLY)
+target_include_directories(assay_harness PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "harness/kernels/kernel.hpp"
+
+// One loader for each form of SPEC, given what follows its first colon. registry.cpp lists them.
+namespace assay {
+
+Kernels load_reference_kernel(std::string_view);
+Kernels load_cpu_kernels(std::string_view target);
+Kernels load_plugin_kernels(std::string_view path_and_name);
+
+}  // namespace assay

@@ -1,0 +1,60 @@
+#include <utility>
+
+#include "assay/cpu.hpp"
+#include "assay/reference.hpp"
+#include "harness/kernels/loaders.hpp"
+#include "harness/text.hpp"
+#include "harness/usage_error.hpp"
+
+namespace assay {
+namespace {
+
+class OwnKernel : public Kernel {
+ public:
+  OwnKernel(std::string spec, std::function<void(const AnyOp&)> run)
+      : Kernel(std::move(spec), true), run_(std::move(run)) {}
+
+  std::optional<Support> support(const OpDefinition&) const override { return Support{}; }
+
+  Launch prepare(const Call& call) override {
+    return {[this, op = bind(call)] { run_(op); },
+            [&call] { return std::vector<TensorView>(call.outputs.begin(), call.outputs.end()); }};
+  }
+
+ private:
+  std::function<void(const AnyOp&)> run_;
+};
+
+/// `target` is a position in cpu::targets().
+std::unique_ptr<Kernel> make_cpu_kernel(const std::string& spec, std::size_t target) {
+  static std::size_t selected = 0;
+  return std::make_unique<OwnKernel>(spec, [target](const AnyOp& op) {
+    if (std::exchange(selected, target) != target) cpu::use_target(cpu::targets()[target]);
+    std::visit([](const auto& bound) { cpu::run(bound); }, op);
+  });
+}
+
+}  // namespace
+
+Kernels load_reference_kernel(std::string_view) {
+  Kernels kernels;
+  kernels.push_back(std::make_unique<OwnKernel>("reference", [](const AnyOp& op) {
+    std::visit([](const auto& bound) { reference::run(bound); }, op);
+  }));
+  return kernels;
+}
+
+Kernels load_cpu_kernels(std::string_view target) {
+  std::vector<std::string> targets = cpu::targets();
+  Kernels kernels;
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    if (target == "all" || target == targets[i])
+      kernels.push_back(make_cpu_kernel("cpu:" + targets[i], i));
+  }
+  if (target.empty()) kernels.push_back(make_cpu_kernel("cpu", 0));
+  if (!kernels.empty()) return kernels;
+  targets.emplace_back("all");
+  throw UsageError(unknown_name_message("CPU target for this machine", target, targets));
+}
+
+}  // namespace assay

@@ -1,0 +1,164 @@
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cfenv>
+#include <filesystem>
+#include <iterator>
+#include <map>
+#include <sstream>
+
+#include "harness/case/case_text.hpp"
+#include "harness/kernels/loaders.hpp"
+#include "harness/kernels/plugin_call.hpp"
+#include "harness/ops/op_definition.hpp"
+#include "harness/text.hpp"
+#include "harness/usage_error.hpp"
+
+namespace assay {
+namespace {
+
+std::vector<std::string> words_of(const char* text) {
+  std::istringstream in(text != nullptr ? text : "");
+  return {std::istream_iterator<std::string>(in), {}};
+}
+
+std::vector<DType> dtypes_of(const char* text) {
+  std::vector<DType> dtypes;
+  std::ranges::transform(words_of(text), std::back_inserter(dtypes), find_dtype);
+  return dtypes;
+}
+
+/// The arguments that `text` names, each of which `op` must be able to do without.
+std::vector<std::string> optional_arguments(const OpDefinition& op, const char* text,
+                                            bool tensors_only) {
+  std::vector<std::string> choices;
+  for (const Parameter& parameter : op.parameters) {
+    if (parameter.kind == ParameterKind::OptionalTensor ||
+        (parameter.default_value && !tensors_only)) {
+      choices.emplace_back(parameter.name);
+    }
+  }
+  std::vector<std::string> names = words_of(text);
+  for (const std::string& name : names) {
+    if (std::ranges::find(choices, name) == choices.end()) {
+      throw UsageError(unknown_name_message("optional argument of " + op.name, name, choices));
+    }
+  }
+  return names;
+}
+
+Support declared_support(const OpDefinition& op, const AssayKernel& kernel) {
+  if (kernel.run == nullptr) throw UsageError("its `run` is null");
+  if (kernel.device != 0 && kernel.device != kDLCPU) {
+    throw UsageError("it is not a CPU kernel, and this build runs no others");
+  }
+  const int alignment = kernel.alignment == 0 ? 1 : kernel.alignment;
+  if (alignment > kBaseAlignment || alignment < 0 || !std::has_single_bit<unsigned>(alignment)) {
+    throw UsageError(fmt::format("its alignment of {} is not a power of two up to 64", alignment));
+  }
+  return {dtypes_of(kernel.dtypes),
+          dtypes_of(kernel.index_dtypes),
+          kernel.contiguous_inputs != 0,
+          kernel.contiguous_outputs != 0,
+          alignment,
+          optional_arguments(op, kernel.lacks, false),
+          optional_arguments(op, kernel.required, true)};
+}
+
+/// All of a plug-in's declarations that share a name.
+class PluginKernel : public Kernel {
+ public:
+  explicit PluginKernel(std::string spec) : Kernel(std::move(spec), false) {}
+
+  void add(const AssayKernel& kernel) {
+    const OpDefinition& op = find_op(kernel.op != nullptr ? kernel.op : "");
+    if (!declarations_.try_emplace(&op, &kernel, declared_support(op, kernel)).second) {
+      throw UsageError(fmt::format("{} is declared twice; give each a `name` of its own", op.name));
+    }
+  }
+
+  std::optional<Support> support(const OpDefinition& op) const override {
+    const auto found = declarations_.find(&op);
+    return found == declarations_.end() ? std::nullopt : std::optional(found->second.second);
+  }
+
+  Launch prepare(const Call& call) override {
+    const auto bound = std::make_shared<PluginCall>(*declarations_.at(call.spec->op).first, call);
+    return {[bound] { bound->run(); }, [bound] { return bound->results(); }};
+  }
+
+ private:
+  std::map<const OpDefinition*, std::pair<const AssayKernel*, Support>> declarations_;
+};
+
+const AssayPlugin& open_plugin(const std::string& path) {
+  if (!std::filesystem::is_regular_file(path)) {
+    throw UsageError(
+        fmt::format("the plug-in '{}' is not a file. Build it, or fix the path.", path));
+  }
+  // A library linked with -ffast-math turns subnormals off as it loads, for the oracle too.
+  std::fenv_t environment;
+  std::fegetenv(&environment);
+  void* const library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  std::fesetenv(&environment);
+  if (library == nullptr) throw UsageError(fmt::format("cannot load the plug-in: {}", dlerror()));
+
+  const auto entry = reinterpret_cast<decltype(&assay_plugin)>(dlsym(library, "assay_plugin"));
+  if (entry == nullptr) {
+    throw UsageError(fmt::format("{} does not export assay_plugin(); see assay/plugin.h", path));
+  }
+  const AssayPlugin* const plugin = entry();
+  if (plugin != nullptr && (plugin->version < 1 || plugin->version > ASSAY_PLUGIN_VERSION)) {
+    throw UsageError(
+        fmt::format("{} is for plug-in version {}, and this assay knows up to {}. Rebuild it with "
+                    "this assay's plugin.h, or upgrade assay.",
+                    path, plugin->version, ASSAY_PLUGIN_VERSION));
+  }
+  if (plugin == nullptr || plugin->num_kernels < 1 || plugin->kernels == nullptr) {
+    throw UsageError(fmt::format("{} declares no kernels", path));
+  }
+  return *plugin;
+}
+
+}  // namespace
+
+Kernels load_plugin_kernels(std::string_view path_and_name) {
+  // A path may hold colons itself, so the name is split off only if the whole is no file.
+  std::string path(path_and_name);
+  std::optional<std::string> wanted;
+  std::error_code unreadable;
+  if (const std::size_t colon = path.rfind(':');
+      colon != std::string::npos && !std::filesystem::exists(path, unreadable)) {
+    wanted = path.substr(colon + 1);
+    path.resize(colon);
+  }
+
+  const AssayPlugin& plugin = open_plugin(path);
+  std::map<std::string, std::unique_ptr<PluginKernel>> by_name;
+  for (int i = 0; i < plugin.num_kernels; ++i) {
+    const std::string name = plugin.kernels[i].name != nullptr ? plugin.kernels[i].name : "";
+    try {
+      if (name.find(':') != std::string::npos) throw UsageError("its name has a colon in it");
+      auto& kernel = by_name[name];
+      if (!kernel)
+        kernel =
+            std::make_unique<PluginKernel>("plugin:" + path + (name.empty() ? "" : ":" + name));
+      kernel->add(plugin.kernels[i]);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("{}, kernel {}: {}", path, i, error.what()));
+    }
+  }
+
+  Kernels kernels;
+  std::vector<std::string> names;
+  for (auto& [name, kernel] : by_name) {
+    names.push_back(name);
+    if (!wanted || wanted == name) kernels.push_back(std::move(kernel));
+  }
+  if (kernels.empty()) throw UsageError(unknown_name_message("kernel of " + path, *wanted, names));
+  return kernels;
+}
+
+}  // namespace assay

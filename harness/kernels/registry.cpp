@@ -1,0 +1,69 @@
+#include <algorithm>
+#include <array>
+
+#include "harness/kernels/loaders.hpp"
+#include "harness/libtorch/libtorch.hpp"
+#include "harness/text.hpp"
+#include "harness/usage_error.hpp"
+
+namespace assay {
+namespace {
+
+Kernels load_libtorch_kernel(std::string_view) {
+  Kernels kernels;
+  kernels.push_back(make_libtorch_kernel());
+  return kernels;
+}
+
+struct Loader {
+  KernelForm form;
+  Kernels (*load)(std::string_view after_colon);
+};
+
+constexpr std::array kLoaders{
+    Loader{{"reference", "the naive kernels"}, load_reference_kernel},
+    Loader{{"libtorch", "LibTorch in the case's own dtype"}, load_libtorch_kernel},
+    Loader{{"cpu", "the tuned kernels on the best target"}, load_cpu_kernels},
+    Loader{{"cpu:TARGET", "the tuned kernels on one target, or with 'all' on each"},
+           load_cpu_kernels},
+    Loader{{"plugin:LIB.so", "the kernels of a C plug-in; add :NAME for one of them"},
+           load_plugin_kernels},
+};
+
+/// "cpu" for "cpu", and "cpu:" for "cpu:avx2".
+std::string_view scheme_of(std::string_view spec) {
+  const std::size_t colon = spec.find(':');
+  return colon == std::string_view::npos ? spec : spec.substr(0, colon + 1);
+}
+
+Kernels load(std::string_view spec) {
+  std::vector<std::string> forms;
+  for (const Loader& loader : kLoaders) {
+    if (scheme_of(loader.form.syntax) == scheme_of(spec)) {
+      return loader.load(spec.substr(scheme_of(spec).size()));
+    }
+    forms.emplace_back(loader.form.syntax);
+  }
+  throw UsageError(unknown_name_message("kernel", spec, forms));
+}
+
+}  // namespace
+
+std::vector<KernelForm> kernel_forms() {
+  std::vector<KernelForm> forms;
+  std::ranges::transform(kLoaders, std::back_inserter(forms), &Loader::form);
+  return forms;
+}
+
+Kernels load_kernels(const std::vector<std::string>& specs) {
+  Kernels kernels;
+  for (const std::string& spec : specs) {
+    for (std::unique_ptr<Kernel>& kernel : load(spec)) {
+      const auto is_same = [&](const auto& other) { return other->spec() == kernel->spec(); };
+      if (std::ranges::none_of(kernels, is_same)) kernels.push_back(std::move(kernel));
+    }
+  }
+  return kernels;
+}
+
+}  // namespace assay

@@ -1,0 +1,101 @@
+#include "harness/known/traits.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "harness/case/traverse.hpp"
+
+namespace assay {
+namespace {
+
+void raise_to(Traits& traits, const std::string& name, std::int64_t value) {
+  std::int64_t& trait = traits.try_emplace(name, value).first->second;
+  trait = std::max(trait, value);
+}
+
+/// For a list, each trait is the largest over its members.
+void add_operand_traits(const Operand& operand, Traits& traits) {
+  const auto add = [&](std::string_view trait, std::int64_t value) {
+    raise_to(traits, fmt::format("{}.{}", operand.name, trait), value);
+  };
+  raise_to(traits, std::string(operand.name), 1);
+  add("rank", operand.sizes.size());
+  add("numel", operand.numel());
+  add("bytes_per_element", size_of(operand.dtype));
+  add("strided", operand.view().is_contiguous() ? 0 : 1);
+  add("misaligned", operand.byte_offset != 0 ? 1 : 0);
+}
+
+bool has_nonfinite(const TensorView& view) {
+  bool found = false;
+  if (!is_float(view.dtype)) return false;
+  for_each_element(view, [&](const void* element) {
+    found = found || !std::isfinite(load_real(view.dtype, element));
+  });
+  return found;
+}
+
+/// The argument that makes a call invalid, or nothing.
+std::string invalid_argument(const Call& call) {
+  try {
+    validate_with_values(call);
+    return "";
+  } catch (const InvalidArgument& error) {
+    return std::string(error.argument());
+  }
+}
+
+}  // namespace
+
+Traits traits_of(const Call& call) {
+  const Case& spec = *call.spec;
+  Traits traits;
+  for (std::size_t i = 0; i < spec.operand_count(); ++i)
+    add_operand_traits(spec.operand(i), traits);
+  for (const Option& option : spec.options) {
+    const std::string name(option.name);
+    if (const auto* flag = std::get_if<bool>(&option.value)) traits[name] = *flag ? 1 : 0;
+    if (const auto* number = std::get_if<std::int64_t>(&option.value)) traits[name] = *number;
+    if (const auto* word = std::get_if<std::string>(&option.value)) traits[name + "." + *word] = 1;
+    if (const auto* list = std::get_if<IntList>(&option.value)) {
+      traits[name + ".count"] = std::ssize(*list);
+      for (const std::int64_t entry : *list) raise_to(traits, name + ".max", entry);
+    }
+  }
+  traits["nonfinite"] = std::ranges::any_of(call.inputs, has_nonfinite) ? 1 : 0;
+  traits["invalid"] = spec.expect_error ? 1 : 0;
+  if (spec.expect_error) traits["invalid." + invalid_argument(call)] = 1;
+  if (spec.op->add_traits) spec.op->add_traits(call, traits);
+  return traits;
+}
+
+std::vector<std::string> trait_names(const OpDefinition& op) {
+  std::vector<std::string> names(op.trait_names.begin(), op.trait_names.end());
+  names.insert(names.end(), {"nonfinite", "invalid"});
+  const auto add_each = [&](std::string_view name, std::initializer_list<const char*> suffixes) {
+    for (const char* suffix : suffixes) names.push_back(fmt::format("{}{}", name, suffix));
+  };
+  const auto add_tensor = [&](std::string_view name) {
+    add_each(name, {"", ".rank", ".numel", ".bytes_per_element", ".strided", ".misaligned"});
+  };
+  for (const Parameter& parameter : op.parameters) {
+    names.push_back(fmt::format("invalid.{}", parameter.name));
+    if (parameter.is_tensor()) {
+      add_tensor(parameter.name);
+    } else if (parameter.kind == ParameterKind::IntList) {
+      add_each(parameter.name, {".count", ".max"});
+    } else if (parameter.kind == ParameterKind::String) {
+      for (const std::string_view choice : parameter.choices) {
+        names.push_back(fmt::format("{}.{}", parameter.name, choice));
+      }
+    } else {
+      names.emplace_back(parameter.name);
+    }
+  }
+  for (const std::string_view output : op.outputs) add_tensor(output);
+  return names;
+}
+
+}  // namespace assay

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/ops/op_definition.hpp"
+
+namespace assay {
+
+/// The numbers that a known failure's conditions can test. docs/fuzzing.md lists them.
+Traits traits_of(const Call& call);
+
+/// The traits that a case of `op` can have. A str option stands as "name.value", which is 1 or 0.
+std::vector<std::string> trait_names(const OpDefinition& op);
+
+}  // namespace assay

@@ -1,0 +1,130 @@
+#include "harness/libtorch/libtorch.hpp"
+
+#include <ATen/Parallel.h>
+#include <ATen/ops/from_blob.h>
+#include <c10/core/InferenceMode.h>
+#include <omp.h>
+#include <torch/version.h>
+
+#include <algorithm>
+#include <array>
+
+#include "harness/libtorch/aten.hpp"
+
+namespace assay {
+namespace aten {
+namespace {
+
+/// In the order of DType.
+constexpr std::array kScalarTypes{at::kBool, at::kByte, at::kChar,     at::kShort, at::kInt,
+                                  at::kLong, at::kHalf, at::kBFloat16, at::kFloat, at::kDouble};
+
+at::IntArrayRef array_of(const Dims& dims) { return {dims.begin(), dims.end()}; }
+
+}  // namespace
+
+at::Tensor wrap(const TensorView& view) {
+  return at::for_blob(const_cast<void*>(view.data), array_of(view.sizes))
+      .strides(array_of(view.strides))
+      .options(kScalarTypes.at(static_cast<std::size_t>(view.dtype)))
+      .target_device(at::kCPU)
+      .make_tensor();
+}
+
+TensorView view_of(const at::Tensor& tensor) {
+  const auto dtype = std::ranges::find(kScalarTypes, tensor.scalar_type()) - kScalarTypes.begin();
+  TORCH_CHECK(dtype < std::ssize(kScalarTypes), "unexpected dtype ", tensor.scalar_type());
+  return {tensor.const_data_ptr(), static_cast<DType>(dtype), Dims(tensor.sizes()),
+          Dims(tensor.strides())};
+}
+
+at::Tensor upcast(const TensorView& view) {
+  if (!is_float(view.dtype)) return wrap(view);
+  return wrap(view).to(at::kDouble, false, false, at::MemoryFormat::Contiguous);
+}
+
+at::Tensor widen(const at::Tensor& tensor) {
+  return at::isReducedFloatingType(tensor.scalar_type()) ? tensor.to(at::kFloat) : tensor;
+}
+
+}  // namespace aten
+
+namespace {
+
+/// On a thread's first op, ATen resets the OpenMP thread count. This gets that over with.
+void keep_thread_count() {
+  static thread_local const bool done = [] {
+    const int threads = omp_get_max_threads();
+    at::internal::lazy_init_num_threads();
+    omp_set_num_threads(threads);
+    return true;
+  }();
+  static_cast<void>(done);
+}
+
+/// Calls `function` with no autograd, and keeps the C++ stack trace out of its errors.
+template <class Function>
+auto guarded(Function function) {
+  keep_thread_count();
+  const c10::InferenceMode no_autograd;
+  try {
+    return function();
+  } catch (const c10::Error& error) {
+    throw std::runtime_error(error.what_without_backtrace());
+  }
+}
+
+class LibTorchKernel : public Kernel {
+ public:
+  LibTorchKernel() : Kernel("libtorch", false) {}
+
+  std::optional<Support> support(const OpDefinition&) const override { return Support{}; }
+
+  Launch prepare(const Call& call) override {
+    struct State {
+      aten::Native native;
+      aten::Tensors allocated;
+      aten::Tensors converted;
+    };
+    const auto state = std::make_shared<State>();
+    state->native = guarded(
+        [&] { return std::visit([](const auto& op) { return aten::native(op); }, bind(call)); });
+    const auto run = [state] {
+      // Freed first, so that the allocator can hand the same warm memory back.
+      state->allocated.clear();
+      state->allocated = guarded(std::ref(state->native.run));
+    };
+    const auto results = [state, &call] {
+      if (state->allocated.empty()) {
+        return std::vector<TensorView>(call.outputs.begin(), call.outputs.end());
+      }
+      state->converted = state->native.convert
+                             ? guarded([&] { return state->native.convert(state->allocated); })
+                             : state->allocated;
+      std::vector<TensorView> views;
+      std::ranges::transform(state->converted, std::back_inserter(views), aten::view_of);
+      return views;
+    };
+    return {run, results};
+  }
+};
+
+}  // namespace
+
+std::vector<OwnedTensor> run_oracle(const AnyOp& op) {
+  return guarded([&] {
+    std::vector<OwnedTensor> outputs;
+    for (const at::Tensor& result : std::visit([](const auto& o) { return aten::oracle(o); }, op)) {
+      const auto owner = std::make_shared<at::Tensor>(result.contiguous());
+      const TensorView view = aten::view_of(*owner);
+      outputs.push_back({contiguous_view(owner->data_ptr(), view.dtype, view.sizes), owner});
+    }
+    return outputs;
+  });
+}
+
+std::unique_ptr<Kernel> make_libtorch_kernel() { return std::make_unique<LibTorchKernel>(); }
+
+std::string libtorch_version() { return TORCH_VERSION; }
+
+}  // namespace assay

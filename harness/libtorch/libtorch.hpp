@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "harness/kernels/kernel.hpp"
+#include "harness/verdict/expectation.hpp"
+
+// All that the rest of assay asks of LibTorch. This header does not include it.
+namespace assay {
+
+/// The outputs of a valid op, computed by LibTorch in f64 where anything rounds.
+std::vector<OwnedTensor> run_oracle(const AnyOp& op);
+
+/// LibTorch in the case's own dtype.
+std::unique_ptr<Kernel> make_libtorch_kernel();
+
+std::string libtorch_version();
+
+}  // namespace assay

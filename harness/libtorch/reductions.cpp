@@ -1,0 +1,169 @@
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/amax.h>
+#include <ATen/ops/amin.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/div.h>
+#include <ATen/ops/mean.h>
+#include <ATen/ops/mul.h>
+#include <ATen/ops/ones_like.h>
+#include <ATen/ops/sum.h>
+
+#include "assay/elements.hpp"
+#include "harness/libtorch/aten.hpp"
+
+// Reduce and BroadcastedReduce, which LibTorch computes with the same ops.
+namespace assay::aten {
+namespace {
+
+using IntVector = std::vector<std::int64_t>;
+
+IntVector to_vector(const Dims& dims) { return {dims.begin(), dims.end()}; }
+
+at::Tensor reduce(Reduction reduction, const at::Tensor& x, at::IntArrayRef dim, bool keepdim) {
+  switch (reduction) {
+    case Reduction::Sum: return x.sum(dim, keepdim);
+    case Reduction::Prod: return x.prod(dim[0], keepdim);
+    case Reduction::Mean: return x.mean(dim, keepdim);
+    case Reduction::Max: return x.amax(dim, keepdim);
+    case Reduction::Min: break;
+  }
+  return x.amin(dim, keepdim);
+}
+
+/// Sums up a tensor too large to upcast at once, piece by piece along its longest reduced dim.
+at::Tensor sum_in_pieces(const Reduce& op, DimMask dims) {
+  constexpr std::int64_t kPieceElements = 1 << 22;
+  int longest = 0;
+  for (int d = 0; d < op.self.rank(); ++d) {
+    const bool longer = !contains(dims, longest) || op.self.sizes[d] > op.self.sizes[longest];
+    if (contains(dims, d) && longer) longest = d;
+  }
+  const at::Tensor x = wrap(op.self);
+  const std::int64_t step = std::max<std::int64_t>(kPieceElements * x.size(longest) / x.numel(), 1);
+  at::Tensor total;
+  for (const at::Tensor& piece : x.split(step, longest)) {
+    const at::Tensor sum = upcast(view_of(piece)).sum(to_vector(op.dim), op.keepdim);
+    total = total.defined() ? total.add_(sum) : sum;
+  }
+  return total;
+}
+
+/// A reduced tensor with size 1 in each reduced dim, so that it broadcasts against the input.
+at::Tensor with_kept_dims(const at::Tensor& reduced, const ReduceBackward& op) {
+  const DimMask dims = dim_mask(op.dim, op.input_sizes.size());
+  TORCH_CHECK(Dims(reduced.sizes()) == reduced_sizes(op.input_sizes, dims, op.keepdim),
+              "the shape ", reduced.sizes(), " is not that of the result");
+  return reduced.reshape(to_vector(reduced_sizes(op.input_sizes, dims, true)));
+}
+
+std::int64_t slice_length(const ReduceBackward& op) {
+  return slice_count(op.input_sizes, ~dim_mask(op.dim, op.input_sizes.size()));
+}
+
+/// The two factors of the gradient of a maximum or minimum, as autograd forms them.
+std::pair<at::Tensor, at::Tensor> share_and_winners(const at::Tensor& grad, const at::Tensor& x,
+                                                    const at::Tensor& result, at::IntArrayRef dim) {
+  const at::Tensor winners = x == result;
+  return {grad / winners.sum(dim, true), winners};
+}
+
+at::Tensor products_before(const at::Tensor& x, std::int64_t dim) {
+  const at::Tensor shifted = x.narrow(dim, 0, x.size(dim) - 1);
+  return at::cat({at::ones_like(x.narrow(dim, 0, 1)), shifted}, dim).cumprod(dim);
+}
+
+/// Not yet expanded along `dim` where it is the same all along it.
+at::Tensor broadcasted_gradient(Reduction reduction, const at::Tensor& grad, const at::Tensor& x,
+                                std::int64_t dim) {
+  if (reduction == Reduction::Mean) return grad.mean(dim, true);
+  at::Tensor total = grad.sum(dim, true);
+  if (reduction == Reduction::Sum || x.numel() == 0) return total;
+  if (reduction == Reduction::Prod) {
+    if (x.dim() == 0) return total;
+    return total * (products_before(x, dim) * products_before(x.flip(dim), dim).flip(dim));
+  }
+  const auto [share, winners] = share_and_winners(total, x, reduce(reduction, x, dim, true), dim);
+  return share * winners;
+}
+
+}  // namespace
+
+Tensors oracle(const Reduce& op) {
+  const IntVector dim = to_vector(op.dim);
+  if (is_extremum(op.reduction)) return {reduce(op.reduction, wrap(op.self), dim, op.keepdim)};
+  constexpr std::int64_t kMaxUpcastElements = 1 << 24;
+  if (op.self.numel() <= kMaxUpcastElements) {
+    return {reduce(op.reduction, upcast(op.self), dim, op.keepdim)};
+  }
+  const DimMask dims = dim_mask(op.dim, op.self.rank());
+  const at::Tensor sum = sum_in_pieces(op, dims);
+  return {op.reduction == Reduction::Mean ? sum / slice_count(op.self.sizes, ~dims) : sum};
+}
+
+Tensors oracle(const ReduceBackward& op) {
+  const at::Tensor grad = with_kept_dims(upcast(op.grad), op);
+  const IntVector sizes = to_vector(op.input_sizes);
+  if (op.reduction == Reduction::Sum) return {grad.expand(sizes)};
+  if (op.reduction == Reduction::Mean) return {(grad / slice_length(op)).expand(sizes)};
+  const auto [share, winners] = share_and_winners(
+      grad, upcast(*op.self), with_kept_dims(upcast(*op.result), op), to_vector(op.dim));
+  return {share * winners};
+}
+
+Tensors oracle(const BroadcastedReduce& op) {
+  const at::Tensor x = upcast(op.self);
+  if (x.numel() == 0) return {x};
+  return {reduce(op.reduction, x, op.dim, true).to(x.scalar_type()).expand_as(x)};
+}
+
+Tensors oracle(const BroadcastedReduceBackward& op) {
+  const at::Tensor x = upcast(op.self);
+  return {broadcasted_gradient(op.reduction, upcast(op.grad), x, op.dim).expand_as(x)};
+}
+
+Native native(const Reduce& op) {
+  return in_place([reduction = op.reduction, x = wrap(op.self), dim = to_vector(op.dim),
+                   keepdim = op.keepdim, out = wrap(op.out)]() mutable {
+    switch (reduction) {
+      case Reduction::Max: at::amax_out(out, x, dim, keepdim); break;
+      case Reduction::Min: at::amin_out(out, x, dim, keepdim); break;
+      case Reduction::Mean: at::mean_out(out, x, dim, keepdim); break;
+      default: at::sum_out(out, x, dim, keepdim);
+    }
+  });
+}
+
+Native native(const ReduceBackward& op) {
+  const at::Tensor grad = with_kept_dims(wrap(op.grad), op);
+  at::Tensor out = wrap(op.grad_input);
+  if (op.reduction == Reduction::Sum) return in_place([=] { out.copy_(grad); });
+  if (op.reduction == Reduction::Mean) {
+    return in_place([=, n = slice_length(op)] { out.copy_(grad / n); });
+  }
+  return in_place([=, x = wrap(*op.self), result = with_kept_dims(wrap(*op.result), op),
+                   dim = to_vector(op.dim)]() mutable {
+    const auto [share, winners] = share_and_winners(grad, x, result, dim);
+    at::mul_out(out, share, winners);
+  });
+}
+
+Native native(const BroadcastedReduce& op) {
+  return in_place([reduction = op.reduction, x = wrap(op.self), dim = op.dim, out = wrap(op.out)] {
+    // ATen has no maximum of an empty slice, but nothing here would receive it.
+    const bool skip_extremum = x.numel() == 0 && is_extremum(reduction);
+    out.copy_(reduce(skip_extremum ? Reduction::Sum : reduction, x, dim, true));
+  });
+}
+
+Native native(const BroadcastedReduceBackward& op) {
+  return in_place([reduction = op.reduction, grad = wrap(op.grad), x = wrap(op.self), dim = op.dim,
+                   out = wrap(op.grad_input)] {
+    TORCH_CHECK(grad.sizes() == x.sizes() && grad.dtype() == x.dtype(), "grad does not match self");
+    // A sum or mean is a single ATen op, which accumulates in f32 by itself.
+    const bool composed = reduction != Reduction::Sum && reduction != Reduction::Mean;
+    out.copy_(composed ? broadcasted_gradient(reduction, widen(grad), widen(x), dim)
+                       : broadcasted_gradient(reduction, grad, x, dim));
+  });
+}
+
+}  // namespace assay::aten

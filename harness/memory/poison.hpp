@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+#include "assay/dtype.hpp"
+
+// What memory holds where a kernel should not read it. The NaNs have payloads that no arithmetic
+// makes, so one that turns up in a result says where it came from.
+namespace assay {
+
+struct Poison {
+  std::uint64_t f16, bf16, f32, f64;
+  std::uint8_t integer_byte;
+
+  /// One element's bits, zero-extended.
+  constexpr std::uint64_t bits(DType dtype) const {
+    switch (dtype) {
+      case DType::F16: return f16;
+      case DType::BF16: return bf16;
+      case DType::F32: return f32;
+      case DType::F64: return f64;
+      default: return integer_byte * (0x0101010101010101U >> (64 - 8 * size_of(dtype)));
+    }
+  }
+};
+
+inline constexpr Poison kOutputPoison{0xFF5A, 0xFFE5, 0xFFE5A5A5, 0xFFFCB4B4B4B4B4B4, 0xA5};
+
+/// Around and between an input's elements.
+inline constexpr Poison kNanPoison{0x7E9B, 0x7FD3, 0x7FD36C6C, 0x7FFA6D8D8D8D8D8D, 0x5B};
+
+/// Its alternative, large but finite, for kernels whose maximum skips a NaN.
+inline constexpr Poison kLargePoison{0x7A9B, 0x7E53, 0x7E536C6C, 0x7FCA6D8D8D8D8D8D, 0x9C};
+
+}  // namespace assay

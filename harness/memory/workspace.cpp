@@ -1,0 +1,88 @@
+#include "harness/memory/workspace.hpp"
+
+#include <fmt/format.h>
+
+#include "harness/ops/op_definition.hpp"
+
+namespace assay {
+
+const Call& Workspace::load(const Case& spec, Placement placement) {
+  if (buffers_.size() < spec.operand_count()) buffers_.resize(spec.operand_count());
+  call_.spec = &spec;
+  call_.inputs.clear();
+  call_.outputs.clear();
+
+  std::vector<OutputView> inputs;
+  inputs.reserve(spec.inputs.size());
+  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
+    inputs.push_back(buffers_[i].place(spec.inputs[i], placement));
+    buffers_[i].poison(placement == Placement::AtEnd ? kNanPoison : kLargePoison, false);
+    call_.inputs.push_back(inputs.back());
+  }
+  fill_inputs(spec, inputs);
+  input_digests_.clear();
+  for (std::size_t i = 0; i < inputs.size(); ++i) input_digests_.push_back(buffers_[i].digest());
+
+  for (std::size_t i = inputs.size(); i < spec.operand_count(); ++i) {
+    call_.outputs.push_back(buffers_[i].place(spec.operand(i), placement));
+  }
+  reset_outputs();
+  return call_;
+}
+
+void Workspace::reset_outputs() {
+  for (std::size_t i = call_.inputs.size(); i < call_.spec->operand_count(); ++i) {
+    buffers_[i].poison(kOutputPoison, true);
+  }
+}
+
+std::optional<std::string> Workspace::find_stray_write() const {
+  const Case& spec = *call_.spec;
+  for (std::size_t i = 0; i < spec.operand_count(); ++i) {
+    const bool is_input = i < spec.inputs.size();
+    if (is_input && buffers_[i].digest() == input_digests_[i]) continue;
+    if (const auto place = buffers_[i].find_damaged_poison()) {
+      return fmt::format("wrote {} {}", *place, operand_label(spec, i));
+    }
+    if (is_input) return fmt::format("changed the input {}", operand_label(spec, i));
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Workspace::describe_guard(const void* address) const {
+  for (std::size_t i = 0; call_.spec != nullptr && i < call_.spec->operand_count(); ++i) {
+    if (const auto place = buffers_[i].describe_guard(address)) {
+      return fmt::format("{} {}", *place, operand_label(*call_.spec, i));
+    }
+  }
+  return std::nullopt;
+}
+
+std::int64_t bytes_needed(const Case& spec) {
+  constexpr std::int64_t kPageBytes = 4096;
+  std::int64_t bytes = 0;
+  for (std::size_t i = 0; i < spec.operand_count(); ++i) {
+    const Operand& operand = spec.operand(i);
+    const std::int64_t whole = operand.span() * size_of(operand.dtype);
+    bytes += is_sparse(operand) ? std::min(whole, operand.numel() * kPageBytes) : whole;
+  }
+  return bytes;
+}
+
+void fill_inputs(const Case& spec, const std::vector<OutputView>& inputs) {
+  const OpDefinition& op = *spec.op;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    fill(spec.inputs[i].values,
+         op.index_ranges ? op.index_ranges(spec, i) : std::vector<IndexRange>(), inputs[i]);
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!spec.inputs[i].values.forward) continue;
+    try {
+      op.forward({&spec, {inputs.begin(), inputs.end()}, {}}, inputs[i]);
+    } catch (const InvalidArgument&) {  // NOLINT(bugprone-empty-catch)
+      // An invalid case has no forward result. Whoever runs it reports or expects the error.
+    }
+  }
+}
+
+}  // namespace assay

@@ -1,0 +1,210 @@
+#include "harness/verdict/compare.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "harness/bounds/error_model.hpp"
+#include "harness/case/case_text.hpp"
+#include "harness/case/traverse.hpp"
+#include "harness/memory/poison.hpp"
+
+namespace assay {
+namespace {
+
+/// From best to worst.
+enum class Mark { Right, Unproven, WrongValue, WrongSpecial, FromOutside, Unwritten };
+
+struct Score {
+  Mark mark = Mark::Right;
+  /// The error beyond the final rounding, as a share of the bound. Without a bound, the error.
+  double share = 0;
+};
+
+/// How an output dtype rounds.
+class Rounding {
+ public:
+  explicit Rounding(DType dtype)
+      : unit_roundoff_(format_of(dtype).unit_roundoff()),
+        smallest_normal_(format_of(dtype).smallest_normal()),
+        largest_(format_of(dtype).largest()) {}
+
+  double half_ulp(double magnitude) const {
+    constexpr std::uint64_t kExponentBits = 0x7FF0000000000000;
+    const double clamped = std::clamp(magnitude, smallest_normal_, largest_);
+    return std::bit_cast<double>(std::bit_cast<std::uint64_t>(clamped) & kExponentBits) *
+           unit_roundoff_;
+  }
+  bool can_overflow(double value, double error) const {
+    return value - largest_ + error >= half_ulp(largest_);
+  }
+  bool is_subnormal(double magnitude) const { return magnitude < smallest_normal_; }
+
+ private:
+  double unit_roundoff_;
+  double smallest_normal_;
+  double largest_;
+};
+
+Bound bound_at(const ExpectedOutput& expected, std::int64_t position) {
+  return expected.bounds.empty() ? Bound::exact() : expected.bounds[position];
+}
+
+Score score_real(double got, double want, const Bound& bound, const Rounding& rounding,
+                 const Allowances& allowances) {
+  if (bound.is_unproven()) return {Mark::Unproven};
+  if (!std::isfinite(want) || std::isnan(got)) {
+    const bool same = got == want || (std::isnan(got) && std::isnan(want));
+    return {same ? Mark::Right : Mark::WrongSpecial};
+  }
+  if (std::isinf(got)) {
+    const bool reachable = rounding.can_overflow(got > 0 ? want : -want, bound.error);
+    return {reachable ? Mark::Right : Mark::WrongSpecial};
+  }
+  if (got == want) {
+    const bool sign_counts = bound.zero_has_sign && !allowances.signed_zero && !allowances.ftz;
+    return {sign_counts && std::signbit(got) != std::signbit(want) ? Mark::WrongValue
+                                                                   : Mark::Right};
+  }
+  if (allowances.ftz && got == 0 && rounding.is_subnormal(std::abs(want) - bound.error)) return {};
+  const double excess = std::abs(got - want) - rounding.half_ulp(std::abs(want) + bound.error);
+  if (excess <= 0) return {};
+  return {excess <= bound.error ? Mark::Right : Mark::WrongValue,
+          bound.error > 0 ? excess / bound.error : excess};
+}
+
+/// The smallest box around the wrong elements, and the worst of them.
+class WrongElements {
+ public:
+  void add(const Dims& coordinates, std::int64_t position, const void* address, Score score) {
+    if (count_++ == 0) low_ = high_ = coordinates;
+    for (int d = 0; d < coordinates.size(); ++d) {
+      low_[d] = std::min(low_[d], coordinates[d]);
+      high_[d] = std::max(high_[d], coordinates[d]);
+    }
+    if (std::pair(score.mark, score.share) > std::pair(worst_.mark, worst_.share)) {
+      worst_ = score;
+      worst_coordinates_ = coordinates;
+      worst_position_ = position;
+      worst_address_ = address;
+    }
+  }
+
+  bool empty() const { return count_ == 0; }
+
+  Finding finding(const ExpectedOutput& expected, const std::string& label) const {
+    std::vector<std::string> ranges;
+    for (int d = 0; d < low_.size(); ++d) {
+      const bool whole = low_[d] == 0 && high_[d] + 1 == expected.type.sizes[d];
+      ranges.push_back(low_[d] == high_[d] ? std::to_string(low_[d])
+                       : whole             ? ":"
+                                           : fmt::format("{}:{}", low_[d], high_[d] + 1));
+    }
+    Finding finding{
+        .worst = WorstElement{label + to_string(worst_coordinates_),
+                              format_expected(expected, worst_position_),
+                              format_element(expected.type.dtype, worst_address_),
+                              format_bound(expected, worst_position_)},
+        .where = fmt::format("{} of {} elements, in {}[{}]", count_, product(expected.type.sizes),
+                             label, fmt::join(ranges, ","))};
+    std::tie(finding.kind, finding.message) = explain(worst_.mark, label);
+    return finding;
+  }
+
+ private:
+  static std::pair<FailureKind, std::string> explain(Mark mark, const std::string& label) {
+    switch (mark) {
+      case Mark::Unwritten:
+        return {FailureKind::Memory,
+                label + " is left unwritten, or depends on what it held before"};
+      case Mark::FromOutside:
+        return {FailureKind::Memory, label + " holds a value from outside an input's elements"};
+      case Mark::WrongSpecial:
+        return {FailureKind::Nan, label + " has a NaN or an infinity in the wrong place"};
+      default: return {FailureKind::Value, label + " has a wrong value"};
+    }
+  }
+
+  std::int64_t count_ = 0;
+  Dims low_, high_, worst_coordinates_;
+  Score worst_;
+  std::int64_t worst_position_ = 0;
+  const void* worst_address_ = nullptr;
+};
+
+}  // namespace
+
+void compare(const Comparison& comparison, const TensorView& got,
+             const std::function<std::string()>& label, Verdict& verdict) {
+  const DType dtype = got.dtype;
+  const Rounding rounding(dtype);
+  const std::uint64_t unwritten = kOutputPoison.bits(dtype);
+  const auto score_against = [&](const ExpectedOutput& expected, std::int64_t position,
+                                 const void* element) -> Score {
+    const OutputView& values = expected.values.view;
+    if (is_float(dtype)) {
+      return score_real(load_real(dtype, element),
+                        load_real(values.dtype, values.address(position)),
+                        bound_at(expected, position), rounding, comparison.allowances);
+    }
+    const bool same =
+        load_integer(dtype, element) == load_integer(values.dtype, values.address(position));
+    return {same ? Mark::Right : Mark::WrongValue};
+  };
+
+  WrongElements wrong;
+  Cursor<const void> cursor(got);
+  for (std::int64_t position = 0, count = got.numel(); position < count;
+       ++position, cursor.advance()) {
+    if (!comparison.own_kernel && bound_at(comparison.expected, position).own_kernels_only)
+      continue;
+    const void* const element = cursor.address();
+    Score score = score_against(comparison.expected, position, element);
+    if (score.mark > Mark::Unproven && comparison.alternative != nullptr) {
+      const Score other = score_against(*comparison.alternative, position, element);
+      if (other.mark <= Mark::Unproven) score = other;
+    }
+    // An integer result may happen to equal the poison, but no float result does.
+    const std::uint64_t bits = load_bits(size_of(dtype), element);
+    const bool is_wrong = score.mark > Mark::Unproven;
+    if (bits == unwritten && (is_wrong || is_float(dtype))) score = {Mark::Unwritten};
+    if (bits == kNanPoison.bits(dtype) && is_wrong && is_float(dtype)) score = {Mark::FromOutside};
+
+    ++verdict.elements;
+    if (score.mark == Mark::Right) {
+      verdict.worst_error_share = std::max(verdict.worst_error_share, score.share);
+    } else if (score.mark == Mark::Unproven) {
+      ++verdict.unproven_elements;
+    } else {
+      wrong.add(cursor.coordinates(), position, element, score);
+    }
+  }
+  if (!wrong.empty()) verdict.finding = wrong.finding(comparison.expected, label());
+}
+
+std::string format_expected(const ExpectedOutput& expected, std::int64_t position) {
+  const OutputView& values = expected.values.view;
+  if (values.dtype == expected.type.dtype || !is_float(values.dtype)) {
+    return format_element(values.dtype, values.address(position));
+  }
+  const double value = load_real(values.dtype, values.address(position));
+  if (std::isnan(value)) return "nan";
+  return fmt::format("{:.{}g}", value, expected.type.dtype == DType::F32 ? 10 : 6);
+}
+
+std::string format_bound(const ExpectedOutput& expected, std::int64_t position) {
+  const Bound bound = bound_at(expected, position);
+  if (bound.is_unproven()) return "none";
+  const DType dtype = expected.type.dtype;
+  const double value = real_at(expected.values.view, position);
+  if (!is_float(dtype) || !std::isfinite(value)) return "exact";
+  const OwnedTensor rounded = allocate_tensor({dtype, {}});
+  set_real(rounded.view, 0, value);
+  if (bound.error == 0 && real_at(rounded.view, 0) == value) return "exact";
+  return fmt::format("{:.3g}",
+                     bound.error + Rounding(dtype).half_ulp(std::abs(value) + bound.error));
+}
+
+}  // namespace assay

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "harness/verdict/judge.hpp"
+
+namespace assay {
+
+/// What one output is compared with, and how.
+struct Comparison {
+  const ExpectedOutput& expected;
+  const ExpectedOutput* alternative;  ///< An element that matches this passes too.
+  const Allowances& allowances;
+  bool own_kernel;
+};
+
+/// Adds the elements of `got`, which has the expected type, to `verdict`. `label()` names it.
+void compare(const Comparison& comparison, const TensorView& got,
+             const std::function<std::string()>& label, Verdict& verdict);
+
+/// An expected element, with enough digits to set it apart from its neighbours in the output dtype.
+std::string format_expected(const ExpectedOutput& expected, std::int64_t position);
+
+/// An element's whole bound, the rounding to the output dtype included.
+std::string format_bound(const ExpectedOutput& expected, std::int64_t position);
+
+}  // namespace assay

@@ -1,0 +1,159 @@
+#include "harness/worker/worker.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <vector>
+
+#include "harness/usage_error.hpp"
+
+namespace assay {
+namespace {
+
+constexpr off_t kKeptOutputBytes = 2000;
+/// A longer length can only come from a worker whose memory is corrupt.
+constexpr std::uint64_t kMaxMessageBytes = std::uint64_t{1} << 32;
+
+/// Repeats `step(done, left)`, a read or a write, until `bytes` have moved.
+template <class Step>
+bool transfer(std::size_t bytes, Step step) {
+  for (std::size_t done = 0; done < bytes;) {
+    const ssize_t moved = step(done, bytes - done);
+    if (moved > 0) {
+      done += moved;
+    } else if (moved == 0 || errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool receive_bytes(int descriptor, void* data, std::size_t bytes) {
+  return transfer(bytes, [&](std::size_t done, std::size_t left) {
+    return read(descriptor, static_cast<char*>(data) + done, left);
+  });
+}
+
+void become_worker(pid_t parent, int output) {
+  // A group of its own keeps Ctrl-C away from it, and lets the parent kill all that it starts.
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);
+  std::signal(SIGINT, SIG_DFL);
+  std::signal(SIGTERM, SIG_DFL);
+  const rlimit no_core_dumps{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core_dumps);
+  // If memory runs out after all, the system should pick the worker and spare the run.
+  std::ofstream("/proc/self/oom_score_adj") << 1000;
+  if (const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC); nothing >= 0) {
+    dup2(nothing, STDIN_FILENO);
+  }
+  dup2(output, STDOUT_FILENO);
+  dup2(output, STDERR_FILENO);
+}
+
+}  // namespace
+
+bool Channel::send(std::string_view message) const {
+  const std::uint64_t length = message.size();
+  std::string framed(reinterpret_cast<const char*>(&length), sizeof length);
+  framed += message;
+  return transfer(framed.size(), [&](std::size_t done, std::size_t left) {
+    return ::send(descriptor_, framed.data() + done, left, MSG_NOSIGNAL);
+  });
+}
+
+std::optional<std::string> Channel::receive() const {
+  std::uint64_t length = 0;
+  if (!receive_bytes(descriptor_, &length, sizeof length) || length > kMaxMessageBytes) {
+    return std::nullopt;
+  }
+  std::string message(length, '\0');
+  if (!receive_bytes(descriptor_, message.data(), length)) return std::nullopt;
+  return message;
+}
+
+Worker::Worker(const std::function<void(const Channel&)>& main)
+    : output_(memfd_create("assay-output", MFD_CLOEXEC)) {
+  std::array<int, 2> ends{};
+  const pid_t parent = getpid();
+  std::fflush(nullptr);
+  if (output_ >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) {
+    // Appending lets the parent empty the file under the worker.
+    fcntl(output_, F_SETFL, O_APPEND);
+    pid_ = fork();
+  }
+  if (pid_ < 0) throw UsageError(fmt::format("cannot start a worker: {}", std::strerror(errno)));
+  if (pid_ == 0) {
+    close(ends[0]);
+    become_worker(parent, output_);
+    try {
+      main(Channel(ends[1]));
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "%s\n", error.what());
+      _exit(1);
+    }
+    _exit(0);
+  }
+  setpgid(pid_, pid_);
+  close(ends[1]);
+  channel_ = Channel(ends[0]);
+}
+
+Worker::~Worker() {
+  stop();
+  close(channel_.descriptor());
+  close(output_);
+}
+
+std::int64_t Worker::resident_bytes() const {
+  std::int64_t mapped_pages = 0;
+  std::int64_t resident_pages = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> mapped_pages >> resident_pages;
+  return resident_pages * sysconf(_SC_PAGESIZE);
+}
+
+std::string Worker::stop() {
+  if (pid_ < 0) return "stopped";
+  kill(-pid_, SIGKILL);
+  kill(pid_, SIGKILL);
+  int status = 0;
+  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  }
+  pid_ = -1;
+  if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  const char* const name = sigabbrev_np(WTERMSIG(status));
+  return name != nullptr ? fmt::format("killed by SIG{}", name)
+                         : fmt::format("killed by signal {}", WTERMSIG(status));
+}
+
+std::string Worker::take_output() const {
+  const off_t size = lseek(output_, 0, SEEK_END);
+  if (size <= 0) return "";
+  std::string tail(std::min(size, kKeptOutputBytes), '\0');
+  tail.resize(
+      std::max<ssize_t>(pread(output_, tail.data(), tail.size(), size - std::ssize(tail)), 0));
+  return ftruncate(output_, 0) == 0 ? tail : "";
+}
+
+bool wait_for_any(std::span<const Worker* const> workers, std::chrono::milliseconds limit) {
+  std::vector<pollfd> descriptors;
+  for (const Worker* worker : workers)
+    descriptors.push_back({worker->channel().descriptor(), POLLIN, 0});
+  return poll(descriptors.data(), descriptors.size(), static_cast<int>(limit.count())) > 0;
+}
+
+}  // namespace assay
