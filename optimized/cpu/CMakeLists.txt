@@ -5,6 +5,7 @@ assay_add_library(cpu
   base/targets.cpp
   dense/group.cpp
   dense/layout.cpp
+  dense/plan.cpp
   dense/reduce.cpp
   dense/softmax.cpp
   dense/staging.cpp)

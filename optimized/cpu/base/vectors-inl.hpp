@@ -72,6 +72,17 @@ HWY_INLINE hn::Vec<BitsTag<D>> narrow_bits([[maybe_unused]] D d, hn::Vec<D> v) {
 
 template <class D, class T>
 HWY_INLINE hn::Vec<D> load(D d, const T* from) {
+#if HWY_TARGET == HWY_AVX2
+  if constexpr (std::is_same_v<T, BF16> && sizeof(hn::Vec<D>) == 32) {
+    // One shuffle, in place of a widening and a shift that compete for the same ports.
+    const hn::RebindToUnsigned<D> words;
+    const auto order = hn::Add(hn::Mul(hn::Iota(words, 0), hn::Set(words, 0x02020000)),
+                               hn::Set(words, 0x01008080));
+    const auto both_halves = hn::LoadDup128(hn::Repartition<std::uint16_t, D>(),
+                                            reinterpret_cast<const std::uint16_t*>(from));
+    return hn::BitCast(d, hn::TableLookupBytesOr0(both_halves, order));
+  }
+#endif
   if constexpr (sizeof(T) == 2) {
     return widen_bits<T>(d, hn::LoadU(BitsTag<D>(), reinterpret_cast<const std::uint16_t*>(from)));
   } else {
@@ -96,6 +107,27 @@ HWY_INLINE void stream(D d, hn::Vec<D> v, T* to) {
     hn::Stream(narrow_bits<T>(d, v), BitsTag<D>(), reinterpret_cast<std::uint16_t*>(to));
   } else {
     hn::Stream(v, d, to);
+  }
+}
+
+/// Stores or streams two adjacent vectors, which for bf16 share the shuffle that packs them.
+template <class D, class T>
+HWY_INLINE void store_pair(D d, hn::Vec<D> first, hn::Vec<D> second, T* to, bool streams = false) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (std::is_same_v<T, BF16>) {
+    const hn::Repartition<std::uint16_t, D> bits;
+    const auto packed = hn::BitCast(
+        bits, hn::OrderedDemote2To(hn::Repartition<hwy::bfloat16_t, D>(), first, second));
+    auto* address = reinterpret_cast<std::uint16_t*>(to);
+    return streams ? hn::Stream(packed, bits, address) : hn::StoreU(packed, bits, address);
+  }
+#endif
+  if (streams) {
+    stream(d, first, to);
+    stream(d, second, to + hn::MaxLanes(d));
+  } else {
+    store(d, first, to);
+    store(d, second, to + hn::MaxLanes(d));
   }
 }
 

@@ -58,13 +58,16 @@ class Exp {
     x = at_least(x, kLowest);
     const V magic = set(kRounder + kBias + kLift);
     const V biased = hn::MulAdd(x, set(std::numbers::log2e_v<R>), magic);
-    return hn::Mul(of_remainder(x, hn::Sub(biased, magic)), power_of_two(biased));
+    const V r = remainder(x, hn::Sub(biased, magic));
+    const V power = power_of_two(biased);
+    return hn::MulAdd(polynomial(r), hn::Mul(r, power), power);
   }
 
   static HWY_INLINE V of(V x) {
     x = at_most(at_least(x, kLowest), -kLowest);
     const V n = hn::Sub(hn::MulAdd(x, set(std::numbers::log2e_v<R>), set(kRounder)), set(kRounder));
-    return times_power_of_two(of_remainder(x, n), n);
+    const V r = remainder(x, n);
+    return times_power_of_two(hn::MulAdd(polynomial(r), r, set(1)), n);
   }
 
   /// value * 2^n, for whole n from 2 - 2 * kBias to 2 * kBias. Each of two factors takes half.
@@ -100,16 +103,18 @@ class Exp {
     return hn::BitCast(Tag<R>(), hn::ShiftLeft<kFractionBits>(hn::BitCast(bits, biased)));
   }
 
-  /// exp(x - n ln 2).
-  static HWY_INLINE V of_remainder(V x, V n) {
-    const V r =
-        hn::NegMulAdd(n, set(Constants::kLn2Low), hn::NegMulAdd(n, set(Constants::kLn2High), x));
+  /// x - n ln 2.
+  static HWY_INLINE V remainder(V x, V n) {
+    return hn::NegMulAdd(n, set(Constants::kLn2Low), hn::NegMulAdd(n, set(Constants::kLn2High), x));
+  }
+
+  static HWY_INLINE V polynomial(V r) {
     V q = set(Constants::kPolynomial[0]);
     HWY_UNROLL(10)
     for (std::size_t i = 1; i < Constants::kPolynomial.size(); ++i) {
       q = hn::MulAdd(q, r, set(Constants::kPolynomial[i]));
     }
-    return hn::MulAdd(q, r, set(1));
+    return q;
   }
 };
 

@@ -5,17 +5,13 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <memory>
 #include <utility>
 
 #include "base/parallel.hpp"
 
 namespace assay::cpu {
 namespace {
-
-/// Larger outputs would leave the last-level cache before anything reads them.
-constexpr std::int64_t kStreamedBytes = 24 << 20;
-/// About what memory delivers to one core during the latency of one read.
-constexpr std::int64_t kPrefetchBytes = 2048;
 
 using Results = std::array<Stat, kMaxResults>;
 
@@ -35,40 +31,6 @@ std::pair<std::int64_t, std::int64_t> subtree(std::int64_t tiles, int depth, std
 
 }  // namespace
 
-Plan::Plan(const Problem& problem, const Backend& backend)
-    : problem_(problem), layout_(problem, backend.vector_bytes) {
-  for (int k = 0; k < kMaxOperands; ++k) {
-    if (problem.operands[k] != nullptr)
-      staging_[k] = backend.staging_for(problem.operands[k]->dtype);
-  }
-  bytes_ = problem.operands[0]->numel() * size_of(problem.operands[0]->dtype);
-  streams_ = bytes_ >= kStreamedBytes && !contains(layout_.staged, 0);
-}
-
-void Plan::run(Program program) const {
-  const auto threads_worth = [&](std::int64_t bytes, std::int64_t factor) {
-    return threads_for(std::min(bytes, std::int64_t{1} << 48) * factor);
-  };
-  const int threads = threads_worth(bytes_, problem_.sweeps);
-  // Threads take whole groups, unless too many would then stand idle.
-  int threads_per_pass = 1;
-  if (threads > 1 && layout_.groups < 4 * threads) {
-    const int inner = std::min<std::int64_t>(threads_worth(layout_.group_bytes, 1), layout_.tiles);
-    if (5 * layout_.groups < 4 * inner * divide_up(layout_.groups, threads)) {
-      threads_per_pass = inner;
-    }
-  }
-  parallel_for(layout_.groups, threads_per_pass > 1 ? 1 : threads,
-               [&](std::int64_t begin, std::int64_t end) {
-                 Group group(*this, threads_per_pass);
-                 for (std::int64_t index = begin; index < end; ++index) {
-                   group.move_to(index);
-                   program(group);
-                 }
-                 if (streams_) hwy::FlushStream();
-               });
-}
-
 void Group::move_to(std::int64_t group) {
   const Cut& cut = layout_.across_cut;
   const std::int64_t piece = group % cut.pieces;
@@ -77,11 +39,9 @@ void Group::move_to(std::int64_t group) {
   slices_ = cut.length(piece);
   swept_ = 0;
   for (int k = 0; k < kMaxOperands; ++k) {
-    const TensorView* view = plan_.problem_.operands[k];
-    if (view == nullptr) continue;
+    if (plan_.problem_.operands[k] == nullptr) continue;
     const std::int64_t inner = piece * cut.step * layout_.across.strides[k];
-    // Only outputs are ever written through these.
-    origins_[k] = static_cast<std::byte*>(const_cast<void*>(view->data)) + outer[k] + inner;
+    origins_[k] = plan_.origin(k) + outer[k] + inner;
     to_next_group_[k] =
         wraps ? layout_.outer_kept.axes[0].strides[k] - inner : slices_ * layout_.across.strides[k];
   }
@@ -108,10 +68,8 @@ void Group::write(Stat& stat, int operand) const {
 std::int64_t Group::prefetch_distance(const Sweep& sweep, int operand, const Strided& block) const {
   // What this group needs is in the cache by now, so memory can get on with the next.
   if (layout_.cached && contains(swept_, operand)) return to_next_group_[operand];
-  if (operand == 0 && sweep.output == 0 && plan_.streams_) return 0;
-  if (layout_.rows) {
-    return sweep.pass.reads_twice ? block.length * block.step : kPrefetchBytes;
-  }
+  if (layout_.rows) return sweep.pass.reads_twice ? block.length * block.step : kPrefetchBytes;
+  // The next tile, the line after the one being mapped, or the second band after this one.
   return block.pitch * (sweep.pass.reads_twice ? block.lines : sweep.output == 0 ? 1 : 8);
 }
 
@@ -158,20 +116,18 @@ void Group::run_tile(const Sweep& sweep, std::int64_t index, Stat* results,
     return {buffer, buffer_pitch, distance + next};
   };
 
-  Tile tile{.lines = lines, .length = padded_length, .streams = plan_.streams_};
-  int position = 0;
-  for (const int operand : sweep.inputs) tile.in[position++] = lines_of(operand, true);
-  if (sweep.output >= 0) tile.out = lines_of(sweep.output, false);
+  Tile tile;
+  tile.lines = lines;
+  tile.length = padded_length;
+  tile.prefetches = plan_.prefetches_;
+  tile.streams = plan_.streams_;
+  for (int i = 0; i < sweep.pass.inputs; ++i) tile.in[i] = lines_of(sweep.inputs + i, true);
+  tile.out = sweep.output < 0 ? Lines{} : lines_of(sweep.output, false);
   (layout.rows ? sweep.pass.rows : sweep.pass.columns)(tile, sweep.given, results);
   if (sweep.output == 0 && contains(layout.staged, 0)) {
     plan_.staging_[0].scatter(block_of(0), tile.out.data, buffer_pitch);
   }
   for (int r = 0; r < sweep.pass.results; ++r) pad(results[r]);
-}
-
-void Group::mark_swept(const Sweep& sweep) {
-  for (const int operand : sweep.inputs) swept_ |= 1U << operand;
-  if (sweep.output == kKept && keeps_in_output_) swept_ |= 1U;
 }
 
 void Group::fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end, Stat* results,
@@ -209,38 +165,29 @@ void Group::fold_in_threads(const Sweep& sweep, Stat* results) const {
   }
 }
 
-void Group::fold_all(const Sweep& sweep, Stat* results) {
+void Group::prepare_to_keep() {
+  keeps_in_output_ = size_of(layout_.loop_dtype) == layout_.real_size && !plan_.streams_ &&
+                     (layout_.tiles == 1 || !contains(layout_.staged, 0));
+  if (keeps_in_output_ || kept_ != nullptr) return;
+  const Cut& cut = layout_.across_cut;
+  const std::int64_t most = std::max(cut.step, cut.length(cut.pieces - 1));
+  kept_ = scratch_.reserve(layout_.along.size * layout_.real_size *
+                           (layout_.rows ? most : round_up(most, layout_.lanes)));
+}
+
+void Group::fold(const Pass& pass, int inputs, const Stat* given, Stat* results) {
+  if (pass.keeps) prepare_to_keep();
+  const Sweep sweep{pass, inputs, pass.keeps ? kKept : -1, given};
   if (threads_ > 1) {
     fold_in_threads(sweep, results);
   } else {
     fold_tiles(sweep, 0, layout_.tiles, results, buffers_);
   }
-  mark_swept(sweep);
+  swept_ |= ((1U << pass.inputs) - 1) << inputs;
+  if (pass.keeps && keeps_in_output_) swept_ |= 1U;
 }
 
-void Group::fold(const Pass& pass, Inputs inputs, const Stat* given, Stat* results) {
-  fold_all({pass, inputs, -1, given}, results);
-}
-
-void Group::fold_and_keep(const Pass& pass, Inputs inputs, const Stat* given, Stat* results) {
-  keeps_in_output_ = size_of(layout_.loop_dtype) == layout_.real_size && !plan_.streams_ &&
-                     (layout_.tiles == 1 || !contains(layout_.staged, 0));
-  if (!keeps_in_output_ && kept_ == nullptr) {
-    const Cut& cut = layout_.across_cut;
-    const std::int64_t most = std::max(cut.step, cut.length(cut.pieces - 1));
-    const std::int64_t bytes = layout_.along.size * layout_.real_size *
-                               (layout_.rows ? most : round_up(most, layout_.lanes));
-    kept_ = buffers_.tiles[kKept].data();
-    if (bytes > kStagingBytes) {
-      kept_on_heap_ = std::make_unique_for_overwrite<std::byte[]>(bytes + kCacheLine);
-      kept_ = kept_on_heap_.get();
-      kept_ += -reinterpret_cast<std::uintptr_t>(kept_) % kCacheLine;
-    }
-  }
-  fold_all({pass, inputs, kKept, given}, results);
-}
-
-void Group::map(const Pass& pass, Inputs inputs, const Stat* given) {
+void Group::map(const Pass& pass, int inputs, const Stat* given) {
   const Sweep sweep{pass, inputs, 0, given};
   const auto map_tiles = [&](std::int64_t begin, std::int64_t end, Buffers& buffers) {
     for (std::int64_t index = begin; index < end; ++index) run_tile(sweep, index, nullptr, buffers);

@@ -19,8 +19,6 @@ constexpr std::int64_t kSweptTileBytes = 128 << 10;
 constexpr std::int64_t kCachedGroupBytes = 1 << 20;
 /// Tiles with fewer elements cost more to start than to copy one element at a time.
 constexpr std::int64_t kSmallestTile = 96;
-/// Shorter rows are transposed, which costs less than folding each one's lanes together.
-constexpr std::int64_t kShortestRow = 16;
 /// Pieces are multiples of this, the most lanes in a vector, so that they keep their alignment.
 constexpr std::int64_t kPieceUnit = 16;
 /// The longest lines, in vectors, and the most lines that the loops sum within their error bound.
@@ -111,19 +109,13 @@ void cut_rows(Layout& layout, const Problem& problem, bool transposed) {
   layout.across_cut = cut_up(layout.across.size, lines, 1);
 }
 
-void cut_columns(Layout& layout, const Problem& problem) {
+void cut_columns(Layout& layout) {
   const std::int64_t widest = Stat::kBytes / layout.real_size;
   std::int64_t elements = kSweptTileBytes / layout.real_size;
   std::int64_t width = widest;
   if (layout.staged != 0) {
     elements = kStagedTileBytes / layout.real_size;
     width = std::clamp(elements / layout.along.size, 2 * kPieceUnit, widest);
-  } else if (problem.sweeps > 1 && layout.along.size * widest * layout.real_size > kTileBytes) {
-    // Narrower groups stay in the cache, but below 512 bytes their lines are slow to fetch.
-    const std::int64_t narrowest = 512 / layout.real_size;
-    if (layout.along.size * 512 <= kCachedGroupBytes / 4) {
-      width = std::max(kTileBytes / layout.real_size / layout.along.size, narrowest);
-    }
   }
   layout.across_cut = cut_up(layout.across.size, width, layout.lanes);
   const std::int64_t lines = elements / std::max(layout.across_cut.step, layout.lanes);
@@ -158,9 +150,11 @@ Layout::Layout(const Problem& problem, std::int64_t vector_bytes) {
   const bool densest = first_size(outer_reduced) * first_size(outer_kept) >= kSmallestTile;
   along = take_axis(outer_reduced, densest);
   across = take_axis(outer_kept, densest);
+  // Shorter rows are transposed, which costs less than merging the lanes of each in every fold.
+  const std::int64_t shortest_row = (problem.sweeps > 3 ? 4 : 2) * std::max<std::int64_t>(lanes, 4);
   rows = across.size < lanes || across.size == 1
              ? along.size >= lanes
-             : along.size >= kShortestRow && spread(along) < spread(across);
+             : along.size >= shortest_row && spread(along) < spread(across);
 
   const Axis& vector_axis = rows ? along : across;
   unsigned full_size = 0;
@@ -178,7 +172,7 @@ Layout::Layout(const Problem& problem, std::int64_t vector_bytes) {
   if (rows) {
     cut_rows(*this, problem, transposed);
   } else {
-    cut_columns(*this, problem);
+    cut_columns(*this);
   }
   groups = outer_kept.positions() * across_cut.pieces;
   tiles = outer_reduced.positions() * along_cut.pieces;

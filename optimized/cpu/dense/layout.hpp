@@ -14,7 +14,7 @@ namespace assay::cpu {
 inline constexpr int kMaxOperands = 4;
 
 /// The most that a tile of a staged operand takes, padding included.
-inline constexpr std::int64_t kStagingBytes = 24 << 10;
+inline constexpr std::int64_t kStagingBytes = 16 << 10;
 
 /// The operands of an op, by position.
 struct Problem {

@@ -11,6 +11,7 @@
 
 #include "dense/group.hpp"
 #include "dense/loops-inl.hpp"
+#include "dense/plan.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
@@ -31,13 +32,18 @@ struct SimpleFold : Operator {
   static HWY_INLINE Vectors<hn::Vec<D>, 1> start(D d) {
     return {Operator::neutral(d)};
   }
-  template <class V>
-  static HWY_INLINE Vectors<V, 1> add(const Vectors<V, 1>& state, V term) {
-    return {Operator::apply(state[0], term)};
+  template <class V, class... More>
+  static HWY_INLINE Vectors<V, 1> of(V term, More... more) {
+    ((term = Operator::apply(term, more)), ...);
+    return {term};
   }
   template <class V>
   static HWY_INLINE Vectors<V, 1> merge(const Vectors<V, 1>& a, const Vectors<V, 1>& b) {
-    return add(a, b[0]);
+    return of(a[0], b[0]);
+  }
+  template <class V>
+  static HWY_INLINE Vectors<V, 1> merge_few(const Vectors<V, 1>& a, const Vectors<V, 1>& b) {
+    return merge(a, b);
   }
 };
 
@@ -54,8 +60,10 @@ struct Plus {
 
 using Sum = SimpleFold<Plus>;
 
-template <int kInputCount, int kGivenCount>
+/// The base of a Term. One that kIsSlow leaves its loop the time to prefetch.
+template <int kInputCount, int kGivenCount, bool kIsSlow = false>
 struct Takes {
+  static constexpr bool kSlow = kIsSlow;
   static constexpr int kInputs = kInputCount;
   static constexpr int kGiven = kGivenCount;
 };
@@ -73,9 +81,6 @@ using Element = Same<1, 0>;
 using Fill = Same<0, 1>;
 
 template <class T>
-inline constexpr const Pass& kSum = kFold<Sum, Element, T>;
-
-template <class T>
 HWY_INLINE Vector<T> get(const Stat& stat, std::int64_t i) {
   return hn::Load(Tag<T>(), stat.values<Real<T>>() + i);
 }
@@ -83,14 +88,6 @@ HWY_INLINE Vector<T> get(const Stat& stat, std::int64_t i) {
 template <class T>
 HWY_INLINE void put(Stat& stat, std::int64_t i, Vector<T> value) {
   hn::Store(value, Tag<T>(), stat.values<Real<T>>() + i);
-}
-
-template <class T>
-void divide_by_length(const Group& group, Stat& stat) {
-  const auto length = hn::Set(Tag<T>(), static_cast<Real<T>>(group.slice_length()));
-  for (std::int64_t i = 0; i < group.slices(); i += kLanes<T>) {
-    put<T>(stat, i, hn::Div(get<T>(stat, i), length));
-  }
 }
 
 }  // namespace assay::cpu::HWY_NAMESPACE

@@ -12,6 +12,7 @@
 #include <limits>
 
 #include "dense/exp-inl.hpp"
+#include "dense/recipe-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
@@ -27,19 +28,32 @@ struct Product {
   static HWY_INLINE V neutral(Tag<R> d) { return hn::Set(d, 1); }
   static HWY_INLINE State start(Tag<R> d) { return {neutral(d), hn::Zero(d)}; }
 
-  /// Each term at most doubles s, and the loops merge long before that adds up.
-  static HWY_INLINE State add(const State& state, V term) {
-    const State factor = split(term);
-    return {hn::Mul(state[0], factor[0]), hn::Add(state[1], factor[1])};
+  static HWY_INLINE State merge_few(const State& a, const State& b) {
+    return {hn::Mul(a[0], b[0]), hn::Add(a[1], b[1])};
   }
 
+  /// Gives 1 <= |s| < 2, unless the product is zero or not finite.
   static HWY_INLINE State merge(const State& a, const State& b) {
     const State product = split_normal(hn::Mul(a[0], b[0]));
     return {product[0], hn::Add(hn::Add(a[1], b[1]), product[1])};
   }
 
+  static HWY_INLINE State of(V a, V b) { return of(a, b, neutral(kD), neutral(kD)); }
+  static HWY_INLINE State of(V a, V b, V c) { return of(a, b, c, neutral(kD)); }
+
+  /// Terms of moderate size need no splitting. Both ways round alike.
+  static HWY_INLINE State of(V a, V b, V c, V d) {
+    const V left = hn::Mul(a, b);
+    const V right = hn::Mul(c, d);
+    const auto moderate =
+        hn::And(hn::Gt(hn::Min(hn::Abs(left), hn::Abs(right)), hn::Set(kD, 0x1p-60)),
+                hn::Lt(hn::Max(hn::Abs(left), hn::Abs(right)), hn::Set(kD, 0x1p60)));
+    if (HWY_LIKELY(hn::AllTrue(kD, moderate))) return {hn::Mul(left, right), hn::Zero(kD)};
+    return merge_few(merge_few(of(a), of(b)), merge_few(of(c), of(d)));
+  }
+
   /// Gives 1 <= |s| < 2 for finite x other than zero.
-  static HWY_INLINE State split(V x) {
+  static HWY_INLINE State of(V x) {
     const auto subnormal = hn::Lt(hn::Abs(x), hn::Set(kD, std::numeric_limits<R>::min()));
     const State parts =
         split_normal(hn::Mul(x, hn::IfThenElse(subnormal, hn::Set(kD, E::kScale), neutral(kD))));
@@ -72,11 +86,11 @@ struct Product {
 template <class R>
 void broadcast_product(Group& group) {
   std::array<Stat, 2> product;
-  group.fold(kFold<Product<R>, Element, R>, {1}, nullptr, product.data());
+  group.fold(kFold<Product<R>, Element, R>, 1, nullptr, product.data());
   for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
     put<R>(product[0], i, Product<R>::value_of({get<R>(product[0], i), get<R>(product[1], i)}));
   }
-  group.map(kMap<Fill, R>, {}, product.data());
+  group.map(kMap<Fill, R>, 1, product.data());
 }
 
 // The gradient divides each element back out of the product. Zeros and infinities cannot be, so
@@ -116,7 +130,7 @@ struct ProductOfOthers : Takes<1, 4> {
     const V special =
         hn::Mul(hn::IfThenZeroElse(hn::Gt(zeros, IsZeroOrNaN::of(x)), one),
                 hn::IfThenElse(hn::Gt(infinities, IsNotFinite::of(x)), hn::Inf(d), one));
-    const auto own = P::split(Divisible::of(x));
+    const auto own = P::of(Divisible::of(x));
     return P::value_of({hn::Mul(hn::Div(significand, own[0]), special), hn::Sub(exponent, own[1])});
   }
 };
@@ -127,17 +141,17 @@ void broadcast_product_backward(Group& group) {
   std::array<Stat, 4> stats;
   auto& [significand, exponent, zeros, infinities] = stats;
   Stat total;
-  group.fold(kSum<R>, {2}, nullptr, &total);
-  group.fold(kFold<Product<R>, Divisible, R>, {1}, nullptr, stats.data());
-  group.fold(kFold<Sum, IsZeroOrNaN, R>, {1}, nullptr, &zeros);
-  group.fold(kFold<Sum, IsNotFinite, R>, {1}, nullptr, &infinities);
+  SumStep::run<R>(group, 2, nullptr, total);
+  group.fold(kFold<Product<R>, Divisible, R>, 1, nullptr, stats.data());
+  group.fold(kFold<Sum, IsZeroOrNaN, R>, 1, nullptr, &zeros);
+  group.fold(kFold<Sum, IsNotFinite, R>, 1, nullptr, &infinities);
   for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
-    const auto product =
-        Product<R>::add({get<R>(significand, i), get<R>(exponent, i)}, get<R>(total, i));
+    const auto product = Product<R>::merge({get<R>(significand, i), get<R>(exponent, i)},
+                                           Product<R>::of(get<R>(total, i)));
     put<R>(significand, i, product[0]);
     put<R>(exponent, i, product[1]);
   }
-  group.map(kMap<ProductOfOthers, R>, {1}, stats.data());
+  group.map(kMap<ProductOfOthers, R>, 1, stats.data());
 }
 
 }  // namespace assay::cpu::HWY_NAMESPACE

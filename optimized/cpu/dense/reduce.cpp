@@ -9,8 +9,8 @@
 
 #include "assay/cpu.hpp"
 #include "assay/elements.hpp"
-#include "dense/passes-inl.hpp"
 #include "dense/product-inl.hpp"
+#include "dense/recipe-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
@@ -55,6 +55,8 @@ struct Times {
   }
 };
 
+using IntegerProduct = Recipe<Fill, Step<SimpleFold<Times>, Element>>;
+
 struct IsTie : Takes<1, 1> {
   template <class V>
   static HWY_INLINE V of(V x, V extremum) {
@@ -70,28 +72,21 @@ struct ShareOfTie : Takes<1, 2> {
   }
 };
 
-template <class T, Reduction kReduction>
-void reduce_slices(Group& group, int operand, Stat& result) {
-  if constexpr (is_extremum(kReduction)) {
-    group.fold(kFold<SimpleFold<Extremum<kReduction>>, Element, T>, {operand}, nullptr, &result);
-  } else if constexpr (kReduction == Reduction::Prod) {
-    group.fold(kFold<SimpleFold<Times>, Element, T>, {operand}, nullptr, &result);
-  } else {
-    group.fold(kSum<T>, {operand}, nullptr, &result);
-    if constexpr (kReduction == Reduction::Mean) divide_by_length<T>(group, result);
-  }
-}
+template <Reduction kReduction>
+using StepFor =
+    std::conditional_t<is_extremum(kReduction), Step<SimpleFold<Extremum<kReduction>>, Element>,
+                       std::conditional_t<kReduction == Reduction::Mean, MeanStep, SumStep>>;
 
 /// Writes the gradient of operand 1, given each slice's extremum and that extremum's gradient.
 template <class T>
 void share_among_ties(Group& group, std::array<Stat, 2>& stats) {
   Stat& share = stats[1];
   Stat ties;
-  group.fold(kFold<Sum, IsTie, T>, {1}, stats.data(), &ties);
+  group.fold(kFold<Sum, IsTie, T>, 1, stats.data(), &ties);
   for (std::int64_t i = 0; i < group.slices(); i += kLanes<T>) {
     put<T>(share, i, hn::Div(get<T>(share, i), get<T>(ties, i)));
   }
-  group.map(kMap<ShareOfTie, T>, {1}, stats.data());
+  group.map(kMap<ShareOfTie, T>, 1, stats.data());
 }
 
 // The programs. Each comment lists the operands.
@@ -101,9 +96,10 @@ template <class T, Reduction kReduction>
 struct Forward {
   static void run(Group& group) {
     Stat result;
-    reduce_slices<T, kReduction>(group, 0, result);
+    StepFor<kReduction>::template run<T>(group, 0, nullptr, result);
     group.write(result, 1);
   }
+  static constexpr Program kProgram{run};
 };
 
 /// grad_input, self, grad, result.
@@ -117,20 +113,17 @@ struct Backward {
       group.read(3, extremum);
       share_among_ties<T>(group, stats);
     } else {
-      if constexpr (kReduction == Reduction::Mean) divide_by_length<T>(group, grad);
-      group.map(kMap<Fill, T>, {}, &grad);
+      if constexpr (kReduction == Reduction::Mean) finish<PerElement, Real<T>>(group, grad);
+      group.map(kMap<Fill, T>, 1, &grad);
     }
   }
+  static constexpr Program kProgram{run};
 };
 
 /// out, self.
 template <class T, Reduction kReduction>
 struct Broadcast {
-  static void run(Group& group) {
-    Stat result;
-    reduce_slices<T, kReduction>(group, 1, result);
-    group.map(kMap<Fill, T>, {}, &result);
-  }
+  static constexpr Program kProgram = Recipe<Fill, StepFor<kReduction>>::template program<T>();
 };
 
 /// grad_input, self, grad.
@@ -138,25 +131,25 @@ template <class T, Reduction kReduction>
 void broadcast_extremum_backward(Group& group) {
   std::array<Stat, 2> stats;
   auto& [extremum, total] = stats;
-  reduce_slices<T, Reduction::Sum>(group, 2, total);
-  reduce_slices<T, kReduction>(group, 1, extremum);
+  SumStep::run<T>(group, 2, nullptr, total);
+  StepFor<kReduction>::template run<T>(group, 1, nullptr, extremum);
   share_among_ties<T>(group, stats);
 }
 
 /// For any reduction but Prod.
-template <template <class, Reduction> class Program, class T>
-Plan::Program program_for(Reduction reduction) {
-  if (reduction == Reduction::Max) return Program<T, Reduction::Max>::run;
-  if (reduction == Reduction::Min) return Program<T, Reduction::Min>::run;
+template <template <class, Reduction> class Family, class T>
+Program program_for(Reduction reduction) {
+  if (reduction == Reduction::Max) return Family<T, Reduction::Max>::kProgram;
+  if (reduction == Reduction::Min) return Family<T, Reduction::Min>::kProgram;
   if constexpr (!std::is_integral_v<T>) {
-    if (reduction == Reduction::Mean) return Program<T, Reduction::Mean>::run;
+    if (reduction == Reduction::Mean) return Family<T, Reduction::Mean>::kProgram;
   }
-  return Program<T, Reduction::Sum>::run;
+  return Family<T, Reduction::Sum>::kProgram;
 }
 
-template <template <class, Reduction> class Program>
-Plan::Program float_program_for(DType dtype, Reduction reduction) {
-  return visit_float(dtype, [&]<class T>(T) { return program_for<Program, T>(reduction); });
+template <template <class, Reduction> class Family>
+Program float_program_for(DType dtype, Reduction reduction) {
+  return visit_float(dtype, [&]<class T>(T) { return program_for<Family, T>(reduction); });
 }
 
 }  // namespace
@@ -194,10 +187,10 @@ void broadcasted_reduce(const BroadcastedReduce& op) {
                         .widens = product || !is_float(out.dtype)};
   const Plan plan(problem, kBackend);
   if (!is_float(out.dtype)) {
-    plan.run(product ? Broadcast<std::int64_t, Reduction::Prod>::run
+    plan.run(product ? Program{IntegerProduct::run<std::int64_t>}
                      : program_for<Broadcast, std::int64_t>(op.reduction));
   } else if (product) {
-    plan.run(out.dtype == DType::F64 ? broadcast_product<double> : broadcast_product<float>);
+    plan.run({out.dtype == DType::F64 ? broadcast_product<double> : broadcast_product<float>});
   } else {
     plan.run(float_program_for<Broadcast>(plan.loop_dtype(), op.reduction));
   }
@@ -215,10 +208,10 @@ void broadcasted_reduce_backward(const BroadcastedReduceBackward& op) {
                         .sweeps = 4,
                         .widens = product};
   const Plan plan(problem, kBackend);
-  plan.run(visit_float(plan.loop_dtype(), [&]<class T>(T) -> Plan::Program {
-    if (product) return broadcast_product_backward<Real<T>>;
-    if (op.reduction == Reduction::Max) return broadcast_extremum_backward<T, Reduction::Max>;
-    return broadcast_extremum_backward<T, Reduction::Min>;
+  plan.run(visit_float(plan.loop_dtype(), [&]<class T>(T) -> Program {
+    if (product) return {broadcast_product_backward<Real<T>>};
+    if (op.reduction == Reduction::Max) return {broadcast_extremum_backward<T, Reduction::Max>};
+    return {broadcast_extremum_backward<T, Reduction::Min>};
   }));
 }
 

@@ -12,7 +12,7 @@
 
 #include "assay/cpu.hpp"
 #include "dense/exp-inl.hpp"
-#include "dense/passes-inl.hpp"
+#include "dense/recipe-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
@@ -35,7 +35,7 @@ struct Larger {
 };
 
 /// Like every exponential and sum of them below, this is scaled by Exp::kScale.
-struct ExpBelowMax : Takes<1, 1> {
+struct ExpBelowMax : Takes<1, 1, true> {
   template <class V>
   static HWY_INLINE V of(V x, V max) {
     return ExpOf<V>::scaled(hn::Sub(x, max));
@@ -49,7 +49,7 @@ struct Scaled : Takes<1, 1> {
   }
 };
 
-struct Probability : Takes<1, 2> {
+struct Probability : Takes<1, 2, true> {
   template <class V>
   static HWY_INLINE V of(V x, V max, V factor) {
     return hn::Mul(ExpBelowMax::of(x, max), factor);
@@ -64,7 +64,7 @@ struct Shifted : Takes<1, 2> {
   }
 };
 
-struct ExpOfShifted : Takes<1, 2> {
+struct ExpOfShifted : Takes<1, 2, true> {
   template <class V>
   static HWY_INLINE V of(V x, V centre, V shift) {
     return ExpOf<V>::of(Shifted::of(x, centre, shift));
@@ -79,11 +79,49 @@ struct SquaredDeviation : Takes<1, 1> {
   }
 };
 
-template <class T>
-constexpr const Pass& kMax = kFold<SimpleFold<Larger>, Element, T>;
+template <class R>
+struct Reciprocal {
+  static constexpr bool kSlow = false;
 
-template <class T, bool kKeeps = false>
-constexpr const Pass& kSumOfExp = kFold<Sum, ExpBelowMax, T, kKeeps>;
+  explicit Reciprocal(std::int64_t /*length*/) {}
+  HWY_INLINE Vector<R> operator()(Vector<R> sum) const {
+    return hn::Div(hn::Set(Tag<R>(), 1), sum);
+  }
+};
+
+template <class R>
+struct Logarithm {
+  static constexpr bool kSlow = true;
+
+  explicit Logarithm(std::int64_t /*length*/) {}
+  HWY_INLINE Vector<R> operator()(Vector<R> scaled_sum) const {
+    const Tag<R> d;
+    const auto sum = hn::Mul(scaled_sum, hn::Set(d, 1 / Exp<R>::kScale));
+    // Log takes positive numbers only. The sum is 0 if the whole slice is -inf.
+    return hn::IfThenElse(hn::Gt(sum, hn::Zero(d)), hn::Log(d, sum), hn::NaN(d));
+  }
+};
+
+/// variance / 2 + log n.
+template <class R>
+struct CgfShift {
+  static constexpr bool kSlow = false;
+
+  explicit CgfShift(std::int64_t length) : per_element(length), log_length(std::log(length)) {}
+  HWY_INLINE Vector<R> operator()(Vector<R> squares) const {
+    return hn::MulAdd(per_element(squares), hn::Set(Tag<R>(), 0.5), hn::Set(Tag<R>(), log_length));
+  }
+
+  PerElement<R> per_element;
+  R log_length;
+};
+
+using MaxStep = Step<SimpleFold<Larger>, Element>;
+
+// These take the input self.
+using Plain = Recipe<Scaled, MaxStep, Step<Sum, ExpBelowMax, Reciprocal>, true>;
+using Log = Recipe<Shifted, MaxStep, Step<Sum, ExpBelowMax, Logarithm>>;
+using Cgf = Recipe<ExpOfShifted, MeanStep, Step<Sum, SquaredDeviation, CgfShift>>;
 
 /// Finds the maximum and the sum of exponentials in one trip through memory: each tile sums against
 /// its own maximum, and sums are rescaled as they merge.
@@ -94,8 +132,8 @@ struct Online {
     // The slower sweep has the time to fetch the next tile.
     Tile without_prefetch = tile;
     without_prefetch.in[0].ahead = 0;
-    (kMax<T>.*kKernel)(without_prefetch, nullptr, results);
-    (kSumOfExp<T>.*kKernel)(tile, results, results + 1);
+    (kFold<MaxStep::Fold, Element, T>.*kKernel)(without_prefetch, nullptr, results);
+    (kFold<Sum, ExpBelowMax, T>.*kKernel)(tile, results, results + 1);
   }
 
   static void merge(Stat* earlier, const Stat* later, std::int64_t slices) {
@@ -113,70 +151,18 @@ struct Online {
   static constexpr Pass kPass{.rows = run<&Pass::rows>,
                               .columns = run<&Pass::columns>,
                               .merge = merge,
+                              .inputs = 1,
                               .results = 2,
                               .reads_twice = true};
 };
 
-// The forward programs take the operands out, self.
-
-template <class T>
-void plain(Group& group) {
+/// For slices that outgrow the cache, a second exp costs less than more trips through memory.
+template <class T, template <class> class Finish, class Map>
+void run_online(Group& group) {
   std::array<Stat, 2> stats;
-  auto& [max, sum] = stats;
-  if (group.is_cached()) {
-    group.fold(kMax<T>, {1}, nullptr, &max);
-    group.fold_and_keep(kSumOfExp<T, true>, {1}, &max, &sum);
-  } else {
-    group.fold(Online<T>::kPass, {1}, nullptr, stats.data());
-  }
-  for (std::int64_t i = 0; i < group.slices(); i += kLanes<T>) {
-    put<T>(sum, i, hn::Div(hn::Set(Tag<T>(), 1), get<T>(sum, i)));
-  }
-  if (group.is_cached()) {
-    group.map(kMap<Scaled, Real<T>, T>, {Group::kKept}, &sum);
-  } else {
-    group.map(kMap<Probability, T>, {1}, stats.data());
-  }
-}
-
-template <class R>
-void take_logarithm(const Group& group, Stat& sums) {
-  const Tag<R> d;
-  for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
-    const auto sum = hn::Mul(get<R>(sums, i), hn::Set(d, 1 / Exp<R>::kScale));
-    // Log takes positive numbers only. The sum is 0 if the whole slice is -inf.
-    put<R>(sums, i, hn::IfThenElse(hn::Gt(sum, hn::Zero(d)), hn::Log(d, sum), hn::NaN(d)));
-  }
-}
-
-template <class T>
-void logarithmic(Group& group) {
-  std::array<Stat, 2> stats;
-  auto& [max, sum] = stats;
-  if (group.is_cached()) {
-    group.fold(kMax<T>, {1}, nullptr, &max);
-    group.fold(kSumOfExp<T>, {1}, &max, &sum);
-  } else {
-    group.fold(Online<T>::kPass, {1}, nullptr, stats.data());
-  }
-  take_logarithm<Real<T>>(group, sum);
-  group.map(kMap<Shifted, T>, {1}, stats.data());
-}
-
-template <class T>
-void cgf(Group& group) {
-  std::array<Stat, 2> stats;
-  auto& [mean, shift] = stats;
-  group.fold(kSum<T>, {1}, nullptr, &mean);
-  divide_by_length<T>(group, mean);
-  group.fold(kFold<Sum, SquaredDeviation, T>, {1}, &mean, &shift);
-  divide_by_length<T>(group, shift);
-  const Tag<T> d;
-  const auto log_length = hn::Set(d, std::log(static_cast<double>(group.slice_length())));
-  for (std::int64_t i = 0; i < group.slices(); i += kLanes<T>) {
-    put<T>(shift, i, hn::MulAdd(get<T>(shift, i), hn::Set(d, 0.5), log_length));
-  }
-  group.map(kMap<ExpOfShifted, T>, {1}, stats.data());
+  group.fold(Online<T>::kPass, 1, nullptr, stats.data());
+  finish<Finish, Real<T>>(group, stats[1]);
+  group.map(kMap<Map, T>, 1, stats.data());
 }
 
 struct GradTimesOutput : Takes<2, 0> {
@@ -193,7 +179,7 @@ struct PlainGradient : Takes<2, 1> {
   }
 };
 
-struct LogGradient : Takes<2, 1> {
+struct LogGradient : Takes<2, 1, true> {
   template <class V>
   static HWY_INLINE V of(V g, V y, V total) {
     return hn::NegMulAdd(ExpOf<V>::of(y), total, g);
@@ -208,32 +194,11 @@ struct CgfGradient : Takes<3, 2> {
   }
 };
 
-// The backward programs take the operands grad_input, grad, output, self.
-
-template <class T>
-void plain_backward(Group& group) {
-  Stat dot;
-  group.fold(kFold<Sum, GradTimesOutput, T>, {1, 2}, nullptr, &dot);
-  group.map(kMap<PlainGradient, T>, {1, 2}, &dot);
-}
-
-template <class T>
-void logarithmic_backward(Group& group) {
-  Stat total;
-  group.fold(kSum<T>, {1}, nullptr, &total);
-  group.map(kMap<LogGradient, T>, {1, 2}, &total);
-}
-
-template <class T>
-void cgf_backward(Group& group) {
-  std::array<Stat, 2> stats;
-  auto& [mean, dot] = stats;
-  group.fold(kSum<T>, {3}, nullptr, &mean);
-  divide_by_length<T>(group, mean);
-  group.fold(kFold<Sum, GradTimesOutput, T>, {1, 2}, nullptr, &dot);
-  divide_by_length<T>(group, dot);
-  group.map(kMap<CgfGradient, T>, {1, 2, 3}, stats.data());
-}
+// These take the inputs grad, output, self.
+using PlainBackward = Recipe<PlainGradient, Step<Sum, GradTimesOutput>>;
+using LogBackward = Recipe<LogGradient, SumStep>;
+using CgfBackward =
+    Recipe<CgfGradient, Step<Sum, Element, PerElement, 2>, Step<Sum, GradTimesOutput, PerElement>>;
 
 }  // namespace
 
@@ -242,9 +207,11 @@ void softmax(const Softmax& op) {
   const Problem problem{
       .operands = {&out, &op.self}, .dims = dim_mask({op.dim}, out.rank()), .sweeps = 4};
   const Plan plan(problem, kBackend);
-  plan.run(visit_float(plan.loop_dtype(), [&]<class T>(T) -> Plan::Program {
-    if (op.kind == SoftmaxKind::Plain) return plain<T>;
-    return op.kind == SoftmaxKind::Log ? logarithmic<T> : cgf<T>;
+  plan.run(visit_float(plan.loop_dtype(), [&]<class T>(T) -> Program {
+    if (op.kind == SoftmaxKind::Cgf) return Cgf::program<T>();
+    const bool log = op.kind == SoftmaxKind::Log;
+    if (plan.is_cached()) return log ? Log::program<T>() : Plain::program<T>();
+    return {log ? run_online<T, Logarithm, Shifted> : run_online<T, Reciprocal, Probability>};
   }));
 }
 
@@ -255,9 +222,9 @@ void softmax_backward(const SoftmaxBackward& op) {
                         .dims = dim_mask({op.dim}, out.rank()),
                         .sweeps = 3};
   const Plan plan(problem, kBackend);
-  plan.run(visit_float(plan.loop_dtype(), [&]<class T>(T) -> Plan::Program {
-    if (op.kind == SoftmaxKind::Plain) return plain_backward<T>;
-    return op.kind == SoftmaxKind::Log ? logarithmic_backward<T> : cgf_backward<T>;
+  plan.run(visit_float(plan.loop_dtype(), [&]<class T>(T) -> Program {
+    if (op.kind == SoftmaxKind::Plain) return PlainBackward::program<T>();
+    return op.kind == SoftmaxKind::Log ? LogBackward::program<T>() : CgfBackward::program<T>();
   }));
 }
 

@@ -8,15 +8,11 @@
 #include <array>
 
 #include "dense/passes-inl.hpp"
+#include "dense/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 namespace {
-
-template <class T>
-T* at(std::byte* data, std::int64_t bytes) {
-  return reinterpret_cast<T*>(data + bytes);
-}
 
 template <class D, class T>
 HWY_INLINE hn::Vec<D> load_any(D d, const T* from) {
@@ -43,44 +39,6 @@ HWY_INLINE void convert(const From* from, To* to, std::int64_t count) {
   }
 }
 
-#if HWY_TARGET != HWY_SCALAR
-/// Writes the `rows` by `columns` matrix at `from` transposed, in squares of one 16-byte block a
-/// side that overlap at the far edges. Says whether the matrix was large enough for that.
-template <class From, class To>
-bool transpose(std::byte* from, std::int64_t from_pitch, std::byte* to, std::int64_t to_pitch,
-               std::int64_t rows, std::int64_t columns) {
-  const hn::Full128<Real<From>> d;
-  constexpr std::int64_t kSide = hn::MaxLanes(d);
-  if (rows < kSide || columns < kSide) return false;
-  for (std::int64_t next_row = 0; next_row < rows; next_row += kSide) {
-    const std::int64_t row = std::min(next_row, rows - kSide);
-    for (std::int64_t next_column = 0; next_column < columns; next_column += kSide) {
-      const std::int64_t column = std::min(next_column, columns - kSide);
-      std::byte* source = from + row * from_pitch + column * sizeof(From);
-      std::byte* target = to + column * to_pitch + row * sizeof(To);
-      const auto a = load(d, at<From>(source, 0));
-      const auto b = load(d, at<From>(source, from_pitch));
-      if constexpr (kSide == 2) {
-        store(d, hn::InterleaveLower(d, a, b), at<To>(target, 0));
-        store(d, hn::InterleaveUpper(d, a, b), at<To>(target, to_pitch));
-      } else {
-        const auto c = load(d, at<From>(source, 2 * from_pitch));
-        const auto e = load(d, at<From>(source, 3 * from_pitch));
-        const auto low_ac = hn::InterleaveLower(d, a, c);
-        const auto low_be = hn::InterleaveLower(d, b, e);
-        const auto high_ac = hn::InterleaveUpper(d, a, c);
-        const auto high_be = hn::InterleaveUpper(d, b, e);
-        store(d, hn::InterleaveLower(d, low_ac, low_be), at<To>(target, 0));
-        store(d, hn::InterleaveUpper(d, low_ac, low_be), at<To>(target, to_pitch));
-        store(d, hn::InterleaveLower(d, high_ac, high_be), at<To>(target, 2 * to_pitch));
-        store(d, hn::InterleaveUpper(d, high_ac, high_be), at<To>(target, 3 * to_pitch));
-      }
-    }
-  }
-  return true;
-}
-#endif
-
 /// Strided 16-bit elements are collected this many at a time, and converted as vectors.
 constexpr std::int64_t kRun = 256;
 
@@ -88,14 +46,7 @@ template <class T>
 void gather(const Strided& strided, std::byte* buffer, std::int64_t buffer_pitch) {
   using R = Real<T>;
   const Strided block = strided;
-#if HWY_TARGET != HWY_SCALAR
-  if constexpr (!std::is_integral_v<T>) {
-    if (block.pitch == sizeof(T) && block.step != sizeof(T) &&
-        transpose<T, R>(block.data, block.step, buffer, buffer_pitch, block.length, block.lines)) {
-      return;
-    }
-  }
-#endif
+  if (transpose<T, Direction::ToBuffer>(block, buffer, buffer_pitch)) return;
   for (std::int64_t line = 0; line < block.lines; ++line) {
     std::byte* from = block.data + line * block.pitch;
     R* to = at<R>(buffer, line * buffer_pitch);
@@ -120,14 +71,7 @@ template <class T>
 void scatter(const Strided& strided, std::byte* buffer, std::int64_t buffer_pitch) {
   using R = Real<T>;
   const Strided block = strided;
-#if HWY_TARGET != HWY_SCALAR
-  if constexpr (!std::is_integral_v<T>) {
-    if (block.pitch == sizeof(T) && block.step != sizeof(T) &&
-        transpose<R, T>(buffer, buffer_pitch, block.data, block.step, block.lines, block.length)) {
-      return;
-    }
-  }
-#endif
+  if (transpose<T, Direction::FromBuffer>(block, buffer, buffer_pitch)) return;
   for (std::int64_t line = 0; line < block.lines; ++line) {
     const R* from = at<R>(buffer, line * buffer_pitch);
     std::byte* to = block.data + line * block.pitch;

@@ -12,6 +12,9 @@ namespace assay::cpu {
 
 inline constexpr std::int64_t kCacheLine = 64;
 
+/// About what memory delivers to one core during the latency of one read.
+inline constexpr std::int64_t kPrefetchBytes = 2048;
+
 /// One value for each slice of a group, such as its maximum, in the type that is computed in.
 struct alignas(kCacheLine) Stat {
   /// A page: shorter runs across the slices would keep the hardware prefetcher from starting.
@@ -45,7 +48,8 @@ struct Tile {
   Lines out;
   std::int64_t lines;
   std::int64_t length;
-  bool streams;  ///< Whether the output bypasses the cache.
+  bool prefetches;  ///< Whether the operands are too large to be expected in the cache.
+  bool streams;     ///< Whether the output bypasses the cache.
 };
 
 inline constexpr int kMaxResults = 2;
@@ -59,9 +63,14 @@ struct Pass {
   Kernel columns;  ///< For tiles with one element of every slice in each line.
   /// Folds only: adds the results of a later part of the same slices to those of an earlier one.
   void (*merge)(Stat* earlier, const Stat* later, std::int64_t slices) = nullptr;
+  int inputs = 0;
   int results = 0;
+  bool keeps = false;        ///< Whether a fold also writes its terms to the output, unrounded.
   bool reads_twice = false;  ///< Whether it sweeps each tile twice.
 };
+
+/// All of an op's work on a tile of whole rows. `scratch` has room for one row, once widened.
+using RowsKernel = void (*)(const Tile& tile, std::byte* scratch);
 
 /// A block of an operand, with any strides. Distances are in bytes.
 struct Strided {

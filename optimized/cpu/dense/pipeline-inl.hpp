@@ -1,0 +1,244 @@
+// Runs a Recipe over whole rows with its steps overlapped: while one row is mapped, the next ones
+// are folded, in the same loop. Reads, arithmetic and writes then proceed at once, where separate
+// passes would each wait for one of them. A row's result does not depend on its neighbours.
+
+#if defined(ASSAY_DENSE_PIPELINE_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_DENSE_PIPELINE_INL
+#undef ASSAY_DENSE_PIPELINE_INL
+#else
+#define ASSAY_DENSE_PIPELINE_INL
+#endif
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "dense/terms-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+
+/// One Step's work on row after row. With kKeeps, it writes each row's terms to `kept`.
+template <class Step, class T, bool kKeeps>
+class RowFold {
+ public:
+  using V = Vector<T>;
+  /// Entry k holds the merger of 2^k chains if bit k of their count is set.
+  using Chains = std::array<Vectors<V, 1>, 16>;
+
+  HWY_INLINE RowFold(const Tile& tile, std::int64_t line, std::byte* kept)
+      : in_(&tile.in[Step::kFirstInput], line), kept_(reinterpret_cast<Real<T>*>(kept)) {}
+
+  /// `earlier` is the row's result from the step before.
+  HWY_INLINE void start_row(V earlier) {
+    given_ = In::last_of(earlier, earlier);
+    state_ = Fold::start(kD);
+  }
+
+  HWY_INLINE void prefetch_pair(std::int64_t i) const { in_.template prefetch<2>(i); }
+
+  HWY_INLINE void add_pair(std::int64_t i) {
+    const V first = in_.term(i, given_);
+    const V second = in_.term(i + kL, given_);
+    if constexpr (kKeeps) store_pair(kD, first, second, kept_ + i);
+    state_ = Fold::merge(state_, Fold::of(first, second));
+  }
+
+  /// Sets aside what was added since the last call, of which there have been `count`.
+  HWY_INLINE void end_chain(Chains& chains, std::uint64_t count) {
+    int level = 0;
+    for (; (count >> level & 1U) != 0; ++level) state_ = Fold::merge(chains[level], state_);
+    chains[level] = state_;
+    state_ = Fold::start(kD);
+  }
+
+  /// Adds the elements from `i` to `n`, and gives the row's result in every lane.
+  HWY_INLINE V end_row(std::int64_t i, std::int64_t n, const Chains& chains, std::uint64_t count) {
+    for (; i < n; i += kL) {
+      const std::int64_t at = std::min(i, n - kL);
+      const V term = in_.term(at, given_);
+      if constexpr (kKeeps) store(kD, term, kept_ + at);
+      state_ = Fold::merge(
+          state_, Fold::of(hn::IfThenElse(hn::FirstN(kD, i - at), Fold::neutral(kD), term)));
+    }
+    for (; count != 0; count &= count - 1) {
+      state_ = Fold::merge(chains[std::countr_zero(count)], state_);
+    }
+    in_.next_line();
+    return hn::Set(kD, hn::GetLane(merge_lanes<Fold>(state_)[0]));
+  }
+
+ private:
+  using Fold = typename Step::Fold;
+  using In = Reader<typename Step::Term, T>;
+  static constexpr Tag<T> kD{};
+  static constexpr std::int64_t kL = kLanes<T>;
+
+  In in_;
+  Real<T>* kept_;
+  typename In::Given given_;
+  Vectors<V, 1> state_;
+};
+
+/// The map of row after row. A row's ragged ends are written first, and the pairs of vectors
+/// between them are aligned. Pair `i` reads nothing before `i`, so the next row may be kept over
+/// this one.
+template <class Term, class In, class Out>
+class RowMap {
+ public:
+  using V = Vector<Out>;
+
+  HWY_INLINE RowMap(const Lines* inputs, const Tile& tile, std::int64_t line)
+      : in_(inputs, line),
+        out_(tile.out.data + line * tile.out.pitch),
+        pitch_(tile.out.pitch),
+        aligns_(tile.length * kSize >= kShortestAligned) {
+    const std::uintptr_t edges =
+        reinterpret_cast<std::uintptr_t>(out_) | pitch_ | tile.length * kSize;
+    streams_ = tile.streams && (aligns_ || edges % kCacheLine == 0);
+    unit_ = streams_ ? std::max(kCacheLine / kSize, 2 * kL) : 2 * kL;
+    body_ = tile.length & -unit_;
+  }
+
+  HWY_INLINE void start_row(V first, V second, std::int64_t n) {
+    given_ = Inputs::last_of(first, second);
+    if (aligns_) {
+      head_ = -reinterpret_cast<std::uintptr_t>(out_) % kCacheLine / kSize;
+      body_ = (n - head_) & -unit_;
+      for (std::int64_t i = 0; i < head_; i += kL) store(kD, in_.term(i, given_), out(i));
+    }
+    for (std::int64_t i = head_ + body_; i < n; i += kL) {
+      const std::int64_t at = std::min(i, n - kL);
+      store(kD, in_.term(at, given_), out(at));
+    }
+  }
+
+  HWY_INLINE void prefetch_pair(std::int64_t i) const {
+    if (!streams_) prefetch_ahead<2>(out(i), kPrefetchBytes);
+  }
+
+  HWY_INLINE void write_pair(std::int64_t i) const {
+    if (HWY_UNLIKELY(i >= body_)) return;
+    i += head_;
+    store_pair(kD, in_.term(i, given_), in_.term(i + kL, given_), out(i), streams_);
+  }
+
+  HWY_INLINE void end_row() {
+    in_.next_line();
+    out_ += pitch_;
+  }
+
+ private:
+  using Inputs = Reader<Term, In>;
+  static constexpr Tag<Out> kD{};
+  static constexpr std::int64_t kL = kLanes<Out>;
+  static constexpr std::int64_t kSize = sizeof(Out);
+
+  /// In bytes. In shorter rows, the vectors that are written twice cost more than alignment saves.
+  static constexpr std::int64_t kShortestAligned = 1024;
+
+  HWY_INLINE Out* out(std::int64_t i) const { return reinterpret_cast<Out*>(out_) + i; }
+
+  Inputs in_;
+  typename Inputs::Given given_;
+  std::byte* out_;
+  std::int64_t pitch_;
+  bool aligns_;
+  bool streams_;
+  std::int64_t unit_;
+  std::int64_t head_ = 0;
+  std::int64_t body_;
+};
+
+/// In turn t, row t has its first step, row t - 1 its second if there is one, and the row before
+/// that is mapped.
+template <class Recipe, class T>
+class Pipeline {
+ public:
+  /// A RowsKernel.
+  static void run(const Tile& tile, std::byte* scratch) {
+    Results results{hn::Zero(Tag<T>()), hn::Zero(Tag<T>()), hn::Zero(Tag<T>())};
+    for (std::int64_t turn = 0; turn < tile.lines + kLag; ++turn) {
+      if (turn == kLag && turn < tile.lines) {
+        take_turns<true, kLag == 2, true>(tile, scratch, turn, tile.lines - turn, results);
+        turn = tile.lines;
+      }
+      // While the pipeline fills and drains, the parts run one after another.
+      if (turn >= kLag) take_turns<false, false, true>(tile, scratch, turn, 1, results);
+      if constexpr (kLag == 2) {
+        if (turn >= 1 && turn <= tile.lines) {
+          take_turns<false, true, false>(tile, scratch, turn, 1, results);
+        }
+      }
+      if (turn < tile.lines) take_turns<true, false, false>(tile, scratch, turn, 1, results);
+    }
+  }
+
+ private:
+  using R = Real<T>;
+  using V = Vector<T>;
+  using FirstFold = RowFold<typename Recipe::First, T, false>;
+  using SecondFold = RowFold<typename Recipe::Second, T, Recipe::kKeeps>;
+  using Map = RowMap<typename Recipe::Map, std::conditional_t<Recipe::kKeeps, R, T>, T>;
+
+  static constexpr std::int64_t kLag = Recipe::kFolds;
+  static constexpr std::int64_t kPair = 2 * kLanes<T>;
+  /// In elements. A term then passes through at most 1 + 64 + 2 + 12 + 4 additions.
+  static constexpr std::int64_t kChain = 64 * kPair;
+
+  struct Results {
+    V newest;  ///< Of the first step, for the row that has just had it.
+    V first;   ///< These two are for the row that has just had the second step.
+    V second;
+  };
+
+  template <bool kFirst, bool kSecond, bool kMap>
+  static HWY_NOINLINE void take_turns(const Tile& tile, std::byte* scratch, std::int64_t turn,
+                                      std::int64_t count, Results& saved) {
+    const std::int64_t n = tile.length;
+    const std::int64_t body = n & -kPair;
+    const bool prefetches = tile.prefetches;
+    const Lines kept{scratch, 0, 0};
+    const typename Recipe::First::template Finish<R> finish_first(n);
+    const typename Recipe::Second::template Finish<R> finish_second(n);
+    typename FirstFold::Chains first_chains;
+    typename SecondFold::Chains second_chains;
+    FirstFold first(tile, kFirst ? turn : 0, nullptr);
+    SecondFold second(tile, kSecond ? turn - 1 : 0, scratch);
+    Map map(Recipe::kKeeps ? &kept : tile.in.data(), tile, kMap ? turn - kLag : 0);
+    Results results = saved;
+
+    for (; count > 0; --count) {
+      if constexpr (kFirst) first.start_row(results.newest);
+      if constexpr (kSecond) second.start_row(results.newest);
+      if constexpr (kMap)
+        map.start_row(results.first, kLag == 2 ? results.second : results.newest, n);
+      std::uint64_t chains = 0;
+      for (std::int64_t i = 0;; ++chains) {
+        for (const std::int64_t end = std::min(i + kChain, body); i < end; i += kPair) {
+          if (kFirst && prefetches) first.prefetch_pair(i);
+          if (kMap && prefetches) map.prefetch_pair(i);
+          if constexpr (kFirst) first.add_pair(i);
+          if constexpr (kMap) map.write_pair(i);
+          if constexpr (kSecond) second.add_pair(i);
+        }
+        if (i == body) break;
+        if constexpr (kFirst) first.end_chain(first_chains, chains);
+        if constexpr (kSecond) second.end_chain(second_chains, chains);
+      }
+      if constexpr (kSecond) results.first = results.newest;
+      if constexpr (kFirst)
+        results.newest = finish_first(first.end_row(body, n, first_chains, chains));
+      if constexpr (kSecond) {
+        results.second = finish_second(second.end_row(body, n, second_chains, chains));
+      }
+      if constexpr (kMap) map.end_row();
+    }
+    saved = results;
+  }
+};
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,107 @@
+// Most dense ops fold each slice once or twice, and then map it. A Recipe says so in types, from
+// which come both the passes over a Group and the overlapped loop over rows.
+
+#if defined(ASSAY_DENSE_RECIPE_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_DENSE_RECIPE_INL
+#undef ASSAY_DENSE_RECIPE_INL
+#else
+#define ASSAY_DENSE_RECIPE_INL
+#endif
+
+#include <array>
+
+#include "dense/passes-inl.hpp"
+#include "dense/pipeline-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+
+// A Finish is made from the length of a slice, and turns what was folded into what is needed.
+
+template <class R>
+struct AsFolded {
+  static constexpr bool kSlow = false;
+
+  explicit AsFolded(std::int64_t /*length*/) {}
+  HWY_INLINE Vector<R> operator()(Vector<R> folded) const { return folded; }
+};
+
+template <class R>
+struct PerElement {
+  static constexpr bool kSlow = false;
+
+  explicit PerElement(std::int64_t length) : count(static_cast<R>(length)) {}
+  HWY_INLINE Vector<R> operator()(Vector<R> sum) const {
+    return hn::Div(sum, hn::Set(Tag<R>(), count));
+  }
+
+  R count;
+};
+
+template <template <class> class Finish, class R>
+void finish(const Group& group, Stat& stat) {
+  const Finish<R> function(group.slice_length());
+  for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
+    put<R>(stat, i, function(get<R>(stat, i)));
+  }
+}
+
+/// Folds a term of the recipe's inputs, from number `kFirst`, and of the result of the step before.
+template <class FoldType, class TermType, template <class> class FinishType = AsFolded,
+          int kFirst = 0>
+struct Step {
+  using Fold = FoldType;
+  using Term = TermType;
+  template <class R>
+  using Finish = FinishType<R>;
+  static constexpr int kFirstInput = kFirst;
+
+  /// The recipe's inputs start at operand `inputs`.
+  template <class T, bool kKeeps = false>
+  static void run(Group& group, int inputs, const Stat* given, Stat& result) {
+    group.fold(kFold<Fold, Term, T, kKeeps>, inputs + kFirst, given, &result);
+    finish<FinishType, Real<T>>(group, result);
+  }
+};
+
+using SumStep = Step<Sum, Element>;
+using MeanStep = Step<Sum, Element, PerElement>;
+
+/// Operand 0 is the output, and the inputs follow. MapTerm takes the inputs, or with kKeepsTerms
+/// the terms of the second step, and then as many of the latest results as it wants.
+template <class MapTerm, class FirstStep, class SecondStep = void, bool kKeepsTerms = false>
+struct Recipe {
+  static constexpr int kFolds = std::is_void_v<SecondStep> ? 1 : 2;
+  static constexpr bool kKeeps = kKeepsTerms;
+  using Map = MapTerm;
+  using First = FirstStep;
+  using Second = std::conditional_t<kFolds == 2, SecondStep, FirstStep>;
+
+  template <class T>
+  static void run(Group& group) {
+    std::array<Stat, kFolds> results;
+    First::template run<T>(group, 1, nullptr, results[0]);
+    if constexpr (kFolds == 2)
+      Second::template run<T, kKeeps>(group, 1, results.data(), results[1]);
+    group.map(kMap<Map, std::conditional_t<kKeeps, Real<T>, T>, T>, kKeeps ? Group::kKept : 1,
+              &results[kFolds - Map::kGiven]);
+  }
+
+  template <class T>
+  static constexpr Program program() {
+    // Overlap hides memory behind arithmetic. It loses where the arithmetic is all that takes time:
+    // more of it in one loop leaves the core less room to run ahead.
+    if constexpr (Map::kSlow || (Second::Term::kSlow && sizeof(T) == 2)) {
+      return {run<T>};
+    } else {
+      // A pipeline finishes one row at a time, and a group a vector of rows.
+      const std::int64_t shortest = Second::template Finish<Real<T>>::kSlow ? 32 * kLanes<T> : 0;
+      return {run<T>, Pipeline<Recipe, T>::run, shortest, kKeeps};
+    }
+  }
+};
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,122 @@
+// What the loops are made from.
+//
+// A Term says what is computed for each element: `Term::of(inputs..., given...)` takes kInputs
+// vectors of elements and kGiven vectors of per-slice values. A Fold says how terms are gathered
+// into a state of kResults vectors: `start` makes an empty one, `of` one from up to four terms, and
+// `merge` one from two others. `merge_few` does that for the lanes of a vector, and may skip what
+// only long chains need. `neutral` is a term that changes nothing.
+
+#if defined(ASSAY_DENSE_TERMS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_DENSE_TERMS_INL
+#undef ASSAY_DENSE_TERMS_INL
+#else
+#define ASSAY_DENSE_TERMS_INL
+#endif
+
+#include <array>
+#include <utility>
+
+#include "base/vectors-inl.hpp"
+#include "dense/tile.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::cpu::HWY_NAMESPACE {
+
+template <class V, std::size_t kCount>
+using Vectors = std::array<V, kCount>;
+
+/// Prefetches what lies `ahead` bytes past `kVectors` vectors of elements.
+template <int kVectors, class T>
+HWY_INLINE void prefetch_ahead(const T* at, std::int64_t ahead) {
+  // As an integer, because the address may lie outside the operand. A prefetch never faults.
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(at) + ahead;
+  HWY_UNROLL(4)
+  for (std::size_t b = 0; b < kVectors * kLanes<T> * sizeof(T); b += kCacheLine) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(address + b));
+  }
+}
+
+/// Evaluates a Term in a tile with inputs of type T.
+template <class Term, class T, class = std::make_index_sequence<Term::kInputs>,
+          class = std::make_index_sequence<Term::kGiven>>
+class Reader;
+
+template <class Term, class T, std::size_t... I, std::size_t... G>
+class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
+ public:
+  using V = Vector<T>;
+  using Given = Vectors<V, Term::kGiven>;
+
+  HWY_INLINE Reader([[maybe_unused]] const Lines* in, [[maybe_unused]] std::int64_t line)
+      : at_{(in[I].data + line * in[I].pitch)...}, pitch_{in[I].pitch...}, ahead_{in[I].ahead...} {}
+
+  static HWY_INLINE Given given_for_row([[maybe_unused]] const Stat* stats,
+                                        [[maybe_unused]] std::int64_t line) {
+    return {hn::Set(Tag<T>(), stats[G].template values<Real<T>>()[line])...};
+  }
+
+  static HWY_INLINE Given given_for_columns([[maybe_unused]] const Stat* stats,
+                                            [[maybe_unused]] std::int64_t i) {
+    return {hn::LoadU(Tag<T>(), stats[G].template values<Real<T>>() + i)...};
+  }
+
+  /// As many of the two as the term takes, from the end.
+  static HWY_INLINE Given last_of([[maybe_unused]] V first, [[maybe_unused]] V second) {
+    return {(G + 1 == sizeof...(G) ? second : first)...};
+  }
+
+  HWY_INLINE V term([[maybe_unused]] std::int64_t i, [[maybe_unused]] const Given& given) const {
+    return Term::of(load(Tag<T>(), reinterpret_cast<const T*>(at_[I]) + i)..., given[G]...);
+  }
+
+  /// For the `kVectors` vectors from element `i`.
+  template <int kVectors>
+  HWY_INLINE void prefetch([[maybe_unused]] std::int64_t i) const {
+    (prefetch_ahead<kVectors>(reinterpret_cast<const T*>(at_[I]) + i, ahead_[I]), ...);
+  }
+
+  HWY_INLINE void next_line() { ((at_[I] += pitch_[I]), ...); }
+
+ private:
+  std::array<const std::byte*, Term::kInputs> at_;
+  std::array<std::int64_t, Term::kInputs> pitch_;
+  std::array<std::int64_t, Term::kInputs> ahead_;
+};
+
+/// Brings the second `kBytes` bytes of a vector to the front, in any order.
+template <std::size_t kBytes, class V>
+HWY_INLINE V bring_forward(V v) {
+#if HWY_TARGET != HWY_SCALAR
+  const hn::DFromV<V> d;
+  if constexpr (kBytes == 32) {
+    return hn::ReverseBlocks(d, v);
+  } else if constexpr (kBytes == 16) {
+    return hn::SwapAdjacentBlocks(v);
+  } else if constexpr (kBytes == 2 * sizeof(hn::TFromV<V>)) {
+    return hn::Reverse4(d, v);
+  } else {
+    return hn::Reverse2(d, v);
+  }
+#else
+  return v;
+#endif
+}
+
+/// Leaves in lane 0 the merger of all lanes in the first `kBytes` bytes.
+template <class Fold, class V, std::size_t kCount, std::size_t kBytes = sizeof(V)>
+HWY_INLINE std::array<V, kCount> merge_lanes(const std::array<V, kCount>& state) {
+  if constexpr (kBytes == sizeof(hn::TFromV<V>)) {
+    return state;
+  } else {
+    std::array<V, kCount> upper;
+    HWY_UNROLL(2)
+    for (std::size_t r = 0; r < kCount; ++r) upper[r] = bring_forward<kBytes / 2>(state[r]);
+    return merge_lanes<Fold, V, kCount, kBytes / 2>(Fold::merge_few(state, upper));
+  }
+}
+
+}  // namespace assay::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
