@@ -22,6 +22,8 @@ if(ASSAY_BUILD_TOOL)
   add_subdirectory(optimized/torch)
   add_subdirectory(reports)
   add_subdirectory(harness)
+  add_subdirectory(fuzz)
+  add_subdirectory(cli)
 endif()
 
 if(ASSAY_BUILD_TESTS)

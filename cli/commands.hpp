@@ -18,7 +18,11 @@ using Action = std::function<int(Report& report)>;
 // Each adds the flags of one subcommand to `command`.
 Action define_fuzz(CLI::App& command);
 Action define_replay(CLI::App& command);
+Action define_report(CLI::App& command);
 Action define_list(CLI::App& command);
+
+/// How the program was called, such as "./assay".
+const std::string& program_name();
 
 /// Adds `--out`.
 void add_out_flag(CLI::App& command, std::string& folder);

@@ -6,18 +6,6 @@
 #include "assay/elements.hpp"
 
 namespace assay::checks {
-namespace {
-
-Dims coordinates_of(std::int64_t position, const Dims& sizes) {
-  Dims coordinates = sizes;
-  for (int d = sizes.size() - 1; d >= 0; --d) {
-    coordinates[d] = position % sizes[d];
-    position /= sizes[d];
-  }
-  return coordinates;
-}
-
-}  // namespace
 
 void reject_with(Name name, fmt::string_view format, fmt::format_args arguments) {
   const std::string member = name.member < 0 ? "" : fmt::format("[{}]", name.member);

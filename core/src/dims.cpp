@@ -21,6 +21,15 @@ Dims contiguous_strides(const Dims& sizes) {
   return strides;
 }
 
+Dims coordinates_of(std::int64_t position, const Dims& sizes) {
+  Dims coordinates = sizes;
+  for (int d = sizes.size() - 1; d >= 0; --d) {
+    coordinates[d] = position % sizes[d];
+    position /= sizes[d];
+  }
+  return coordinates;
+}
+
 int wrap_dim(std::int64_t dim, int rank) {
   const int limit = std::max(rank, 1);
   if (dim < -limit || dim >= limit) {

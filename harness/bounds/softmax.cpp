@@ -106,8 +106,8 @@ void bound_cgf_softmax(Slice x, const ErrorModel& model, std::span<Bound> bounds
 /// `factor_error`, and `peak` is the largest value that a kernel may form on the way.
 Bound difference_bound(double first, double total, double total_error, double factor,
                        double factor_error, double peak, const ErrorModel& model) {
-  if (std::isnan(first) || std::isnan(total) || std::isnan(factor)) return {};
   if (!std::isfinite(total_error + factor_error)) return Bound::unproven();
+  if (std::isnan(first) || std::isnan(total) || std::isnan(factor)) return {};
   if (std::isinf(total) || std::isinf(factor)) {
     // Infinity times a number that may come out as zero, or with either sign.
     const bool unsure = std::isinf(total) ? factor_error > 0 && std::abs(factor) <= 2 * factor_error

@@ -51,17 +51,6 @@ std::string format_operand(const Operand& operand) {
   return text + format_values(operand);
 }
 
-std::string format_option(const OptionValue& value) {
-  if (const auto* list = std::get_if<IntList>(&value)) {
-    std::vector<std::string> entries;
-    for (const std::int64_t entry : *list) entries.push_back(std::to_string(entry));
-    return format_list(entries);
-  }
-  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
-  if (const auto* number = std::get_if<std::int64_t>(&value)) return std::to_string(*number);
-  return std::get<std::string>(value);
-}
-
 bool has_default_layout(const Operand& operand) {
   return operand.byte_offset == 0 && operand.strides == contiguous_strides(operand.sizes);
 }
@@ -86,6 +75,17 @@ std::string format_element(DType dtype, const void* address) {
     store_real(dtype, reread.data(), std::strtod(text.c_str(), nullptr));
     if (load_bits(size, reread.data()) == load_bits(size, address)) return text;
   }
+}
+
+std::string format_option(const OptionValue& value) {
+  if (const auto* list = std::get_if<IntList>(&value)) {
+    std::vector<std::string> entries;
+    for (const std::int64_t entry : *list) entries.push_back(std::to_string(entry));
+    return format_list(entries);
+  }
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
+  if (const auto* number = std::get_if<std::int64_t>(&value)) return std::to_string(*number);
+  return std::get<std::string>(value);
 }
 
 std::string to_string(const Case& spec) {

@@ -23,6 +23,8 @@ std::vector<Case> read_case_file(const std::string& path);
 /// Throws UsageError, with a suggestion, if there is none of this name.
 DType find_dtype(std::string_view name);
 
+std::string format_option(const OptionValue& value);
+
 /// The shortest text that reads back as the same element.
 std::string format_element(DType dtype, const void* address);
 

@@ -10,16 +10,13 @@
 #include "harness/usage_error.hpp"
 
 namespace assay {
-namespace {
 
-std::string default_text(const OptionValue& value) {
+std::string python_text(const OptionValue& value) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "True" : "False";
   if (const auto* number = std::get_if<std::int64_t>(&value)) return std::to_string(*number);
   if (const auto* list = std::get_if<IntList>(&value)) return fmt::format("{}", *list);
   return fmt::format("\"{}\"", std::get<std::string>(value));
 }
-
-}  // namespace
 
 const Parameter* OpDefinition::parameter(std::string_view parameter_name) const {
   const auto found = std::ranges::find(parameters, parameter_name, &Parameter::name);
@@ -55,7 +52,7 @@ std::string schema_text(const OpDefinition& op) {
   for (const Parameter& parameter : op.parameters) {
     parameters.push_back(
         fmt::format("{} {}{}", kTypes.at(static_cast<std::size_t>(parameter.kind)), parameter.name,
-                    parameter.default_value ? "=" + default_text(*parameter.default_value) : ""));
+                    parameter.default_value ? "=" + python_text(*parameter.default_value) : ""));
   }
   return fmt::format("{}({}) -> (Tensor{} {})", op.name, fmt::join(parameters, ", "),
                      op.returns_list ? "[]" : "", fmt::join(op.outputs, ", Tensor "));

@@ -65,6 +65,9 @@ const std::vector<OpDefinition>& all_ops();
 /// Throws UsageError, with a suggestion, if there is none.
 const OpDefinition& find_op(std::string_view name);
 
+/// An option's value as Python and schemas spell it.
+std::string python_text(const OptionValue& value);
+
 /// Such as "softmax(Tensor self, int dim) -> (Tensor out)".
 std::string schema_text(const OpDefinition& op);
 

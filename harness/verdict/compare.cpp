@@ -93,6 +93,7 @@ class WrongElements {
   }
 
   bool empty() const { return count_ == 0; }
+  std::int64_t worst_position() const { return worst_position_; }
 
   Finding finding(const ExpectedOutput& expected, const std::string& label) const {
     std::vector<std::string> ranges;
@@ -181,7 +182,9 @@ void compare(const Comparison& comparison, const TensorView& got,
       wrong.add(cursor.coordinates(), position, element, score);
     }
   }
-  if (!wrong.empty()) verdict.finding = wrong.finding(comparison.expected, label());
+  if (wrong.empty()) return;
+  verdict.finding = wrong.finding(comparison.expected, label());
+  verdict.worst_position = wrong.worst_position();
 }
 
 std::string format_expected(const ExpectedOutput& expected, std::int64_t position) {

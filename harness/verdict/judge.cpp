@@ -61,6 +61,7 @@ Verdict Judge::judge(const Kernel& kernel, const std::vector<TensorView>& result
                                        describe_type(comparable[i]->type()),
                                        describe_type(expectation[i].type)));
     }
+    verdict.worst_output = i;
     const ExpectedOutput* alternative = allowances_.ftz ? &(*with_flushed_inputs_)[i] : nullptr;
     compare({expectation[i], alternative, allowances_, kernel.is_own()}, *comparable[i], label,
             verdict);

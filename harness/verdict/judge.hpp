@@ -17,6 +17,9 @@ struct Verdict {
   std::int64_t elements = 0;
   std::int64_t unproven_elements = 0;
   double worst_error_share = 0;
+  /// Where the finding's worst element lies.
+  std::size_t worst_output = 0;
+  std::int64_t worst_position = 0;
 };
 
 /// Judges kernels' results on one valid call. The oracle runs once, when first needed.

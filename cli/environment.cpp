@@ -1,0 +1,66 @@
+#include "cli/environment.hpp"
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <fstream>
+
+#include "assay/cpu.hpp"
+#include "build_commit.hpp"
+#include "harness/libtorch/libtorch.hpp"
+
+namespace assay::cli {
+namespace {
+
+std::string cpu_name() {
+  std::ifstream info("/proc/cpuinfo");
+  std::string name = "unknown CPU";
+  std::string family;
+  std::string model;
+  for (std::string line; std::getline(info, line) && !line.empty();) {
+    const std::string key = line.substr(0, line.find('\t'));
+    const std::string value = line.substr(std::min(line.find(':'), line.size() - 2) + 2);
+    if (key == "model name") name = value;
+    if (key == "cpu family") family = value;
+    if (key == "model") model = value;
+  }
+  // Virtual machines give several generations the same name.
+  return family.empty() ? name : fmt::format("{} (family {}, model {})", name, family, model);
+}
+
+std::string current_commit() {
+  std::FILE* const git = popen("git rev-parse --short=12 HEAD 2>/dev/null",
+                               "r");  // NOLINT(bugprone-command-processor): a fixed command.
+  if (git == nullptr) return "";
+  std::array<char, 64> line{};
+  const std::string commit(line.data(), std::fread(line.data(), 1, line.size(), git));
+  return pclose(git) == 0 ? commit.substr(0, commit.find('\n')) : "";
+}
+
+}  // namespace
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+Environment describe_environment() {
+  return {.cpu = cpu_name(),
+          .cores = usable_cores(),
+          .target = cpu::targets().front(),
+          .compiler = ASSAY_COMPILER,
+          .libtorch = libtorch_version(),
+          .assay_version = ASSAY_VERSION,
+          .assay_commit = kBuildCommit,
+          .commit = current_commit()};
+}
+
+std::string version_text() {
+  return fmt::format("assay {} (commit {}), LibTorch {}, {}, no CUDA", ASSAY_VERSION, kBuildCommit,
+                     libtorch_version(), ASSAY_COMPILER);
+}
+
+}  // namespace assay::cli

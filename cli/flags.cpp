@@ -1,0 +1,119 @@
+#include "cli/flags.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <map>
+#include <random>
+
+#include "harness/case/case_text.hpp"
+#include "harness/ops/op_definition.hpp"
+#include "harness/text.hpp"
+#include "harness/usage_error.hpp"
+
+namespace assay::cli {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+/// A positive number times the factor of the unit that follows it.
+double parse_quantity(const std::string& flag, const std::string& text,
+                      const std::map<std::string, double, std::less<>>& units, double most,
+                      std::string_view examples) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto unit = units.find(std::string_view(end, text.data() + text.size()));
+  if (error != std::errc() || unit == units.end() ||
+      !(number > 0 && number * unit->second <= most)) {
+    throw UsageError(fmt::format("{} cannot be '{}'. Give {}.", flag, text, examples));
+  }
+  return number * unit->second;
+}
+
+void allow(const std::string& name, Allowances& allowances) {
+  if (name != "ftz" && name != "signed-zero") {
+    throw UsageError(unknown_name_message("allowance", name, {"ftz", "signed-zero"}));
+  }
+  (name == "ftz" ? allowances.ftz : allowances.signed_zero) = true;
+}
+
+CLI::Option* add_list_flag(CLI::App& command, const std::string& name, const std::string& type,
+                           const std::string& description,
+                           const std::function<void(const std::string&)>& take) {
+  const auto take_all = [take](const Strings& values) { std::ranges::for_each(values, take); };
+  return command.add_option_function<Strings>(name, take_all, description)
+      ->type_name(type)
+      ->allow_extra_args(false);
+}
+
+}  // namespace
+
+void add_filter_flags(CLI::App& command, Strings& ops, std::vector<DType>& dtypes) {
+  add_list_flag(command, "--op", "OP", "Only this op; repeatable. `assay list` shows them",
+                [&ops](const std::string& name) { ops.push_back(find_op(name).name); })
+      ->delimiter(',');
+  add_list_flag(command, "--dtype", "DTYPE", "Only this dtype, such as f32 or bf16; repeatable",
+                [&dtypes](const std::string& name) { dtypes.push_back(find_dtype(name)); })
+      ->delimiter(',');
+}
+
+void add_duration_flag(CLI::App& command, const std::string& name, std::optional<double>& seconds,
+                       const std::string& description) {
+  const auto take = [name, &seconds](const std::string& text) {
+    constexpr double kYear = 365 * 86400.0;
+    seconds = parse_quantity(name, text,
+                             {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}},
+                             kYear, "a positive time such as 500ms, 30s, 5m or 1h");
+  };
+  command.add_option_function<std::string>(name, take, description)->type_name("TIME");
+}
+
+void add_seed_flag(CLI::App& command, std::uint64_t& seed) {
+  seed = std::random_device()();
+  const auto take = [&seed](const std::string& text) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
+    if (error != std::errc() || end != text.data() + text.size()) {
+      throw UsageError(
+          fmt::format("--seed cannot be '{}'. Give a whole number from 0 to 2^64 - 1.", text));
+    }
+  };
+  command.add_option_function<std::string>("--seed", take, "Fixes the cases. Random by default")
+      ->type_name("N");
+}
+
+void add_judging_flags(CLI::App& command, fuzz::JudgingOptions& options) {
+  options.program = program_name();
+  add_list_flag(command, "--kernel", "SPEC",
+                "A kernel to check; repeatable. By default reference and cpu:all",
+                [&options](const std::string& spec) { options.kernels.push_back(spec); });
+  command.add_flag("--strict", options.allowances.strict,
+                   "Hold long sums to the error of a blocked sum");
+  add_list_flag(command, "--allow", "WHAT",
+                "ftz: subnormals may be flushed. signed-zero: a zero may have either sign",
+                [&options](const std::string& name) { allow(name, options.allowances); })
+      ->delimiter(',');
+  add_list_flag(command, "--known", "FILE|none",
+                "A list of accepted failures; repeatable. none drops the shipped list for libtorch",
+                [&options](const std::string& file) { options.known_files.push_back(file); });
+  add_duration_flag(command, "--timeout", options.timeout,
+                    "After this a call is a hang. By default 3s, and more for large cases");
+  const auto take_memory = [&options](const std::string& text) {
+    options.memory_budget =
+        static_cast<std::int64_t>(parse_quantity("--memory", text,
+                                                 {{"M", 0x1p20},
+                                                  {"MB", 0x1p20},
+                                                  {"MiB", 0x1p20},
+                                                  {"G", 0x1p30},
+                                                  {"GB", 0x1p30},
+                                                  {"GiB", 0x1p30}},
+                                                 0x1p50, "a size such as 512MiB or 16GiB"));
+  };
+  command
+      .add_option_function<std::string>(
+          "--memory", take_memory,
+          "Cases that need more are skipped. By default 16GiB or what is free")
+      ->type_name("SIZE");
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,79 @@
+#include "fuzz/replay.hpp"
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+
+#include "cli/flags.hpp"
+#include "harness/case/case_text.hpp"
+#include "harness/usage_error.hpp"
+#include "harness/worker/interrupt.hpp"
+#include "reports/terminal.hpp"
+#include "reports/text/printable.hpp"
+#include "reports/verdict.hpp"
+
+namespace assay::cli {
+namespace {
+
+struct ReplayFlags {
+  std::vector<std::string> words;
+  fuzz::JudgingOptions judging;
+  int repeats = 1;
+  std::string out;
+};
+
+/// The words are files if the first looks like a path, and otherwise one case, quoted or not.
+std::vector<Case> read_cases(const std::vector<std::string>& words) {
+  std::error_code ignored;
+  const std::string& first = words.front();
+  const bool is_path =
+      std::filesystem::is_regular_file(first, ignored) ||
+      (first.find('=') == std::string::npos && first.find_first_of("./") != std::string::npos);
+  if (!is_path) return {parse_case(CLI::detail::join(words, " "))};
+  std::vector<Case> cases;
+  for (const std::string& file : words) {
+    const std::vector<Case> more = read_case_file(file);
+    if (more.empty()) throw UsageError(file + " holds no case");
+    cases.insert(cases.end(), more.begin(), more.end());
+  }
+  return cases;
+}
+
+int run_replay(ReplayFlags& flags, Report& report) {
+  const std::vector<Case> cases = read_cases(flags.words);
+  // A failure that was found with `--known none` must fail here too.
+  if (flags.judging.known_files.empty()) flags.judging.known_files = {"none"};
+  if (!flags.out.empty()) prepare_out_folder(flags.out);
+  report.fuzz = fuzz::replay(cases, flags.judging, flags.repeats, [](const std::string& text) {
+    std::fputs(reports::printable_block(text).c_str(), stdout);
+  });
+  if (!flags.out.empty()) return finish(report, flags.out);
+
+  for (const Failure& failure : report.fuzz->failures) {
+    std::fputs(reports::to_terminal(failure, reports::colour_for(stdout)).c_str(), stdout);
+  }
+  report.interrupted = interrupted();
+  if (report.fuzz->cases == 0 && !report.interrupted) {
+    throw UsageError(
+        "no kernel took the case, so nothing was checked. Name another with --kernel.");
+  }
+  return reports::exit_status(reports::verdict_of(report).outcome);
+}
+
+}  // namespace
+
+Action define_replay(CLI::App& command) {
+  const auto flags = std::make_shared<ReplayFlags>();
+  command.footer(
+      "Example:\n  assay replay 'log_softmax self=bf16[2]:[0,-6] dim=0' --kernel libtorch");
+  command.add_option("CASE", flags->words, "A case string, or files with one on each line")
+      ->required();
+  add_judging_flags(command, flags->judging);
+  command
+      .add_option("--repeat", flags->repeats, "Run up to this many times, to catch a flaky failure")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1 << 30).description(""));
+  command.add_option("--out", flags->out, "Also write reports into this folder")->type_name("DIR");
+  return [flags](Report& report) { return run_replay(*flags, report); };
+}
+
+}  // namespace assay::cli

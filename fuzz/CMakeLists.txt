@@ -1,0 +1,44 @@
+find_package(nlohmann_json REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+assay_add_library(fuzz
+  corpus.cpp
+  edit/axis.cpp
+  edit/layout.cpp
+  fuzz.cpp
+  generate/cases.cpp
+  generate/extents.cpp
+  generate/invalid.cpp
+  generate/layouts.cpp
+  generate/values.cpp
+  ops/batch_index_select.cpp
+  ops/broadcasted_reduce.cpp
+  ops/embedding_bag.cpp
+  ops/group_index_select.cpp
+  ops/reduce.cpp
+  ops/slices.cpp
+  ops/softmax.cpp
+  ops/strategy.cpp
+  ops/tables.cpp
+  planning.cpp
+  replay.cpp
+  search/messages.cpp
+  search/plan.cpp
+  search/scheduler.cpp
+  search/search.cpp
+  search/serve.cpp
+  search/supervisor.cpp
+  search/suspects.cpp
+  search/tally.cpp
+  shrink/features.cpp
+  shrink/investigate.cpp
+  shrink/shrinker.cpp
+  shrink/triage.cpp
+  snippet.cpp
+  trial/examiner.cpp
+  trial/guard_fault.cpp
+  trial/pieces.cpp
+  trial/table.cpp)
+target_link_libraries(assay_fuzz
+  PUBLIC assay::harness rapidcheck
+  PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

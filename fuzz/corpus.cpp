@@ -1,0 +1,57 @@
+#include "fuzz/corpus.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "harness/case/case_text.hpp"
+#include "harness/text.hpp"
+#include "harness/usage_error.hpp"
+
+namespace assay::fuzz {
+namespace fs = std::filesystem;
+
+std::vector<Case> load_corpus(const std::string& folder) {
+  std::vector<fs::path> files;
+  try {
+    fs::create_directories(folder);
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+      // Hidden files are those that editors and macOS leave beside the real ones.
+      const bool hidden = entry.path().filename().string().starts_with('.');
+      if (entry.path().extension() == ".case" && !hidden) files.push_back(entry.path());
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw UsageError(
+        fmt::format("cannot use {} as a corpus folder: {}", folder, error.code().message()));
+  }
+  std::ranges::sort(files);
+  std::vector<Case> cases;
+  for (const fs::path& file : files)
+    std::ranges::move(read_case_file(file), std::back_inserter(cases));
+  return cases;
+}
+
+std::optional<std::string> save_to_corpus(const std::string& folder, const Failure& failure) {
+  const fs::path path = fs::path(folder) / fmt::format("{}-{:016x}.case", failure.op,
+                                                       stable_hash(failure.shrunk_case));
+  std::error_code error;
+  if (fs::exists(path, error)) return std::nullopt;
+
+  std::string comment =
+      fmt::format("{} failure of {}", name_of(failure.finding.kind), failure.kernel);
+  std::ranges::replace_if(comment, [](unsigned char c) { return c < ' '; }, ' ');
+  // Written aside and renamed, so that neither a kill nor another shard leaves half a case.
+  const fs::path temporary = fmt::format("{}.{}.tmp", path.string(), getpid());
+  std::ofstream file(temporary);
+  file << "# " << comment << "\n" << failure.shrunk_case << "\n";
+  file.close();
+  if (file) fs::rename(temporary, path, error);
+  if (file && !error) return std::nullopt;
+  fs::remove(temporary, error);
+  return fmt::format("could not add {} to the corpus", path.string());
+}
+
+}  // namespace assay::fuzz

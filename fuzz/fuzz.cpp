@@ -1,0 +1,58 @@
+#include "fuzz/fuzz.hpp"
+
+#include <fmt/format.h>
+
+#include "fuzz/corpus.hpp"
+#include "fuzz/planning.hpp"
+#include "fuzz/search/search.hpp"
+#include "fuzz/shrink/triage.hpp"
+
+namespace assay::fuzz {
+namespace {
+
+/// Leaves a margin for the report within the promised 20 s.
+constexpr std::chrono::seconds kShrinkTime{18};
+
+}  // namespace
+
+FuzzResult run(const FuzzOptions& options) {
+  const Clock::time_point start = Clock::now();
+  const auto elapsed = [&] { return Seconds(Clock::now() - start).count(); };
+  const Plan plan = plan_fuzzing(options);
+
+  // The memory budget is for the whole run, and one large case may need all of it.
+  SearchLimits limits{.jobs = options.tier == Tier::Large ? 1 : options.jobs,
+                      .fail_fast = options.fail_fast};
+  if (options.seconds) {
+    limits.deadline =
+        start + std::chrono::duration_cast<Clock::duration>(Seconds(*options.seconds));
+  }
+  const Findings findings = search(plan, limits, [&](const Findings& so_far) {
+    options.on_progress(fmt::format("fuzzing: {:.0f} s, {} cases, {} kinds of failure", elapsed(),
+                                    so_far.tally.cases(), so_far.suspects.size()));
+  });
+
+  FuzzResult result{
+      .seed = options.seed,
+      .tier = std::string(kTierNames.at(static_cast<std::size_t>(options.tier))),
+      .shard = options.shards > 1 ? fmt::format("{}/{}", options.shard, options.shards) : "",
+      .strict = options.judging.allowances.strict,
+      .invalid = options.invalid,
+      .allowed = allowed_names(options.judging.allowances),
+      .notes = findings.notes};
+  findings.tally.write(result);
+
+  const Clock::time_point searched =
+      std::min(Clock::now(), limits.deadline.value_or(Clock::time_point::max()));
+  result.failures = triage(
+      plan, findings.suspects.list(), searched + kShrinkTime, options.judging.program,
+      [&](std::size_t left) { options.on_progress(fmt::format("shrinking: {} to go", left)); });
+  for (const Failure& failure : result.failures) {
+    if (options.corpus.empty()) break;
+    if (auto problem = save_to_corpus(options.corpus, failure)) result.notes.push_back(*problem);
+  }
+  result.seconds = elapsed();
+  return result;
+}
+
+}  // namespace assay::fuzz

@@ -1,0 +1,104 @@
+#include "fuzz/generate/cases.hpp"
+
+#include <rapidcheck/Gen.h>
+#include <rapidcheck/gen/Create.h>
+#include <rapidcheck/shrinkable/Create.h>
+
+#include <algorithm>
+
+#include "fuzz/generate/invalid.hpp"
+#include "fuzz/generate/layouts.hpp"
+#include "fuzz/ops/strategy.hpp"
+#include "harness/text.hpp"
+
+namespace assay::fuzz {
+namespace {
+
+/// A medium case costs as much as some fifty small ones, so this gives each about half of the time.
+constexpr std::uint64_t kMediumPeriod = 48;
+/// A Huge case takes seconds, and a stretched span microseconds.
+constexpr std::uint64_t kHugePeriod = 64;
+constexpr int kMaxAttempts = 200;
+
+Scale draw_scale(Draw& draw, const Recipe& recipe, std::uint64_t index) {
+  if (recipe.tier == Tier::Large) {
+    const Support& support = recipe.support;
+    const bool no_strides = support.needs_contiguous_inputs && support.needs_contiguous_outputs;
+    return index % kHugePeriod == 0 || no_strides ? Scale::Huge : Scale::Small;
+  }
+  // Drawn and not counted off, so that every shard gets its share.
+  const bool medium = recipe.tier == Tier::Medium ||
+                      (recipe.tier == Tier::Default && draw.between(1, kMediumPeriod) == 1);
+  if (!medium) return Scale::Small;
+  return std::array{Scale::Threshold, Scale::Long, Scale::Bulk}.at(draw.weighted({45, 37, 18}));
+}
+
+DType draw_dtype(Draw& draw, const std::vector<DType>& dtypes, Scale scale) {
+  if (scale == Scale::Huge) {
+    // The narrowest floats, to fit in memory.
+    std::vector<DType> narrow = dtypes;
+    const auto cost = [](DType dtype) { return std::max<std::int64_t>(size_of(dtype), 2); };
+    const std::int64_t least = cost(std::ranges::min(dtypes, {}, cost));
+    std::erase_if(narrow, [&](DType dtype) { return cost(dtype) > least; });
+    return draw.one_of(narrow);
+  }
+  // Floats are the common use, so an integer dtype has to come up twice.
+  const DType dtype = draw.one_of(dtypes);
+  return is_float(dtype) ? dtype : draw.one_of(dtypes);
+}
+
+std::optional<Case> attempt_case(Draw& draw, const Recipe& recipe, Scale scale) {
+  static const std::vector<DType> kIndexDTypes{DType::I64, DType::I32};
+  const Support& support = recipe.support;
+  const Wish wish{scale, draw_dtype(draw, recipe.dtypes, scale), recipe.dtypes,
+                  support.index_dtypes.empty() ? kIndexDTypes : support.index_dtypes};
+  Case spec = empty_case(*recipe.op);
+  strategy_for(*recipe.op).generate(draw, wish, spec);
+  spec.outputs = default_outputs(spec);
+  if (scale == Scale::Huge) {
+    draw_byte_offsets(draw, spec);
+  } else {
+    draw_layouts(draw, spec);
+  }
+  if (recipe.invalid && !break_one_thing(draw, spec)) return std::nullopt;
+  if (recipe.tier == Tier::Large && scale != Scale::Huge && !stretch_spans(draw, spec)) {
+    return std::nullopt;
+  }
+  fit_layouts(support, spec);
+  if (find_misfit(support, spec)) return std::nullopt;
+  return spec;
+}
+
+/// RapidCheck's size is not used: a sequence does not grow, so any part of it is as good as
+/// another.
+rc::Gen<std::optional<Case>> cases(const Recipe& recipe, std::uint64_t index) {
+  return [&recipe, index](const rc::Random& random, int) {
+    return rc::shrinkable::lambda([&recipe, index, random] {
+      Draw draw(random);
+      const Scale scale = draw_scale(draw, recipe, index);
+      std::optional<Case> spec;
+      for (int i = 0; i < kMaxAttempts && !spec; ++i) spec = attempt_case(draw, recipe, scale);
+      return spec;
+    });
+  };
+}
+
+}  // namespace
+
+std::vector<DType> usable_dtypes(const OpDefinition& op, const std::vector<DType>& wanted,
+                                 const Support& support) {
+  std::vector<DType> dtypes(op.dtypes.begin(), op.dtypes.end());
+  for (const std::vector<DType>* allowed : {&wanted, &support.dtypes}) {
+    if (allowed->empty()) continue;
+    std::erase_if(dtypes, [&](DType dtype) { return std::ranges::count(*allowed, dtype) == 0; });
+  }
+  return dtypes;
+}
+
+std::optional<Case> generate_case(const Recipe& recipe, std::uint64_t index) {
+  // By name, so that an op's cases do not move when another op is added.
+  const rc::Random random({recipe.seed, stable_hash(recipe.op->name), index, 0});
+  return cases(recipe, index)(random).value();
+}
+
+}  // namespace assay::fuzz

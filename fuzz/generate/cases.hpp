@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "harness/kernels/support.hpp"
+
+namespace assay::fuzz {
+
+enum class Tier {
+  Default,  ///< Small cases with a steady share of medium ones.
+  Small,
+  Medium,
+  Large,  ///< Spans and element counts past 2^31.
+};
+
+inline constexpr std::array<std::string_view, 4> kTierNames{"default", "small", "medium", "large"};
+
+/// All that decides a sequence of cases.
+struct Recipe {
+  const OpDefinition* op = nullptr;
+  std::uint64_t seed = 0;
+  Tier tier = Tier::Default;
+  std::vector<DType> dtypes;  ///< Not empty, and all the op's.
+  Support support;
+  bool invalid = false;
+};
+
+/// The dtypes of `op` that are also in `wanted` and `support`, where an empty list admits all.
+std::vector<DType> usable_dtypes(const OpDefinition& op, const std::vector<DType>& wanted,
+                                 const Support& support);
+
+/// Case number `index` of the sequence, which depends on nothing else. Nothing if the recipe is so
+/// narrow that no draw fits it.
+std::optional<Case> generate_case(const Recipe& recipe, std::uint64_t index);
+
+}  // namespace assay::fuzz

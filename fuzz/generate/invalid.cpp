@@ -1,0 +1,121 @@
+#include "fuzz/generate/invalid.hpp"
+
+#include <algorithm>
+
+#include "fuzz/edit/layout.hpp"
+#include "fuzz/ops/strategy.hpp"
+#include "harness/memory/workspace.hpp"
+
+namespace assay::fuzz {
+namespace {
+
+bool break_index(Draw& draw, Case& spec, std::size_t input) {
+  Operand& operand = spec.inputs[input];
+  if (!holds_indices(spec, input) || operand.numel() == 0 || operand.values.forward) return false;
+  const std::int64_t position =
+      draw.one_of<std::int64_t>({0, operand.numel() - 1, draw.between(0, operand.numel() - 1)});
+  IndexRange range;
+  std::int64_t end = 0;
+  for (const IndexRange& next : spec.op->index_ranges(spec, input)) {
+    if (end <= position) range = next;
+    end += next.count;
+  }
+  // 2^32 passes for a valid 0 in a kernel that truncates before it checks.
+  const double far =
+      operand.dtype == DType::I64 ? draw.one_of({0x1p32, 0x1p62, -0x1p63}) : 0x1p31 - 1;
+  const auto limit = static_cast<double>(range.limit);
+  const double value = range.are_offsets
+                           ? draw.one_of({limit + 1, -1.0, 0.0, 1.0, limit, far})
+                           : draw.one_of({limit, limit, -1.0, -1.0, -limit, limit + 100, far});
+  operand.values.steps.push_back({"put", {static_cast<double>(position), value}});
+  return true;
+}
+
+bool break_shape(Draw& draw, Operand& operand) {
+  operand.values.literals.reset();
+  if (operand.sizes.empty() || draw.percent(15)) {
+    operand.sizes.push_back(draw.between(1, 2));
+    operand.strides = contiguous_strides(operand.sizes);
+    return true;
+  }
+  Dims sizes = operand.sizes;
+  std::int64_t& size = sizes[draw.between(0, sizes.size() - 1)];
+  size = draw.one_of<std::int64_t>({size + 1, std::max<std::int64_t>(size - 1, 0), 0});
+  resize(operand, sizes);
+  return true;
+}
+
+bool break_dtype(Draw& draw, Case& spec, std::size_t input) {
+  // Other libraries may take any integers as indices, and as gradients, so those stay out.
+  const bool to_integer =
+      spec.inputs.size() == 1 && spec.op->saved_input.empty() && spec.inputs[0].name == "self";
+  Operand& operand = spec.inputs[input];
+  operand.values = {.steps = {{"const", {0}}}};
+  convert(operand, to_integer ? DType::I32 : draw.one_of(kFloatDTypes));
+  return true;
+}
+
+std::int64_t draw_neighbour(Draw& draw, const Case& spec, std::int64_t value) {
+  const std::int64_t rank = spec.inputs.empty() ? 0 : std::max(spec.inputs[0].sizes.size(), 1);
+  return draw.one_of<std::int64_t>({value + 1, value - 1, rank, -rank - 1, -1, 3});
+}
+
+bool break_option(Draw& draw, Case& spec) {
+  if (spec.options.empty()) return false;
+  OptionValue& value = spec.options[draw.between(0, std::ssize(spec.options) - 1)].value;
+  if (auto* flag = std::get_if<bool>(&value)) *flag = !*flag;
+  if (auto* number = std::get_if<std::int64_t>(&value))
+    *number = draw_neighbour(draw, spec, *number);
+  if (auto* word = std::get_if<std::string>(&value)) *word = "median";
+  if (auto* list = std::get_if<IntList>(&value); list != nullptr && !list->empty()) {
+    const std::int64_t entry = draw.between(0, std::ssize(*list) - 1);
+    switch (draw.weighted({3, 1, 1})) {
+      case 0: (*list)[entry] = draw_neighbour(draw, spec, (*list)[entry]); break;
+      case 1: list->push_back((*list)[entry]); break;
+      default: list->pop_back();
+    }
+  }
+  return true;
+}
+
+bool drop_input(Case& spec, std::size_t input) {
+  if (spec.op->parameter(spec.inputs[input].name)->kind == ParameterKind::Tensor) return false;
+  spec.inputs.erase(spec.inputs.begin() + static_cast<std::ptrdiff_t>(input));
+  return true;
+}
+
+/// Whether the inputs alone are invalid. A kernel that allocates its results never sees the
+/// outputs.
+bool has_invalid_inputs(Case& spec) {
+  if (!refit_outputs(spec)) return true;
+  static Workspace workspace;
+  try {
+    validate_with_values(workspace.load(spec));
+    return false;
+  } catch (const InvalidArgument&) {
+    return true;
+  }
+}
+
+}  // namespace
+
+bool break_one_thing(Draw& draw, Case& spec) {
+  if (spec.inputs.empty()) return false;
+  const Strategy& strategy = strategy_for(*spec.op);
+  if (strategy.make_disputed && draw.percent(8)) {
+    return strategy.make_disputed(draw, spec) && refit_outputs(spec);
+  }
+  const std::size_t input = draw.between(0, std::ssize(spec.inputs) - 1);
+  bool changed = false;
+  switch (draw.weighted({55, 17, 6, 19, 3})) {
+    case 0: changed = break_index(draw, spec, input); break;
+    case 1: changed = break_shape(draw, spec.inputs[input]); break;
+    case 2: changed = break_dtype(draw, spec, input); break;
+    case 3: changed = break_option(draw, spec); break;
+    default: changed = drop_input(spec, input);
+  }
+  spec.expect_error = true;
+  return changed && has_invalid_inputs(spec);
+}
+
+}  // namespace assay::fuzz

@@ -1,0 +1,74 @@
+#include "assay/ops/reduce.hpp"
+
+#include "fuzz/ops/slices.hpp"
+
+namespace assay::fuzz {
+namespace {
+
+/// `shape.dim`, alone or with others in any order, or the empty list that stands for all.
+IntList draw_dim_list(Draw& draw, const SlicedShape& shape) {
+  const int rank = shape.type.sizes.size();
+  const int others = shape.scale == Scale::Huge ? 0 : draw.weighted({55, 30, 5, 10});
+  if (others == 3) return {};
+  IntList dims{spell_dim(draw, shape.dim, rank)};
+  for (int d = 0; d < rank && others > 0; ++d) {
+    if (d != shape.dim && (others == 2 || draw.percent(50)))
+      dims.push_back(spell_dim(draw, d, rank));
+  }
+  draw.shuffle(dims);
+  return dims;
+}
+
+/// One slice of more than 2^31 elements, nearly all zero so that its sum is exact, in which the
+/// last elements decide the result.
+Operand draw_huge_slice(Draw& draw, DType dtype) {
+  return dense_operand("self", {dtype, {kHugeElements + draw.between(0, 100)}},
+                       {.steps = {{"ints", {draw.seed(), -1, 1}},
+                                  {"sprinkle", {draw.seed(), 0.9999, 0}},
+                                  {"tile", {1000003}},
+                                  {"put", {-1, 30000}},
+                                  {"put", {-2, -100}}}});
+}
+
+void generate(Draw& draw, const Wish& wish, Case& spec) {
+  const bool is_backward = spec.op->parameter("grad") != nullptr;
+  const bool is_huge = wish.scale == Scale::Huge;
+  spec.option<bool>("keepdim") = draw.percent(40);
+  if (is_huge && !is_backward && spec.op->name != "mean" && draw.percent(35)) {
+    add_input(spec, draw_huge_slice(draw, wish.dtype));
+    return;
+  }
+
+  SlicedShape shape = draw_sliced_shape(draw, wish);
+  Dims& sizes = shape.type.sizes;
+  const IntList& dims = spec.option<IntList>("dim") = draw_dim_list(draw, shape);
+  const DimMask reduced = dim_mask(Dims(dims), sizes.size());
+  const bool needs_elements =
+      spec.op->name.starts_with("amax") || spec.op->name.starts_with("amin");
+  for (int d = 0; d < sizes.size(); ++d) {
+    if (needs_elements && contains(reduced, d) && sizes[d] == 0) sizes[d] = 1;
+  }
+
+  if (spec.op->parameter("self")) {
+    add_input(spec, shape.draw_input(draw, "self", Role::Terms));
+  } else {
+    spec.option<IntList>("input_sizes") = {sizes.begin(), sizes.end()};
+  }
+  if (!is_backward) return;
+  const TensorType result{wish.dtype, reduced_sizes(sizes, reduced, spec.option<bool>("keepdim"))};
+  add_input(spec, dense_operand("grad", result, draw_values(draw, result, Role::Scales)));
+  if (spec.op->saved_input.empty()) return;
+  add_input(spec, dense_operand("result", result, {.forward = true}));
+  if (is_huge) {
+    // The reference would take a minute to find the result, so every slice is given the same one.
+    spec.find("self")->values = {.steps = {{"ints", {draw.seed(), -8, 8}}, {"tile", {1000003}}}};
+    spec.find("result")->values = {
+        .steps = {{"const", {spec.op->name.starts_with("amax") ? 8.0 : -8.0}}}};
+  }
+}
+
+}  // namespace
+
+const Strategy kReduceStrategy{generate, slice_axes, slice_simplifications};
+
+}  // namespace assay::fuzz

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fuzz/generate/cases.hpp"
+#include "harness/bounds/allowances.hpp"
+
+namespace assay::fuzz {
+
+/// What fuzzing and replaying have in common: which kernels run, and what they are held to.
+struct JudgingOptions {
+  std::vector<std::string> kernels;  ///< Empty means the reference and every CPU target.
+  Allowances allowances;
+  std::vector<std::string> known_files;
+  std::optional<double> timeout;
+  std::optional<std::int64_t> memory_budget;
+  std::string program = "assay";  ///< How replay lines call it.
+};
+
+struct FuzzOptions {
+  JudgingOptions judging;
+  std::vector<std::string> ops;  ///< Empty means all.
+  std::vector<DType> dtypes;     ///< Empty means all.
+  /// The search ends at whichever comes first. At least one must be set.
+  std::optional<double> seconds;
+  std::optional<std::uint64_t> cases_per_op;
+  std::uint64_t seed = 0;
+  Tier tier = Tier::Default;
+  int jobs = 1;
+  int shard = 1;  ///< From 1 to `shards`.
+  int shards = 1;
+  bool fail_fast = false;
+  bool invalid = false;
+  std::string corpus;
+  /// Hears a line such as "1200 cases, 0 failing" many times a second.
+  std::function<void(const std::string&)> on_progress = [](const std::string&) {};
+};
+
+}  // namespace assay::fuzz

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fuzz/search/plan.hpp"
+
+// What a fuzzing worker and its parent tell each other. Both are the same program, so this is no
+// stable format.
+namespace assay::fuzz {
+
+struct Discovery {
+  std::vector<KernelClaims> kernels;
+  std::string error;
+};
+
+/// A run of cases from one of the plan's streams.
+struct Batch {
+  std::size_t stream = 0;
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+  std::vector<int> kernels;
+  std::vector<int> done_with_first;  ///< Kernels that killed an earlier worker on the first case.
+};
+
+/// A batch, or else one case for its one kernel, examined thoroughly.
+struct Request {
+  Batch batch;
+  std::string single_case;
+  bool with_table = false;
+};
+
+/// A batch gets one for each new failure and then a last one. A single case gets just the last.
+struct Reply {
+  bool is_last = false;
+  std::uint64_t position = 0;
+  int kernel = 0;
+  Outcome outcome;
+};
+
+template <class Message>
+std::string encode(const Message& message);
+
+/// Throws if the bytes are not such a message.
+template <class Message>
+Message decode(const std::string& bytes);
+
+}  // namespace assay::fuzz

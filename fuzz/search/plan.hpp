@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fuzz/generate/cases.hpp"
+#include "fuzz/trial/examiner.hpp"
+
+namespace assay::fuzz {
+
+/// What the parent process knows of a kernel, which only workers load.
+struct KernelClaims {
+  std::string spec;
+  std::map<std::string, Support> ops;
+};
+
+/// A numbered sequence of cases, and the kernels that get them.
+struct Stream {
+  enum class Source { Generated, Corpus, KnownExample };
+
+  Source source = Source::Generated;
+  Recipe recipe;             ///< If generated.
+  std::vector<Case> stored;  ///< Otherwise.
+  std::vector<int> kernels;
+
+  /// The positions first, first + step, ... below `end` are this run's.
+  std::uint64_t first = 0;
+  std::uint64_t step = 1;
+  std::uint64_t end = 0;
+
+  std::optional<Case> at(std::uint64_t position) const {
+    return source == Source::Generated ? generate_case(recipe, position) : stored.at(position);
+  }
+};
+
+/// All that workers need. It is complete before they fork, so they simply inherit it.
+struct Plan {
+  std::vector<std::string> specs;
+  std::vector<KernelClaims> kernels;
+  Rules rules;
+  std::vector<Stream> streams;
+  std::optional<double> timeout;  ///< Seconds for one call. By default it grows with the case.
+  std::int64_t memory_budget = 0;
+};
+
+/// Loads the kernels in a worker, and returns what they claim. Throws UsageError.
+std::vector<KernelClaims> discover_kernels(const std::vector<std::string>& specs);
+
+/// 16 GiB, or most of the free memory if that is less.
+std::int64_t default_memory_budget();
+
+}  // namespace assay::fuzz

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "fuzz/search/messages.hpp"
+
+namespace assay::fuzz {
+
+/// Deals out a plan's cases in batches: stored cases first, then each generated stream in turn.
+class Scheduler {
+ public:
+  explicit Scheduler(const Plan& plan);
+
+  /// Nothing once all have been dealt.
+  std::optional<Batch> next();
+
+  /// Takes back what a lost worker left undone, to be dealt next.
+  void put_back(Batch batch) { returned_.push_back(std::move(batch)); }
+
+  /// No later batch runs this kernel on this op.
+  void retire(int kernel, const OpDefinition* op) { retired_.emplace(kernel, op); }
+
+ private:
+  std::optional<Batch> take_from(std::size_t stream);
+  /// Drops retired kernels, and says whether any is left.
+  bool has_kernels(Batch& batch) const;
+
+  const Plan& plan_;
+  std::vector<std::uint64_t> dealt_;  ///< Cases of each stream.
+  std::size_t turn_ = 0;
+  std::deque<Batch> returned_;
+  std::set<std::pair<int, const OpDefinition*>> retired_;
+};
+
+}  // namespace assay::fuzz

@@ -1,0 +1,154 @@
+#include "fuzz/search/supervisor.hpp"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "fuzz/search/serve.hpp"
+#include "harness/case/case_text.hpp"
+#include "harness/worker/interrupt.hpp"
+
+namespace assay::fuzz {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::shared_ptr<Ledger> map_ledger() {
+  void* const memory =
+      mmap(nullptr, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  return {new (memory) Ledger, [](Ledger* ledger) { munmap(ledger, sizeof(Ledger)); }};
+}
+
+/// Ten microseconds for an element is some hundred times what the reference kernels take.
+Seconds default_timeout(std::int64_t elements) {
+  return Seconds(std::min(3 + 1e-5 * static_cast<double>(elements), 1800.0));
+}
+
+/// Text that a dying worker may have left unterminated.
+template <std::size_t kSize>
+std::string text_of(const std::array<char, kSize>& buffer) {
+  return {buffer.begin(), std::ranges::find(buffer, '\0')};
+}
+
+bool is_ready(const Worker& worker, std::chrono::milliseconds limit) {
+  return wait_for_any(std::array{&worker}, limit);
+}
+
+}  // namespace
+
+Supervisor::Supervisor(const Plan& plan) : plan_(plan), ledger_(map_ledger()) {}
+
+void Supervisor::send(const Request& request) {
+  ledger_->count = 0;
+  ledger_->stop = false;
+  if (!worker_) {
+    std::construct_at(&ledger_->activity);
+    worker_ =
+        std::make_unique<Worker>([&](const Channel& channel) { serve(plan_, *ledger_, channel); });
+  }
+  ledger_->activity.position = request.batch.first;
+  last_check_ = Clock::now();
+  stalled_ = 0s;
+  // If the worker is gone, the next poll finds that out.
+  worker_->channel().send(encode(request));
+}
+
+std::variant<std::monostate, Reply, Loss> Supervisor::poll() {
+  if (!is_ready(*worker_, 0ms)) {
+    if (auto limit = check_limits()) return lose_worker(std::move(limit));
+    return {};
+  }
+  const auto bytes = worker_->channel().receive();
+  try {
+    if (bytes) return decode<Reply>(*bytes);
+  } catch (const std::exception&) {
+    return lose_worker(Finding{FailureKind::Memory, "corrupted the memory of its process"});
+  }
+  return lose_worker(std::nullopt);
+}
+
+std::optional<Finding> Supervisor::check_limits() {
+  const Clock::time_point now = Clock::now();
+  if (now - last_check_ < kWatchPeriod / 2) return std::nullopt;
+  // Time in which this process did not run either, as when both were suspended, is no hang.
+  stalled_ += std::min<Seconds>(now - std::exchange(last_check_, now), 5 * kWatchPeriod);
+
+  const Activity& activity = ledger_->activity;
+  const std::uint64_t heartbeat = activity.heartbeat;
+  const std::int64_t resident = worker_->resident_bytes();
+  const bool is_kernel = activity.phase == Phase::Running;
+  const std::int64_t elements = activity.elements;
+  if (std::exchange(last_heartbeat_, heartbeat) != heartbeat || heartbeat != activity.heartbeat) {
+    stalled_ = 0s;
+    resident_before_ = resident;
+    worker_->take_output();
+  }
+
+  const int cut = impatient_ && is_kernel ? 10 : 1;
+  const std::int64_t allowed_growth = ((std::int64_t{1} << 30) + 64 * elements) / cut;
+  if (is_kernel && resident - resident_before_ > allowed_growth) {
+    return Finding{FailureKind::Memory,
+                   fmt::format("allocated more than {} MiB in one call", allowed_growth >> 20)};
+  }
+  if (resident > std::max(plan_.memory_budget, std::int64_t{2} << 30)) {
+    return Finding{FailureKind::Memory,
+                   fmt::format("grew to {} MiB, past --memory", resident >> 20)};
+  }
+  const Seconds timeout =
+      is_kernel ? Seconds(plan_.timeout.value_or(default_timeout(elements).count())) / cut
+                : 120s + default_timeout(elements);
+  if (stalled_ > timeout) {
+    return Finding{FailureKind::Hang,
+                   fmt::format("gave no result within {:.3g} s", timeout.count())};
+  }
+  return std::nullopt;
+}
+
+Loss Supervisor::lose_worker(std::optional<Finding> limit) {
+  const std::string end = worker_->stop();
+  const std::string output = worker_->take_output();
+  worker_.reset();
+
+  const Activity& activity = ledger_->activity;
+  Outcome outcome{.summary = {.status = Status::Failed},
+                  .after_refill = activity.after_refill,
+                  .hit_limit = limit.has_value(),
+                  .validity = text_of(activity.validity)};
+  if (limit) {
+    outcome.finding = std::move(*limit);
+  } else if (const std::string place = text_of(activity.guard_fault); !place.empty()) {
+    outcome.finding = {FailureKind::Memory, "read or wrote " + place};
+  } else {
+    outcome.finding = {FailureKind::Crash, end};
+  }
+  if (activity.after_refill) outcome.finding.message += ", on a second call with other values";
+  if (!output.empty()) outcome.finding.message += ". It last printed:\n" + output;
+  if (activity.phase == Phase::Running || activity.phase == Phase::Checking) {
+    outcome.summary.covering = activity.covering;
+    match_known(plan_.rules.known, outcome);
+  }
+  return {activity.phase, activity.kernel, activity.position, std::move(outcome)};
+}
+
+std::optional<Outcome> Supervisor::examine(const Case& spec, int kernel, Clock::time_point deadline,
+                                           bool with_table) {
+  if (Clock::now() >= deadline || interrupted()) return std::nullopt;
+  send({{.kernels = {kernel}}, to_string(spec), with_table});
+  while (Clock::now() < deadline && !interrupted()) {
+    is_ready(*worker_, kWatchPeriod);
+    auto event = poll();
+    if (auto* reply = std::get_if<Reply>(&event)) return std::move(reply->outcome);
+    if (auto* loss = std::get_if<Loss>(&event)) {
+      // Before any kernel has run, it can only be the case or the oracle.
+      if (loss->kernel < 0) loss->outcome.summary.status = Status::Malformed;
+      return std::move(loss->outcome);
+    }
+  }
+  restart();
+  return std::nullopt;
+}
+
+}  // namespace assay::fuzz

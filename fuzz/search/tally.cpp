@@ -1,0 +1,104 @@
+#include "fuzz/search/tally.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace assay::fuzz {
+namespace {
+
+/// Each list runs from plain to demanding, and a case counts as its most demanding operand.
+constexpr std::array kLayouts{"contiguous", "permuted", "gapped", "broadcast"};
+constexpr std::array kSizes{"small", "empty", "medium", "large"};
+
+std::uint8_t layout_of(const Operand& operand) {
+  if (operand.view().is_contiguous()) return 0;
+  if (may_overlap(operand)) return 3;
+  return operand.span() == operand.numel() ? 1 : 2;
+}
+
+std::uint8_t size_of_operand(const Operand& operand, bool is_input) {
+  if (operand.span() > std::int64_t{1} << 31) return 3;
+  if (operand.numel() > 4096) return 2;
+  return is_input && operand.numel() == 0 ? 1 : 0;
+}
+
+}  // namespace
+
+Features features_of(const Case& spec) {
+  Features features{.dtype = spec.dtype()};
+  const std::string mode = spec.expect_error ? "invalid" : spec.op->mode(spec);
+  mode.copy(features.mode.data(), features.mode.size() - 1);
+  for (std::size_t i = 0; i < spec.operand_count(); ++i) {
+    const Operand& operand = spec.operand(i);
+    features.layout = std::max(features.layout, layout_of(operand));
+    features.size = std::max(features.size, size_of_operand(operand, i < spec.inputs.size()));
+    features.misaligned = features.misaligned || operand.byte_offset != 0;
+  }
+  return features;
+}
+
+bool Tally::add(const Record& record, Stream::Source source) {
+  const Summary& summary = record.summary;
+  if (record.kernel < 0) {
+    ++too_large_[record.op];
+    return false;
+  }
+  if (summary.status == Status::Skipped || summary.status == Status::Malformed) return false;
+  if (summary.status != Status::Declined) {
+    for (const std::uint32_t entry : summary.covering) ++known_.at(entry).tried;
+    if (summary.known >= 0) ++known_.at(summary.known).matched;
+  }
+  // Examples only show whether their entries still hold, and are no part of the search.
+  if (source == Stream::Source::KnownExample) return false;
+
+  KernelTally& tally = kernels_[{record.op, record.kernel}];
+  if (summary.status == Status::Declined) {
+    ++tally.declined;
+    return false;
+  }
+  ++tally.judged;
+  tally.elements += summary.elements;
+  tally.unproven_elements += summary.unproven_elements;
+  if (summary.status == Status::Failed) {
+    ++(summary.known >= 0 ? tally.known : tally.failed);
+  } else {
+    tally.worst_error_share = std::max(tally.worst_error_share, summary.worst_error_share);
+  }
+  return true;
+}
+
+void Tally::add_case(const Record& record) {
+  ++cases_;
+  ++coverage_[{record.op, record.features}];
+}
+
+void Tally::write(FuzzResult& result) const {
+  result.cases = cases_;
+  for (const auto& [key, counts] : kernels_) {
+    KernelTally& tally = result.tallies.emplace_back(counts);
+    tally.op = key.first->name;
+    tally.kernel = plan_.kernels.at(key.second).spec;
+  }
+  for (const auto& [key, cases] : coverage_) {
+    const Features& features = key.second;
+    result.coverage.push_back({key.first->name, std::string(name_of(features.dtype)),
+                               features.mode.data(), kLayouts.at(features.layout),
+                               features.misaligned ? "misaligned" : "aligned",
+                               kSizes.at(features.size), cases});
+  }
+  for (std::size_t i = 0; i < known_.size(); ++i) {
+    const KnownFailure& entry = plan_.rules.known[i];
+    if (known_[i].tried == 0) continue;
+    result.known.push_back({entry.source, entry.kernel, entry.summary(), entry.reason,
+                            known_[i].tried, known_[i].matched, known_[i].matched == 0});
+  }
+  for (const auto& [op, count] : too_large_) {
+    result.notes.push_back(
+        fmt::format("{}: skipped {} of its cases, which do not fit in the memory budget of {:.1f} "
+                    "GiB (--memory)",
+                    op->name, count, static_cast<double>(plan_.memory_budget) / (1 << 30)));
+  }
+}
+
+}  // namespace assay::fuzz

@@ -1,0 +1,93 @@
+#include "fuzz/shrink/features.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "assay/elements.hpp"
+#include "fuzz/edit/layout.hpp"
+#include "harness/case/case_text.hpp"
+
+namespace assay::fuzz {
+namespace {
+
+void add_layout_features(const Case& spec, std::size_t i, std::vector<Feature>& features) {
+  const Operand& operand = spec.operand(i);
+  const std::string label = operand_label(spec, i);
+  if (operand.byte_offset != 0) {
+    features.push_back({fmt::format("only when {} is misaligned", label),
+                        [i](Case& target) { target.operand(i).byte_offset = 0; }, "misaligned"});
+  }
+  if (operand.strides == contiguous_strides(operand.sizes)) return;
+  const char* const what = operand.span() > std::int64_t{1} << 31 ? "spans more than 2^31 elements"
+                           : operand.view().is_contiguous()
+                               ? "has an odd stride in a dim that needs none"
+                           : may_overlap(operand) ? "is broadcast or overlaps itself"
+                                                  : "is not contiguous";
+  features.push_back({fmt::format("only when {} {}", label, what),
+                      [i](Case& target) {
+                        target.operand(i).strides = contiguous_strides(target.operand(i).sizes);
+                      },
+                      fmt::format("{} strided", operand.name)});
+}
+
+/// Applies `change` to each input that holds indices, or to each that does not.
+Edit for_inputs(bool indices, std::function<void(Operand&)> change) {
+  return [indices, change = std::move(change)](Case& target) {
+    for (std::size_t i = 0; i < target.inputs.size(); ++i) {
+      if (holds_indices(target, i) == indices) change(target.inputs[i]);
+    }
+  };
+}
+
+void replace_nonfinite(Operand& operand) {
+  for (Step& step : operand.values.steps) {
+    for (double& argument : step.arguments) argument = std::isfinite(argument) ? argument : 1;
+  }
+  for (std::int64_t i = 0; operand.values.literals && i < operand.numel(); ++i) {
+    void* const element = &(*operand.values.literals)[i * size_of(operand.dtype)];
+    if (!std::isfinite(load_real(operand.dtype, element))) store_real(operand.dtype, element, 1);
+  }
+}
+
+}  // namespace
+
+std::vector<Feature> removable_features(const Case& spec) {
+  std::vector<Feature> features;
+  for (const Parameter& parameter : spec.op->parameters) {
+    const std::string_view name = parameter.name;
+    if (parameter.kind == ParameterKind::OptionalTensor && spec.find(name)) {
+      features.push_back({fmt::format("only with {}", name),
+                          [name](Case& target) {
+                            std::erase_if(target.inputs,
+                                          [&](const Operand& o) { return o.name == name; });
+                          },
+                          std::string(name)});
+    } else if (parameter.default_value && spec.option_value(name) != parameter.default_value) {
+      features.push_back(
+          {fmt::format("only with {}={}", name, format_option(spec.option_value(name))),
+           [&parameter](Case& target) {
+             target.option_value(parameter.name) = *parameter.default_value;
+           },
+           parameter.kind == ParameterKind::IntList ? "" : std::string(name)});
+    }
+  }
+  features.push_back({"only with i32 indices",
+                      for_inputs(true,
+                                 [](Operand& operand) {
+                                   if (operand.dtype == DType::I32) convert(operand, DType::I64);
+                                 }),
+                      "i32"});
+  for (std::size_t i = 0; i < spec.operand_count(); ++i) add_layout_features(spec, i, features);
+  return features;
+}
+
+std::vector<Feature> data_features(const Case& spec) {
+  const DType other = spec.dtype() == DType::F32 ? DType::F64 : DType::F32;
+  return {{fmt::format("in {}, and not in {}", name_of(spec.dtype()), name_of(other)),
+           for_inputs(false, [other](Operand& operand) { convert(operand, other); })},
+          {"only with a NaN or an infinity in the input", for_inputs(false, replace_nonfinite),
+           "nonfinite"}};
+}
+
+}  // namespace assay::fuzz

@@ -1,0 +1,165 @@
+#include "fuzz/shrink/investigate.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "fuzz/edit/layout.hpp"
+#include "fuzz/shrink/features.hpp"
+#include "fuzz/shrink/shrinker.hpp"
+#include "harness/case/case_text.hpp"
+
+namespace assay::fuzz {
+namespace {
+
+/// Runs before a failure that did not come back at once is given up.
+constexpr int kFlakyTries = 12;
+/// An extent that shrinking leaves this long is worth pointing out.
+constexpr std::int64_t kNotableExtent = 8;
+
+class Investigation {
+ public:
+  Investigation(const Suspect& suspect, Supervisor& supervisor, Clock::time_point deadline)
+      : kernel_(suspect.kernel),
+        supervisor_(supervisor),
+        deadline_(deadline),
+        result_{suspect.spec, suspect.outcome} {}
+
+  Diagnosis run() {
+    supervisor_.set_impatient(result_.outcome.hit_limit);
+    if (reproduce()) {
+      const Diagnosis reproduced = result_;
+      shrink_and_confirm();
+      // State that earlier candidates left behind may have kept a harmless case failing.
+      if (!result_.complete && !std::exchange(isolated_, true)) {
+        result_ = reproduced;
+        shrink_and_confirm();
+      }
+      find_needs();
+    }
+    return std::move(result_);
+  }
+
+ private:
+  bool is_same_failure(const Outcome& outcome) const {
+    const Outcome& original = result_.outcome;
+    return outcome.is_new_failure() && outcome.finding.kind == original.finding.kind &&
+           outcome.validity == original.validity && outcome.hit_limit == original.hit_limit;
+  }
+
+  /// The outcome of the first of several runs that fails in the same way, or else of the last.
+  std::optional<Outcome> examine(const Case& spec, bool fresh) {
+    std::optional<Outcome> outcome;
+    if (fresh) supervisor_.restart();
+    for (int run = 0; run < (result_.flaky ? kFlakyTries : 1); ++run) {
+      outcome = supervisor_.examine(spec, kernel_, deadline_);
+      if (!outcome || is_same_failure(*outcome) || outcome->summary.status > Status::Failed) break;
+    }
+    return outcome;
+  }
+
+  bool adopt_if_failing(const Case& spec, const std::optional<Outcome>& outcome) {
+    if (!outcome || !is_same_failure(*outcome)) return false;
+    result_.spec = spec;
+    result_.outcome = *outcome;
+    return true;
+  }
+
+  bool reproduce() {
+    // It may be the other values that matter, and not the call before them.
+    if (result_.outcome.after_refill) {
+      const Case refilled = with_other_values(result_.spec);
+      const auto outcome = examine(refilled, true);
+      if (outcome && !outcome->after_refill) adopt_if_failing(refilled, outcome);
+    }
+    for (int run = 0; run < 3 && !result_.flaky; ++run) {
+      const auto outcome = examine(result_.spec, run == 0);
+      if (!outcome) return false;
+      // The repeats of a thorough run may show another side of the fault first.
+      if (run == 0 && outcome->is_new_failure()) result_.outcome = *outcome;
+      result_.flaky = !outcome->is_new_failure();
+    }
+    if (result_.flaky && !adopt_if_failing(result_.spec, examine(result_.spec, true))) return false;
+    isolated_ = result_.outcome.after_refill;
+    return true;
+  }
+
+  void shrink_and_confirm() {
+    const Diagnosis start = result_;
+    const Clock::time_point end = deadline_;
+    // The last quarter is kept for confirming and explaining what was found.
+    deadline_ -= (end - Clock::now()) / 4;
+    const Case shrunk = shrink(start.spec, [&](const Case& candidate) -> std::optional<bool> {
+      const auto outcome = examine(candidate, isolated_);
+      if (!outcome) return std::nullopt;
+      if (outcome->after_refill && !start.outcome.after_refill && !start.flaky) return false;
+      return adopt_if_failing(candidate, outcome);
+    });
+    deadline_ = end;
+    result_.spec = shrunk;
+
+    const bool was_impatient = result_.outcome.hit_limit;
+    supervisor_.set_impatient(false);
+    const auto outcome = examine(shrunk, true);
+    supervisor_.set_impatient(was_impatient);
+    result_.complete = !outcome || adopt_if_failing(shrunk, outcome) || result_.flaky;
+    if (!result_.complete) result_ = start;
+  }
+
+  bool passes_without(const Feature& feature) {
+    Case plainer = result_.spec;
+    feature.remove(plainer);
+    if (!refit_outputs(plainer) && !plainer.expect_error) return false;
+    if (to_string(plainer) == to_string(result_.spec)) return false;
+    const auto outcome = examine(plainer, isolated_);
+    return outcome && outcome->summary.status == Status::Passed;
+  }
+
+  void find_needs() {
+    const Case& spec = result_.spec;
+    std::set<std::string> identities{result_.outcome.validity};
+    for (const auto& features : {removable_features(spec), data_features(spec)}) {
+      for (const Feature& feature : features) {
+        if (!passes_without(feature)) continue;
+        result_.needs.push_back(feature.need);
+        identities.insert(feature.identity);
+      }
+    }
+    if (result_.outcome.after_refill) result_.needs.emplace_back("only after an earlier call");
+    add_size_need(identities);
+    for (const std::string& identity : identities)
+      result_.identity += identity.empty() ? "" : identity + ",";
+  }
+
+  /// Names the longest extent, if half of it is not enough.
+  void add_size_need(std::set<std::string>& identities) {
+    const Case& spec = result_.spec;
+    const std::vector<Axis> axes = strategy_for(*spec.op).axes(spec);
+    const auto longest = std::ranges::max_element(axes, {}, &Axis::extent);
+    if (longest == axes.end() || longest->extent < kNotableExtent) return;
+    const auto halve = [&](Case& target) {
+      longest->erase(target, longest->extent / 2, longest->extent);
+    };
+    if (!passes_without({.remove = halve})) return;
+    result_.needs.push_back(fmt::format("only with a long axis: {} fails, and {} passes",
+                                        longest->extent, longest->extent / 2));
+    identities.insert("long");
+  }
+
+  int kernel_;
+  Supervisor& supervisor_;
+  Clock::time_point deadline_;
+  Diagnosis result_;
+  bool isolated_ = false;  ///< Each candidate gets a fresh worker.
+};
+
+}  // namespace
+
+Diagnosis investigate(const Suspect& suspect, Supervisor& supervisor, Clock::time_point deadline) {
+  if (suspect.kernel == kOracle) return {suspect.spec, suspect.outcome};
+  return Investigation(suspect, supervisor, deadline).run();
+}
+
+}  // namespace assay::fuzz

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fuzz/search/supervisor.hpp"
+#include "fuzz/search/suspects.hpp"
+
+namespace assay::fuzz {
+
+/// What became of a suspect.
+struct Diagnosis {
+  Case spec;
+  Outcome outcome;
+  std::vector<std::string> needs;
+  std::string identity;  ///< Equal for failures of one kernel, op and kind that are the same fault.
+  bool flaky = false;
+  bool complete = false;  ///< It was repeated and shrunk before the time ran out.
+};
+
+/// Repeats a failure in a fresh worker, shrinks it, and finds which of its features it needs.
+Diagnosis investigate(const Suspect& suspect, Supervisor& supervisor, Clock::time_point deadline);
+
+}  // namespace assay::fuzz

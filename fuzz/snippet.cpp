@@ -1,0 +1,154 @@
+#include "fuzz/snippet.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "harness/case/case_text.hpp"
+#include "harness/case/traverse.hpp"
+#include "harness/memory/workspace.hpp"
+#include "harness/ops/op_definition.hpp"
+
+namespace assay::fuzz {
+namespace {
+
+constexpr std::int64_t kMostElements = 1 << 21;
+constexpr std::size_t kLongestList = 40000;
+constexpr std::int64_t kShortestRun = 8;
+
+/// In the order of DType.
+constexpr std::array kTorchNames{"bool",  "uint8",   "int8",     "int16",   "int32",
+                                 "int64", "float16", "bfloat16", "float32", "float64"};
+
+constexpr std::string_view kPlaceFunction =
+    "def place(x, strides, offset):\n"
+    "    span = 1 + sum(max(n - 1, 0) * s for n, s in zip(x.shape, strides))\n"
+    "    storage = x.new_empty(offset + span)\n"
+    "    cells = torch.tensor(offset)\n"
+    "    for n, s in zip(x.shape, strides):\n"
+    "        cells = cells[..., None] + torch.arange(n) * s\n"
+    "    storage[cells] = x\n"
+    "    return storage.as_strided(x.shape, strides, offset)\n\n";
+
+std::string python_number(const TensorView& view, std::int64_t position) {
+  const std::string text = format_element(view.dtype, element_address(view, position));
+  return text == "-0" ? "-0.0" : text;
+}
+
+/// A Python list of the view's values, with runs and counting folded.
+std::string python_list(const TensorView& view) {
+  std::vector<std::string> parts;
+  std::vector<std::string> loose;
+  const auto add_part = [&](const std::string& part) {
+    if (!loose.empty()) parts.push_back(fmt::format("[{}]", fmt::join(loose, ", ")));
+    loose.clear();
+    if (!part.empty()) parts.push_back(part);
+  };
+  const auto bits_at = [&](std::int64_t i) {
+    return load_bits(size_of(view.dtype), element_address(view, i));
+  };
+  for (std::int64_t i = 0; i < view.numel() && loose.size() + parts.size() < kLongestList;) {
+    const double first = real_at(view, i);
+    std::int64_t same = 1;
+    std::int64_t rising = 1;
+    while (i + same < view.numel() && bits_at(i + same) == bits_at(i)) ++same;
+    while (i + rising < view.numel() && real_at(view, i + rising) == first + rising) ++rising;
+    if (same >= kShortestRun) {
+      add_part(fmt::format("[{}] * {}", python_number(view, i), same));
+      i += same;
+    } else if (rising >= kShortestRun && first == std::trunc(first)) {
+      add_part(fmt::format("[*range({:.0f}, {:.0f})]", first, first + rising));
+      i += rising;
+    } else {
+      loose.push_back(python_number(view, i++));
+    }
+  }
+  add_part("");
+  return parts.empty() ? "[]" : fmt::format("{}", fmt::join(parts, " + "));
+}
+
+/// Nothing if the values are too many to write out.
+std::optional<std::vector<std::string>> written_tensors(const Case& spec) {
+  const auto is_too_large = [](const Operand& input) { return input.numel() > kMostElements; };
+  if (std::ranges::any_of(spec.inputs, is_too_large)) return std::nullopt;
+  Case inputs_only = spec;
+  inputs_only.outputs.clear();
+  Workspace workspace;
+  std::vector<std::string> tensors;
+  for (const TensorView& input : workspace.load(inputs_only).inputs) {
+    const std::string list = python_list(input);
+    if (list.size() > kLongestList) return std::nullopt;
+    tensors.push_back(
+        fmt::format("torch.tensor({}, dtype=torch.{}){}", list,
+                    kTorchNames.at(static_cast<std::size_t>(input.dtype)),
+                    input.rank() == 1 ? "" : ".view(" + to_string(input.sizes) + ")"));
+  }
+  return tensors;
+}
+
+std::string argument_text(const Case& spec, const Parameter& parameter,
+                          const std::vector<std::string>& tensors) {
+  if (!parameter.is_tensor()) return python_text(spec.option_value(parameter.name));
+  std::vector<std::string> members;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (spec.inputs[i].name == parameter.name) members.push_back(tensors[i]);
+  }
+  if (parameter.kind == ParameterKind::TensorList)
+    return fmt::format("[{}]", fmt::join(members, ", "));
+  return members.empty() ? "None" : members.front();
+}
+
+std::string indented(const std::string& code) {
+  std::istringstream lines(code);
+  std::string text;
+  for (std::string line; std::getline(lines, line);) text += "    " + line + "\n";
+  return text;
+}
+
+}  // namespace
+
+std::string pytorch_snippet(const Case& spec) {
+  std::string text = "from math import inf, nan\nimport torch\n\n";
+  auto tensors = written_tensors(spec);
+  if (!tensors) {
+    text +=
+        "# Too many values to list. Add `--export case.safetensors` to the replay line first.\n"
+        "from safetensors.torch import load_file\n"
+        "saved = load_file(\"case.safetensors\")\n\n";
+    tensors.emplace();
+    for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
+      tensors->push_back(fmt::format("saved[\"{}\"]", operand_label(spec, i)));
+    }
+  }
+  bool places = false;
+  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
+    const Operand& input = spec.inputs[i];
+    if (input.byte_offset == 0 && input.strides == contiguous_strides(input.sizes)) continue;
+    (*tensors)[i] = fmt::format("place({}, {}, {})", (*tensors)[i], to_string(input.strides),
+                                input.byte_offset / size_of(input.dtype));
+    places = true;
+  }
+  if (places) text += kPlaceFunction;
+
+  std::vector<std::string_view> data;
+  std::vector<std::string> upcast;
+  for (const Parameter& parameter : spec.op->parameters) {
+    text += fmt::format("{} = {}\n", parameter.name, argument_text(spec, parameter, *tensors));
+    const Operand* const input = spec.find(parameter.name);
+    if (input == nullptr || !is_float(input->dtype)) continue;
+    data.push_back(parameter.name);
+    upcast.push_back(parameter.kind == ParameterKind::TensorList
+                         ? fmt::format("[x.double() for x in {}]", parameter.name)
+                         : fmt::format("{}.double()", parameter.name));
+  }
+  text += fmt::format("\ndef run({}):\n{}    return expected\n\n", fmt::join(data, ", "),
+                      indented(spec.op->pytorch));
+  if (!data.empty() && !spec.expect_error) {
+    text += fmt::format("print(\"in f64:\", run({}))\n", fmt::join(upcast, ", "));
+  }
+  return text + fmt::format("print(\"as given:\", run({}))\n", fmt::join(data, ", "));
+}
+
+}  // namespace assay::fuzz

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "harness/case/case.hpp"
+
+namespace assay::fuzz {
+
+/// A Python program that builds the case's inputs, strides and offsets included, and prints what
+/// PyTorch makes of them in f64 and in their own dtype.
+std::string pytorch_snippet(const Case& spec);
+
+}  // namespace assay::fuzz

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "reports/model/finding.hpp"
+
+namespace assay::fuzz {
+
+enum class Status : std::uint8_t {
+  Passed,
+  Failed,
+  Declined,
+  Skipped,    ///< Not for this kernel, and not counted.
+  Malformed,  ///< The case is invalid and does not say so, or the reverse.
+};
+
+/// Entries of the known-failure list, by position. Fixed in size, to fit in shared memory.
+struct KnownEntries {
+  std::array<std::uint32_t, 15> entries{};
+  std::uint32_t count = 0;
+
+  const std::uint32_t* begin() const { return entries.data(); }
+  const std::uint32_t* end() const { return entries.data() + count; }
+};
+
+/// The part of an outcome that is kept for every case.
+struct Summary {
+  Status status = Status::Passed;
+  std::int64_t elements = 0;
+  std::int64_t unproven_elements = 0;
+  double worst_error_share = 0;
+  KnownEntries covering;  ///< Those whose conditions the case meets.
+  int known = -1;         ///< The one of them that accepts the failure.
+};
+
+/// What one kernel did with one case.
+struct Outcome {
+  Summary summary;
+  Finding finding;  ///< If it failed. Otherwise its message may give the reason for the status.
+  /// It passed first, and failed when the same buffers were filled with other values.
+  bool after_refill = false;
+  /// It ran into the limit of time or memory, which makes it slow to repeat.
+  bool hit_limit = false;
+  /// "" for a valid case, "disputed", or the argument that makes it invalid.
+  std::string validity;
+  std::string table;  ///< Expected, got and bound, if asked for.
+
+  bool failed() const { return summary.status == Status::Failed; }
+  bool is_new_failure() const { return failed() && summary.known < 0; }
+};
+
+}  // namespace assay::fuzz
