@@ -97,6 +97,32 @@ TEST_P(DenseKernels, LongMaskedSoftmaxIsRightForAnyThreadCount) {
   }
 }
 
+// Outputs this large bypass the cache, which needs aligned stores between ragged ends.
+TEST_P(DenseKernels, HugeOutputsEqualTheSameWorkDoneInParts) {
+  const Dims sizes{4200, 1001};
+  std::vector<float> x(product(sizes));
+  std::vector<float> whole(x.size());
+  std::vector<float> parts(x.size());
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = i % 1999 / 512.0F;
+  for (const std::int64_t dim : {0, 1}) {
+    const auto run = [&](std::vector<float>& out, std::int64_t first, std::int64_t slices) {
+      const Dims strides = contiguous_strides(sizes);
+      const std::int64_t offset = first * strides[1 - dim];
+      Dims part = sizes;
+      part[1 - dim] = slices;
+      cpu::run(BroadcastedReduce{{&x[offset], DType::F32, part, strides},
+                                 dim,
+                                 Reduction::Sum,
+                                 {&out[offset], DType::F32, part, strides}});
+    };
+    const std::int64_t slices = sizes[1 - dim];
+    run(whole, 0, slices);
+    run(parts, 0, slices / 2);
+    run(parts, slices / 2, slices - slices / 2);
+    EXPECT_TRUE(whole == parts) << "dim " << dim;
+  }
+}
+
 std::vector<float> product_gradient(std::vector<float> x) {
   const Dims sizes{static_cast<std::int64_t>(x.size())};
   std::vector<float> grad(x.size());

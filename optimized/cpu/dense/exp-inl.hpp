@@ -64,7 +64,7 @@ class Exp {
   }
 
   static HWY_INLINE V of(V x) {
-    x = at_most(at_least(x, kLowest), -kLowest);
+    x = clamp(x, -kLowest);
     const V n = hn::Sub(hn::MulAdd(x, set(std::numbers::log2e_v<R>), set(kRounder)), set(kRounder));
     const V r = remainder(x, n);
     return times_power_of_two(hn::MulAdd(polynomial(r), r, set(1)), n);
@@ -77,6 +77,9 @@ class Exp {
     const V second = hn::Add(hn::Sub(n, hn::Sub(first, magic)), magic);
     return hn::Mul(hn::Mul(value, power_of_two(first)), power_of_two(second));
   }
+
+  /// To within `limit` of 0. Keeps NaN.
+  static HWY_INLINE V clamp(V x, R limit) { return at_most(at_least(x, -limit), limit); }
 
  private:
   using Constants = ExpConstants<R>;

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "dense/terms-inl.hpp"
@@ -170,6 +171,13 @@ class MapLoops {
     for (std::int64_t line = 0; line < tile.lines; ++line, in.next_line()) {
       const Line<kRows> terms{in, stats, kRows ? Inputs::given_for_row(stats, line) : Given{}};
       Out* out = reinterpret_cast<Out*>(tile.out.data + line * tile.out.pitch);
+      if constexpr (!kRows && Term::kInputs == 0 && kSize == 2) {
+        // All lines are alike, and copying is quicker than rounding again.
+        if (line > 0 && !streams) {
+          std::memcpy(out, tile.out.data, n * kSize);
+          continue;
+        }
+      }
       std::int64_t i = streams ? stream_line(terms, out, n) : 0;
       const bool ragged = ((n - i) & (kL - 1)) != 0;
       // Computed first, because the loops overwrite part of it if the map is in place.

@@ -45,6 +45,10 @@ struct SimpleFold : Operator {
   static HWY_INLINE Vectors<V, 1> merge_few(const Vectors<V, 1>& a, const Vectors<V, 1>& b) {
     return merge(a, b);
   }
+  template <class V>
+  static HWY_INLINE V value_of(const Vectors<V, 1>& state) {
+    return state[0];
+  }
 };
 
 struct Plus {

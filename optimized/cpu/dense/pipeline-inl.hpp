@@ -23,8 +23,9 @@ template <class Step, class T, bool kKeeps>
 class RowFold {
  public:
   using V = Vector<T>;
+  using State = Vectors<V, Step::Fold::kResults>;
   /// Entry k holds the merger of 2^k chains if bit k of their count is set.
-  using Chains = std::array<Vectors<V, 1>, 16>;
+  using Chains = std::array<State, 16>;
 
   HWY_INLINE RowFold(const Tile& tile, std::int64_t line, std::byte* kept)
       : in_(&tile.in[Step::kFirstInput], line), kept_(reinterpret_cast<Real<T>*>(kept)) {}
@@ -65,7 +66,7 @@ class RowFold {
       state_ = Fold::merge(chains[std::countr_zero(count)], state_);
     }
     in_.next_line();
-    return hn::Set(kD, hn::GetLane(merge_lanes<Fold>(state_)[0]));
+    return hn::Set(kD, hn::GetLane(Fold::value_of(merge_lanes<Fold>(state_))));
   }
 
  private:
@@ -77,7 +78,7 @@ class RowFold {
   In in_;
   Real<T>* kept_;
   typename In::Given given_;
-  Vectors<V, 1> state_;
+  State state_;
 };
 
 /// The map of row after row. A row's ragged ends are written first, and the pairs of vectors

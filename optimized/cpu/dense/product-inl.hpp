@@ -17,7 +17,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-/// A fold whose state {s, e} stands for s * 2^e. Zeros, infinities and NaN stay in s.
+/// A fold whose state {s, e} stands for s * 2^e, with s a normal number. So e is -inf for zero, inf
+/// for infinity and NaN for NaN, and adding exponents gets the products of those right too.
 template <class R>
 struct Product {
   using V = Vector<R>;
@@ -32,10 +33,10 @@ struct Product {
     return {hn::Mul(a[0], b[0]), hn::Add(a[1], b[1])};
   }
 
-  /// Gives 1 <= |s| < 2, unless the product is zero or not finite.
+  /// Gives 1 <= |s| < 2.
   static HWY_INLINE State merge(const State& a, const State& b) {
-    const State product = split_normal(hn::Mul(a[0], b[0]));
-    return {product[0], hn::Add(hn::Add(a[1], b[1]), product[1])};
+    const State product = split(hn::Mul(a[0], b[0]));
+    return {product[0], hn::Add(a[1], hn::Add(b[1], product[1]))};
   }
 
   static HWY_INLINE State of(V a, V b) { return of(a, b, neutral(kD), neutral(kD)); }
@@ -52,46 +53,41 @@ struct Product {
     return merge_few(merge_few(of(a), of(b)), merge_few(of(c), of(d)));
   }
 
-  /// Gives 1 <= |s| < 2 for finite x other than zero.
   static HWY_INLINE State of(V x) {
-    const auto subnormal = hn::Lt(hn::Abs(x), hn::Set(kD, std::numeric_limits<R>::min()));
-    const State parts =
-        split_normal(hn::Mul(x, hn::IfThenElse(subnormal, hn::Set(kD, E::kScale), neutral(kD))));
-    return {parts[0], hn::Sub(parts[1], hn::IfThenElseZero(subnormal, hn::Set(kD, E::kLift)))};
+    const V size = hn::Abs(x);
+    const auto subnormal = hn::Lt(size, hn::Set(kD, std::numeric_limits<R>::min()));
+    const State parts = split(hn::IfThenElse(subnormal, hn::Mul(x, hn::Set(kD, E::kScale)), x));
+    V exponent = hn::Sub(parts[1], hn::IfThenElseZero(subnormal, hn::Set(kD, E::kLift)));
+    exponent = hn::IfThenElse(hn::Eq(size, hn::Zero(kD)), hn::Neg(hn::Inf(kD)), exponent);
+    return {parts[0], hn::IfThenElse(hn::Lt(size, hn::Inf(kD)), exponent, size)};
   }
 
   static HWY_INLINE V value_of(const State& state) {
     // At these limits the result is zero or infinite already.
-    const V limit = hn::Set(kD, 2 * E::kBias - 2);
-    return E::times_power_of_two(state[0], hn::Min(hn::Max(state[1], hn::Neg(limit)), limit));
+    constexpr R kLimit = 2 * E::kBias - 2;
+    const V exponent = E::clamp(state[1], kLimit);
+    return hn::IfThenElse(hn::IsNaN(exponent), exponent, E::times_power_of_two(state[0], exponent));
   }
 
  private:
   using E = Exp<R>;
 
-  static HWY_INLINE State split_normal(V x) {
+  /// Right only for normal numbers.
+  static HWY_INLINE State split(V x) {
     const hn::RebindToUnsigned<Tag<R>> bits;
-    const V infinity = hn::Inf(kD);
-    const V power = hn::And(x, infinity);
-    const auto special = hn::Or(hn::Eq(power, hn::Zero(kD)), hn::Eq(power, infinity));
+    const V mask = hn::Inf(kD);
     // The exponent field, moved to the lowest bits of 2^kFractionBits, adds itself to that number.
     const V base = hn::Set(kD, std::uint64_t{1} << E::kFractionBits);
-    const V field = hn::BitCast(kD, hn::ShiftRight<E::kFractionBits>(hn::BitCast(bits, power)));
-    return {hn::IfThenElse(special, x, hn::Or(hn::AndNot(infinity, x), neutral(kD))),
+    const V field =
+        hn::BitCast(kD, hn::ShiftRight<E::kFractionBits>(hn::BitCast(bits, hn::And(x, mask))));
+    return {hn::Or(hn::AndNot(mask, x), neutral(kD)),
             hn::Sub(hn::Or(field, base), hn::Add(base, hn::Set(kD, E::kBias)))};
   }
 };
 
 /// Operands: out, self.
-template <class R>
-void broadcast_product(Group& group) {
-  std::array<Stat, 2> product;
-  group.fold(kFold<Product<R>, Element, R>, 1, nullptr, product.data());
-  for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
-    put<R>(product[0], i, Product<R>::value_of({get<R>(product[0], i), get<R>(product[1], i)}));
-  }
-  group.map(kMap<Fill, R>, 1, product.data());
-}
+template <class T>
+using BroadcastProduct = Recipe<Fill, Step<Product<Real<T>>, Element>>;
 
 // The gradient divides each element back out of the product. Zeros and infinities cannot be, so
 // they are counted instead, and only their signs are multiplied in. NaN counts as one of each.
@@ -126,12 +122,11 @@ struct ProductOfOthers : Takes<1, 4> {
   static HWY_INLINE V of(V x, V significand, V exponent, V zeros, V infinities) {
     using P = Product<hn::TFromV<V>>;
     const hn::DFromV<V> d;
-    const V one = hn::Set(d, 1);
     const V special =
-        hn::Mul(hn::IfThenZeroElse(hn::Gt(zeros, IsZeroOrNaN::of(x)), one),
-                hn::IfThenElse(hn::Gt(infinities, IsNotFinite::of(x)), hn::Inf(d), one));
+        hn::Sub(hn::IfThenElseZero(hn::Gt(infinities, IsNotFinite::of(x)), hn::Inf(d)),
+                hn::IfThenElseZero(hn::Gt(zeros, IsZeroOrNaN::of(x)), hn::Inf(d)));
     const auto own = P::of(Divisible::of(x));
-    return P::value_of({hn::Mul(hn::Div(significand, own[0]), special), hn::Sub(exponent, own[1])});
+    return P::value_of({hn::Div(significand, own[0]), hn::Add(hn::Sub(exponent, own[1]), special)});
   }
 };
 

@@ -59,7 +59,16 @@ struct Step {
   /// The recipe's inputs start at operand `inputs`.
   template <class T, bool kKeeps = false>
   static void run(Group& group, int inputs, const Stat* given, Stat& result) {
-    group.fold(kFold<Fold, Term, T, kKeeps>, inputs + kFirst, given, &result);
+    constexpr const Pass& kPass = kFold<Fold, Term, T, kKeeps>;
+    if constexpr (Fold::kResults == 1) {
+      group.fold(kPass, inputs + kFirst, given, &result);
+    } else {
+      std::array<Stat, 2> state;
+      group.fold(kPass, inputs + kFirst, given, state.data());
+      for (std::int64_t i = 0; i < group.slices(); i += kLanes<T>) {
+        put<T>(result, i, Fold::value_of({get<T>(state[0], i), get<T>(state[1], i)}));
+      }
+    }
     finish<FinishType, Real<T>>(group, result);
   }
 };

@@ -184,13 +184,14 @@ void broadcasted_reduce(const BroadcastedReduce& op) {
   const Problem problem{.operands = {&out, &op.self},
                         .dims = dim_mask({op.dim}, out.rank()),
                         .sweeps = 2,
-                        .widens = product || !is_float(out.dtype)};
+                        .widens = !is_float(out.dtype)};
   const Plan plan(problem, kBackend);
   if (!is_float(out.dtype)) {
     plan.run(product ? Program{IntegerProduct::run<std::int64_t>}
                      : program_for<Broadcast, std::int64_t>(op.reduction));
   } else if (product) {
-    plan.run({out.dtype == DType::F64 ? broadcast_product<double> : broadcast_product<float>});
+    plan.run(visit_float(plan.loop_dtype(),
+                         []<class T>(T) { return BroadcastProduct<T>::template program<T>(); }));
   } else {
     plan.run(float_program_for<Broadcast>(plan.loop_dtype(), op.reduction));
   }

@@ -4,7 +4,7 @@
 // vectors of elements and kGiven vectors of per-slice values. A Fold says how terms are gathered
 // into a state of kResults vectors: `start` makes an empty one, `of` one from up to four terms, and
 // `merge` one from two others. `merge_few` does that for the lanes of a vector, and may skip what
-// only long chains need. `neutral` is a term that changes nothing.
+// only long chains need. `value_of` gives the result, and `neutral` is a term that changes nothing.
 
 #if defined(ASSAY_DENSE_TERMS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ASSAY_DENSE_TERMS_INL
