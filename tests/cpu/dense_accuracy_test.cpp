@@ -123,6 +123,20 @@ TEST_P(DenseKernels, HugeOutputsEqualTheSameWorkDoneInParts) {
   }
 }
 
+TEST_P(DenseKernels, OneNaNAnywhereSpoilsTheWholeSlice) {
+  for (const Dims& sizes : {Dims{5, 83}, Dims{83, 5}, Dims{1, 83}}) {
+    for (const auto reduction : {Reduction::Prod, Reduction::Max, Reduction::Min}) {
+      for (std::int64_t at = 0; at < product(sizes); ++at) {
+        std::vector<float> x(product(sizes), 1);
+        std::vector<float> out(x.size());
+        x[at] = std::nanf("");
+        cpu::run(BroadcastedReduce{view_of(x, sizes), 1, reduction, view_of(out, sizes)});
+        ASSERT_TRUE(std::isnan(out[at - at % sizes[1]])) << name_of(reduction) << " " << at;
+      }
+    }
+  }
+}
+
 std::vector<float> product_gradient(std::vector<float> x) {
   const Dims sizes{static_cast<std::int64_t>(x.size())};
   std::vector<float> grad(x.size());

@@ -46,9 +46,10 @@ struct Product {
   static HWY_INLINE State of(V a, V b, V c, V d) {
     const V left = hn::Mul(a, b);
     const V right = hn::Mul(c, d);
+    // A sum, since Max could drop a NaN.
     const auto moderate =
         hn::And(hn::Gt(hn::Min(hn::Abs(left), hn::Abs(right)), hn::Set(kD, 0x1p-60)),
-                hn::Lt(hn::Max(hn::Abs(left), hn::Abs(right)), hn::Set(kD, 0x1p60)));
+                hn::Lt(hn::Add(hn::Abs(left), hn::Abs(right)), hn::Set(kD, 0x1p60)));
     if (HWY_LIKELY(hn::AllTrue(kD, moderate))) return {hn::Mul(left, right), hn::Zero(kD)};
     return merge_few(merge_few(of(a), of(b)), merge_few(of(c), of(d)));
   }
