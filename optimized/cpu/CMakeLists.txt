@@ -1,4 +1,6 @@
-find_package(hwy 1.4 CONFIG REQUIRED)
+if(NOT TARGET hwy::hwy)
+  find_package(hwy 1.4 CONFIG REQUIRED)
+endif()
 
 assay_add_library(cpu
   base/parallel.cpp
@@ -10,7 +12,7 @@ assay_add_library(cpu
   dense/softmax.cpp
   dense/staging.cpp)
 target_include_directories(assay_cpu PUBLIC include PRIVATE .)
-target_link_libraries(assay_cpu PUBLIC assay::core PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+target_link_libraries(assay_cpu PUBLIC assay::core PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX)
 # Only a written MulAdd may fuse: otherwise two copies of one loop could round differently.
 target_compile_options(assay_cpu PRIVATE -ffp-contract=off)
 add_subdirectory(indexed)

@@ -25,8 +25,13 @@ constexpr std::array<Target, kTargetCount> kTargets{{{"avx512", HWY_AVX3},
                                                      {"portable", HWY_EMU128 | HWY_SCALAR}}};
 
 bool runs_here(const Target& target) {
+#if HWY_ARCH_X86
   static const std::int64_t kUsable =
       (hwy::SupportedTargets() & HWY_TARGETS) | HWY_EMU128 | HWY_SCALAR;
+#else
+  // NEON is part of AArch64, so there is nothing to detect.
+  constexpr std::int64_t kUsable = HWY_TARGETS;
+#endif
   return (kUsable & target.highway_bits) != 0;
 }
 

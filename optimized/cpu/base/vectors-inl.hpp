@@ -72,7 +72,7 @@ HWY_INLINE hn::Vec<BitsTag<D>> narrow_bits([[maybe_unused]] D d, hn::Vec<D> v) {
 
 template <class D, class T>
 HWY_INLINE hn::Vec<D> load(D d, const T* from) {
-#if HWY_TARGET == HWY_AVX2
+#if HWY_TARGET != HWY_SCALAR
   if constexpr (std::is_same_v<T, BF16> && sizeof(hn::Vec<D>) == 32) {
     // One shuffle, in place of a widening and a shift that compete for the same ports.
     const hn::RebindToUnsigned<D> words;
