@@ -8,8 +8,11 @@
 namespace assay::cpu {
 namespace {
 
-/// Tables whose rows are copied side by side. A block then takes at least a cache line of indices
-/// from each.
+/// A run of stores this long is as fast as a longer one, which would need more tables in the cache.
+constexpr std::int64_t kRunBytes = 16 << 10;
+
+/// The most tables whose rows are copied side by side. A block then takes at least a cache line of
+/// indices from each.
 constexpr std::int64_t kTablesPerBlock = kBlockEntries / 8;
 
 template <class Void>
@@ -36,8 +39,8 @@ List indices_of(const TableBatch& batch, const TableSpan& table) {
   return indices;
 }
 
-struct Tables : Scratch<TableSpan> {
-  explicit Tables(const TableBatch& batch) : Scratch(std::ssize(batch.input_rows)) {
+struct Tables : ScratchArray<TableSpan> {
+  explicit Tables(const TableBatch& batch) : ScratchArray(std::ssize(batch.input_rows)) {
     for_each_table(batch, [&, t = 0L](const TableSpan& table) mutable { (*this)[t++] = table; });
   }
 };
@@ -83,12 +86,17 @@ void gather_side_by_side(const BatchIndexSelect& op, std::span<const TableSpan> 
 void gather_permuted(const BatchIndexSelect& op, std::span<const TableSpan> tables) {
   const std::int64_t count = std::ssize(tables);
   const std::int64_t height = tables[0].num_indices;
-  const std::int64_t cost = cost_of_rows(height, tables[0].output_pitch * size_of(op.out.dtype));
-  parallel_for(height, threads_for(cost), [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t t = 0; t < count; t += kTablesPerBlock) {
-      gather_side_by_side(op, tables.subspan(t, std::min(kTablesPerBlock, count - t)), begin, end);
-    }
-  });
+  const std::int64_t row_bytes = tables[0].output_pitch * size_of(op.out.dtype);
+  const std::int64_t groups =
+      std::clamp(row_bytes / kRunBytes, divide_up(count, kTablesPerBlock), count);
+  const std::int64_t group = divide_up(count, groups);
+  parallel_for(height, threads_for(cost_of_rows(height, row_bytes)),
+               [&](std::int64_t begin, std::int64_t end) {
+                 for (std::int64_t t = 0; t < count; t += group) {
+                   gather_side_by_side(op, tables.subspan(t, std::min(group, count - t)), begin,
+                                       end);
+                 }
+               });
 }
 
 void gather_tables(const BatchIndexSelect& op) {

@@ -95,7 +95,7 @@ void list_winners(const EmbeddingBagBackward& op, std::int64_t begin, std::int64
 
 void scatter_to_winners(const EmbeddingBagBackward& op) {
   const std::int64_t count = op.grad.numel();
-  Scratch<ElementTerm> terms(2 * count);
+  ScratchArray<ElementTerm> terms(2 * count);
   const auto list = op.grad.dtype == DType::F64 ? list_winners<double> : list_winners<float>;
   parallel_for(count, threads_for(count * kTermBytes),
                [&](std::int64_t begin, std::int64_t end) { list(op, begin, end, terms.data()); });
@@ -113,7 +113,7 @@ void dense_gradient(const EmbeddingBagBackward& op) {
   if (op.mode == BagMode::Max) return scatter_to_winners(op);
   const BagList bags = list_bags(op.bags, op.num_weights, op.per_sample_weights);
   const OutputMatrix out = matrix_of(op.grad_weight);
-  Scratch<Term> terms(2 * bags.entries);
+  ScratchArray<Term> terms(2 * bags.entries);
   // Dividing by a row's frequency is taking the mean of its terms.
   scatter_rows(matrix_of(op.grad), list_terms(bags, out.dtype, op.mode, terms.data()),
                terms.data() + bags.entries, is_scaled(op), out,
@@ -125,7 +125,7 @@ void sparse_gradient(const EmbeddingBagSparseBackward& op) {
   const BagList bags = list_bags(op.bags, op.num_weights, op.per_sample_weights);
   const OutputList rows = list_of(op.rows);
   const OutputMatrix values = matrix_of(op.values);
-  Scratch<Term> scratch(bags.entries);
+  ScratchArray<Term> scratch(bags.entries);
   const std::span<const Term> terms = list_terms(bags, values.dtype, op.mode, scratch.data());
   const std::int64_t count = std::ssize(terms);
 

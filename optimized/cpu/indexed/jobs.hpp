@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "base/parallel.hpp"
-#include "indexed/scratch.hpp"
+#include "indexed/scratch_array.hpp"
 
 namespace assay::cpu {
 
@@ -42,7 +42,7 @@ void share_jobs(std::int64_t count, const Cost& bytes_before, const Body& body,
   };
 
   // A heavy job is larger than a chunk, so it is the last of those that start in one.
-  Scratch<std::int64_t> held_back(chunks);
+  ScratchArray<std::int64_t> held_back(chunks);
   std::ranges::fill(held_back.span(), -1);
   std::atomic<std::int64_t> next = 0;
   parallel_for(threads, threads, [&](std::int64_t, std::int64_t) {

@@ -7,7 +7,7 @@
 #include "indexed/compensated_sum.hpp"
 #include "indexed/lists.hpp"
 #include "indexed/pool.hpp"
-#include "indexed/scratch.hpp"
+#include "indexed/scratch_array.hpp"
 
 namespace assay::cpu {
 namespace {
@@ -66,7 +66,7 @@ class LongBag {
 
   std::int64_t sum_panel(std::int64_t first, std::int64_t last) const {
     const Matrix table = pooling_.table.column_range(first, last);
-    Scratch<double> scratch(parts_ * table.columns);
+    ScratchArray<double> scratch(parts_ * table.columns);
     const DType wide = wide_dtype(table.dtype);
     const OutputMatrix partials = partials_in(scratch.data(), wide, table.columns);
     const std::int64_t size = for_each_part([&](std::int64_t part, BagBlock& block) {
@@ -96,8 +96,8 @@ class LongBag {
   std::int64_t max_panel(std::int64_t first, std::int64_t last) const {
     const Matrix table = pooling_.table.column_range(first, last);
     const std::int64_t count = parts_ * table.columns;
-    Scratch<double> value_scratch(count);
-    Scratch<std::int64_t> row_scratch(count);
+    ScratchArray<double> value_scratch(count);
+    ScratchArray<std::int64_t> row_scratch(count);
     const OutputMatrix values = partials_in(value_scratch.data(), table.dtype, table.columns);
     const OutputMatrix rows = partials_in(row_scratch.data(), DType::I64, table.columns);
     // A NaN wins only at the head of the whole bag, so that head is put in front of every part.

@@ -20,7 +20,7 @@ constexpr std::int64_t kWarmTerms = 4096;
 void sum_elements(const TermRange<ElementTerm> window, const OutputList out, std::int64_t first) {
   const std::int64_t keys = window.end - window.begin;
   // Only the sums that have terms are ever touched.
-  Scratch<CompensatedSum> scratch(keys);
+  ScratchArray<CompensatedSum> scratch(keys);
   CompensatedSum* const sums = scratch.data();
   for (const ElementTerm& term : window.terms) sums[term.key - window.begin] = {};
   for (const ElementTerm& term : window.terms) sums[term.key - window.begin].add(term.value);
@@ -57,7 +57,7 @@ void scatter_rows(const Matrix& from, std::span<Term> terms, Term* spare, bool s
     // One small buffer stays in the cache from window to window, unlike each window's own spare
     // room.
     const std::int64_t count = std::ssize(window.terms);
-    Scratch<Term> warm(count <= kWarmTerms ? count : 0);
+    ScratchArray<Term> warm(count <= kWarmTerms ? count : 0);
     if (count <= kWarmTerms) window.spare = warm.data();
     std::array<std::int64_t, (1 << kBucketBits) + 1> starts;
     sort_into_buckets(window, 0, std::span(starts).first(rows.rows + 1));
@@ -78,7 +78,7 @@ void scatter_elements(std::span<ElementTerm> terms, ElementTerm* spare, const Ou
         if (window.terms.empty()) return fill_zeros(out, window.begin, window.end, streaming);
         if (!streaming || !out.is_dense()) return sum_elements(window, out, window.begin);
         const std::int64_t bytes = (window.end - window.begin) * size;
-        Scratch<Line> buffer(divide_up(bytes, kLineBytes));
+        ScratchArray<Line> buffer(divide_up(bytes, kLineBytes));
         sum_elements(window, {buffer.data(), out.dtype}, 0);
         concatenate(std::array{Piece{buffer.data(), bytes}}, out.at(window.begin), 0, true);
       });

@@ -88,7 +88,7 @@ bool suits_running_sums(const Selection& selection) {
       !from.has_dense_rows() || !list_of(to).is_dense()) {
     return false;
   }
-  Scratch<std::uint8_t> scratch(to.rows);
+  ScratchArray<std::uint8_t> scratch(to.rows);
   std::ranges::fill(scratch.span(), 0);
   bool fits = true;
   for_each_index_block(indices, 0, from.rows, to.rows, [&](std::int64_t, auto rows) {
@@ -106,7 +106,7 @@ void scatter_in_order(const Selection& selection, std::int64_t begin, std::int64
   const std::int64_t count = (end - begin) * to.columns;
   const std::int64_t bytes = count * size_of(wide_dtype(to.dtype));
   const bool in_place = !streaming && to.dtype == wide_dtype(to.dtype);
-  Scratch<Line> scratch(in_place ? 0 : divide_up(bytes, kLineBytes));
+  ScratchArray<Line> scratch(in_place ? 0 : divide_up(bytes, kLineBytes));
   void* const sums = in_place ? to.at(begin) : scratch.data();
   std::memset(sums, 0, bytes);
   for_each_index_block(indices, 0, from.rows, to.rows, [&](std::int64_t first, auto rows) {
@@ -130,7 +130,7 @@ void scatter_in_order(const Selection& selection, std::int64_t begin, std::int64
 
 void scatter_sorted(const Selection& selection) {
   const std::int64_t count = selection.from.rows;
-  Scratch<Term> terms(2 * count);
+  ScratchArray<Term> terms(2 * count);
   const auto append = [&](std::int64_t first, std::span<const std::int64_t> rows) {
     for (std::int64_t i = 0; i < std::ssize(rows); ++i) terms[first + i] = {rows[i], first + i, 1};
   };

@@ -31,7 +31,7 @@ inline std::int64_t cost_of_rows(std::int64_t rows, std::int64_t row_bytes) {
 /// Calls `visit(t)` for each table, shared among threads by `cost(t)`.
 template <class Cost, class Visit>
 void share_tables(std::int64_t tables, const Cost& cost, const Visit& visit) {
-  Scratch<std::int64_t> before(tables + 1);
+  ScratchArray<std::int64_t> before(tables + 1);
   before[0] = 0;
   for (std::int64_t t = 0; t < tables; ++t) before[t + 1] = before[t] + cost(t);
   share_jobs(

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "indexed/jobs.hpp"
-#include "indexed/scratch.hpp"
+#include "indexed/scratch_array.hpp"
 
 // Scattering without atomics: terms are sorted by where they go, so that each destination has one
 // owner. Every sort is stable, so the order of addition is that of the input on any thread count.
@@ -28,7 +28,7 @@ void sort_into_buckets(const TermRange<Term>& range, int shift, std::span<std::i
   const std::int64_t count = std::ssize(range.terms);
   const std::int64_t buckets = std::ssize(starts) - 1;
   const int chunks = threads_for(2 * count * std::int64_t{sizeof(Term)});
-  Scratch<std::int64_t> cursors(chunks * buckets);
+  ScratchArray<std::int64_t> cursors(chunks * buckets);
   std::ranges::fill(cursors.span(), 0);
 
   // Calls `visit(term, the cursor of its chunk and bucket)`.
@@ -78,7 +78,7 @@ void for_each_window(const TermRange<Term>& range, const WindowPlan& plan, const
   const int key_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(keys - 1)));
   const int shift = std::max(plan.window_bits, key_bits - kBucketBits);
   const std::int64_t buckets = ((keys - 1) >> shift) + 1;
-  Scratch<std::int64_t> starts(buckets + 1);
+  ScratchArray<std::int64_t> starts(buckets + 1);
   sort_into_buckets(range, shift, starts.span());
 
   const auto keys_before = [&](std::int64_t bucket) { return std::min(bucket << shift, keys); };

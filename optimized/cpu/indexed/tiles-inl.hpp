@@ -46,14 +46,14 @@ HWY_INLINE hn::Vec<D> load_row(D d, const T* from) {
 /// last tile of a row. Columns that are computed twice get the same value twice. One-lane tiles
 /// serve any column stride.
 template <class T, int kLaneCount, int kVectorCount>
-class Tile {
+class RowTile {
  public:
   using D = hn::CappedTag<Real<T>, kLaneCount>;
   static constexpr int kVectors = kVectorCount;
   static constexpr std::int64_t kColumns = std::int64_t{kLaneCount} * kVectors;
   static constexpr bool kStrided = kLaneCount == 1;
 
-  explicit Tile(std::int64_t columns)
+  explicit RowTile(std::int64_t columns)
       : last_vector_(std::min(columns, kColumns) - kLaneCount),
         last_tile_(std::max<std::int64_t>(columns - kColumns, 0)) {}
 
@@ -92,16 +92,16 @@ HWY_INLINE void visit_whole_vectors(std::int64_t vectors, std::int64_t columns,
   if constexpr (kVectors > 1) {
     if (vectors < kVectors) return visit_whole_vectors<T, kVectors - 1>(vectors, columns, visit);
   }
-  visit(Tile<T, kLanes<T>, kVectors>(columns));
+  visit(RowTile<T, kLanes<T>, kVectors>(columns));
 }
 
 template <class T, int kLaneCount, class Visit>
 HWY_INLINE void visit_part_vectors(std::int64_t columns, const Visit& visit) {
   if constexpr (kLaneCount >= 4) {
-    if (columns >= kLaneCount) return visit(Tile<T, kLaneCount, 2>(columns));
+    if (columns >= kLaneCount) return visit(RowTile<T, kLaneCount, 2>(columns));
     visit_part_vectors<T, kLaneCount / 2>(columns, visit);
   } else {
-    visit(Tile<T, 1, 1>(columns));
+    visit(RowTile<T, 1, 1>(columns));
   }
 }
 
@@ -117,8 +117,8 @@ HWY_INLINE void visit_tile(std::int64_t columns, bool dense, const Visit& visit)
       return visit_whole_vectors<T, kMaxVectors>(divide_up(vectors, passes), columns, visit);
     }
   }
-  if (columns >= kMaxVectors) return visit(Tile<T, 1, kMaxVectors>(columns));
-  visit(Tile<T, 1, 1>(columns));
+  if (columns >= kMaxVectors) return visit(RowTile<T, 1, kMaxVectors>(columns));
+  visit(RowTile<T, 1, 1>(columns));
 }
 
 }  // namespace assay::cpu::HWY_NAMESPACE

@@ -17,18 +17,18 @@ struct alignas(kLineBytes) Line {
 
 /// An uninitialised array, which is on the stack while it is small: tiny calls allocate nothing.
 template <class T>
-class Scratch {
+class ScratchArray {
   static_assert(std::is_trivially_copyable_v<T>);
 
  public:
-  explicit Scratch(std::int64_t size) : size_(size) {
+  explicit ScratchArray(std::int64_t size) : size_(size) {
     if (size > kInlineBytes / std::int64_t{sizeof(T)}) data_ = std::allocator<T>().allocate(size);
   }
-  ~Scratch() {
+  ~ScratchArray() {
     if (data_ != inline_data()) std::allocator<T>().deallocate(data_, size_);
   }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
+  ScratchArray(const ScratchArray&) = delete;
+  ScratchArray& operator=(const ScratchArray&) = delete;
 
   T* data() { return data_; }
   T& operator[](std::int64_t i) { return data_[i]; }
