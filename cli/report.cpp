@@ -4,9 +4,7 @@
 #include "cli/commands.hpp"
 #include "harness/usage_error.hpp"
 #include "reports/merge.hpp"
-#include "reports/report_error.hpp"
 #include "reports/text/phrases.hpp"
-#include "reports/text/printable.hpp"
 
 namespace assay::cli {
 namespace {
@@ -15,17 +13,6 @@ struct ReportFlags {
   std::vector<std::string> inputs;
   std::string out;
 };
-
-reports::MergeInputs load(const ReportFlags& flags) {
-  try {
-    reports::MergeInputs inputs = reports::load_inputs(flags.inputs, flags.out);
-    // An empty report must not replace an earlier one.
-    if (inputs.reports.empty()) throw reports::ReportError(reports::joined(inputs.problems, "\n"));
-    return inputs;
-  } catch (const reports::ReportError& error) {
-    throw UsageError(reports::printable_block(error.what()));
-  }
-}
 
 }  // namespace
 
@@ -38,7 +25,10 @@ Action define_report(CLI::App& command) {
   add_out_flag(command, flags->out);
 
   return [flags](Report& report) {
-    Report merged = reports::merge(load(*flags));
+    reports::MergeInputs inputs = reports::load_inputs(flags->inputs, flags->out);
+    // An empty report must not replace an earlier one.
+    if (inputs.reports.empty()) throw UsageError(reports::joined(inputs.problems, "\n"));
+    Report merged = reports::merge(std::move(inputs));
     merged.command = report.command;
     return finish(merged, flags->out);
   };
