@@ -24,9 +24,9 @@ HWY_NOINLINE void add_moves(D d, const Matrix from, std::span<const RowMove> mov
     hwy::Prefetch(sums + next.to * from.columns);
     hwy::Prefetch(ahead + from.columns - 1);
     // The last vector may overlap the one before it, so it is read before that one is written.
-    const auto tail = hn::Add(load_row(d, row + last), hn::LoadU(d, to + last));
+    const auto tail = hn::Add(load(d, row + last), hn::LoadU(d, to + last));
     const auto add_vector = [&](std::int64_t c) HWY_ATTR {
-      hn::StoreU(hn::Add(load_row(d, row + c), hn::LoadU(d, to + c)), d, to + c);
+      hn::StoreU(hn::Add(load(d, row + c), hn::LoadU(d, to + c)), d, to + c);
     };
     std::int64_t c = 0;
     for (; c + kLine <= last; c += kLine) {

@@ -26,10 +26,10 @@ HWY_INLINE Real<T> dot_columns(D d, const DotOperands<T>& rows, std::int64_t beg
                                std::int64_t end) {
   constexpr std::int64_t kStep = hn::MaxLanes(D());
   const auto load_a = [&](std::int64_t i) HWY_ATTR {
-    return load_row(d, rows.a + (kStep == 1 ? i * rows.a_stride : i));
+    return load(d, rows.a + (kStep == 1 ? i * rows.a_stride : i));
   };
   const auto load_b = [&](std::int64_t i) HWY_ATTR {
-    return load_row(d, rows.b + (kStep == 1 ? i * rows.b_stride : i));
+    return load(d, rows.b + (kStep == 1 ? i * rows.b_stride : i));
   };
   auto even = hn::Zero(d);
   auto odd = hn::Zero(d);

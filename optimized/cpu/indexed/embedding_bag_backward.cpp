@@ -35,8 +35,8 @@ void for_each_entry_block(const BagList& bags, std::int64_t begin, std::int64_t 
 }
 
 /// Writes a term for each entry of bags [begin, end) that is not padding, and returns their end.
-Term* list_terms(const BagList& bags, std::int64_t begin, std::int64_t end, DType dtype, bool mean,
-                 Term* const terms) {
+Term* append_terms(const BagList& bags, std::int64_t begin, std::int64_t end, DType dtype,
+                   bool mean, Term* const terms) {
   Term* next = terms;
   const auto append = [&](std::int64_t first, std::int64_t, const BagBlock& block) {
     Term* const to = next;
@@ -64,11 +64,11 @@ Term* list_terms(const BagList& bags, std::int64_t begin, std::int64_t end, DTyp
 std::span<Term> list_terms(const BagList& bags, DType dtype, BagMode mode, Term* terms) {
   const bool mean = mode == BagMode::Mean;
   // With padding, where a bag's terms start is known only once those before it are listed.
-  if (bags.padding_idx >= 0) return {terms, list_terms(bags, 0, bags.count, dtype, mean, terms)};
+  if (bags.padding_idx >= 0) return {terms, append_terms(bags, 0, bags.count, dtype, mean, terms)};
   share_jobs(
       bags.count, [&](std::int64_t bag) { return (bags.start(bag) + bag) * kTermBytes; },
       [&](std::int64_t begin, std::int64_t end) {
-        list_terms(bags, begin, end, dtype, mean, terms + bags.start(begin));
+        append_terms(bags, begin, end, dtype, mean, terms + bags.start(begin));
       });
   return {terms, terms + bags.entries};
 }
@@ -130,8 +130,8 @@ void sparse_gradient(const EmbeddingBagSparseBackward& op) {
   const std::int64_t count = std::ssize(terms);
 
   parallel_for(count, threads_for(count * kTermBytes), [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t i = begin; i < end; ++i)
-      static_cast<std::int64_t*>(rows.data)[i * rows.stride] = terms[i].key;
+    auto* const to = static_cast<std::int64_t*>(rows.data);
+    for (std::int64_t i = begin; i < end; ++i) to[i * rows.stride] = terms[i].key;
   });
   if (count > 0) {
     BagList singles = bags_over(terms, bags.count, is_scaled(op));
@@ -156,8 +156,9 @@ void sample_weights_gradient(const EmbeddingBagPerSampleWeightsBackward& op) {
 
   const auto write_dots = [&](std::int64_t bag, std::int64_t position, const BagBlock& block) {
     std::array<double, kBlockEntries> dots;
-    if (table.columns > 0)
+    if (table.columns > 0) {
       dot_bags(table, block, grad.row_range(bag, bag + block.bags), dots.data());
+    }
     for (std::int64_t i = 0; i < block.entries(); ++i) {
       const bool is_zero = table.columns == 0 || block.rows[i] == padding_idx;
       store_real(out.dtype, out.at(position + i), is_zero ? 0 : dots[i]);

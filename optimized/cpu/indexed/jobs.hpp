@@ -14,6 +14,9 @@ namespace assay::cpu {
 /// holds the others up only briefly.
 inline constexpr std::int64_t kChunksPerThread = 8;
 
+/// Finding a chunk and waiting for its first rows takes about 0.4 us, 5% of the time for this much.
+inline constexpr std::int64_t kSmallChunkBytes = 256 << 10;
+
 /// Covers jobs [0, count) with calls of `body(begin, end)`, shared among threads by cost and not by
 /// number. `bytes_before(i)` is what the jobs before i move, for i up to `count`.
 ///
@@ -26,7 +29,8 @@ void share_jobs(std::int64_t count, const Cost& bytes_before, const Body& body,
   const int threads = threads_for(total);
   if (threads == 1 || count == 1) return body(0, count);
 
-  const std::int64_t chunks = threads * kChunksPerThread;
+  const std::int64_t chunks =
+      threads * std::clamp<std::int64_t>(total / threads / kSmallChunkBytes, 2, kChunksPerThread);
   const std::int64_t chunk_bytes = total / chunks;
   const auto start_of = [&](std::int64_t chunk) {
     if (chunk == chunks) return count;

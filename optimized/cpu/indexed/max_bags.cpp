@@ -77,7 +77,7 @@ HWY_NOINLINE void max_tiles(const Tile tile, const Matrix table, const BagBlock&
       tile.prefetch(tiles + rows[begin + kLookahead] * table.pitch);
       HWY_UNROLL(8)
       for (int k = 0; k < kVectors; ++k) {
-        best[k] = load_row(d, tiles + rows[begin] * table.pitch + tile.offset(k, table.stride));
+        best[k] = load(d, tiles + rows[begin] * table.pitch + tile.offset(k, table.stride));
         where[k] = hn::Set(di, static_cast<Label>(labels[begin]));
       }
       for (std::int64_t i = begin + 1; i < end; ++i) {
@@ -86,7 +86,7 @@ HWY_NOINLINE void max_tiles(const Tile tile, const Matrix table, const BagBlock&
         const auto label = hn::Set(di, static_cast<Label>(labels[i]));
         HWY_UNROLL(8)
         for (int k = 0; k < kVectors; ++k) {
-          const auto values = load_row(d, row + tile.offset(k, table.stride));
+          const auto values = load(d, row + tile.offset(k, table.stride));
           const auto wins = hn::Gt(values, best[k]);
           best[k] = hn::IfThenElse(wins, values, best[k]);
           where[k] = hn::IfThenElse(hn::RebindMask(di, wins), label, where[k]);

@@ -111,16 +111,14 @@ void scatter_in_order(const Selection& selection, std::int64_t begin, std::int64
   std::memset(sums, 0, bytes);
   for_each_index_block(indices, 0, from.rows, to.rows, [&](std::int64_t first, auto rows) {
     std::array<RowMove, kBlockEntries> moves;
+    const auto height = static_cast<std::uint64_t>(end - begin);
     std::size_t owned = 0;
     const std::int64_t length = divide_up(std::ssize(rows), kReadStreams);
     for (std::int64_t step = 0; step < length; ++step) {
       for (std::int64_t i = step; i < std::ssize(rows); i += length) {
         moves[owned] = {first + i, rows[i] - begin};
         // Unsigned, so that one comparison does without a branch.
-        owned +=
-            static_cast<std::uint64_t>(rows[i] - begin) < static_cast<std::uint64_t>(end - begin)
-                ? 1
-                : 0;
+        owned += static_cast<std::uint64_t>(rows[i] - begin) < height ? 1 : 0;
       }
     }
     add_rows(selection.from, std::span(moves).first(owned), sums);

@@ -55,7 +55,7 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix& table, const BagRows&
         const V scale = hn::Set(d, scaled ? scales[i] : 1);
         HWY_UNROLL(8)
         for (int k = 0; k < kVectors; ++k) {
-          const V values = load_row(d, row + tile.offset(k, stride));
+          const V values = load(d, row + tile.offset(k, stride));
           sums[k] = scaled ? hn::MulAdd(scale, values, sums[k]) : hn::Add(values, sums[k]);
         }
       };

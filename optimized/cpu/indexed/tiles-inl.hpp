@@ -24,24 +24,6 @@ HWY_INLINE const T* unchecked_row(const T* first_row, std::uint64_t row, std::ui
   return reinterpret_cast<const T*>(reinterpret_cast<std::uintptr_t>(first_row) + row * pitch);
 }
 
-/// `load`, but where half a vector is 128 bits, one byte shuffle widens bf16 in place of two steps.
-template <class D, class T>
-HWY_INLINE hn::Vec<D> load_row(D d, const T* from) {
-#if HWY_TARGET != HWY_SCALAR
-  if constexpr (std::is_same_v<T, BF16> && hn::MaxLanes(D()) == 8) {
-    const hn::Repartition<std::uint16_t, D> halves;
-    const hn::RebindToUnsigned<D> lanes;
-    // Lane i takes bytes 2i and 2i + 1 as its upper half. An index of 0x80 gives zero.
-    alignas(32) static constexpr std::uint32_t kBytes[] = {0x01008080, 0x03028080, 0x05048080,
-                                                           0x07068080, 0x09088080, 0x0B0A8080,
-                                                           0x0D0C8080, 0x0F0E8080};
-    const auto twice = hn::LoadDup128(halves, reinterpret_cast<const std::uint16_t*>(from));
-    return hn::BitCast(d, hn::TableLookupBytesOr0(twice, hn::Load(lanes, kBytes)));
-  }
-#endif
-  return load(d, from);
-}
-
 /// Nothing is masked: the last vector of a short tile overlaps the one before it, and so does the
 /// last tile of a row. Columns that are computed twice get the same value twice. One-lane tiles
 /// serve any column stride.
