@@ -1,4 +1,5 @@
 find_package(dlpack REQUIRED)
+find_package(nlohmann_json 3.12 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 assay_add_library(harness
@@ -15,6 +16,7 @@ assay_add_library(harness
   case/case_printer.cpp
   case/pattern_steps.cpp
   case/patterns.cpp
+  case/safetensors.cpp
   kernels/own_kernels.cpp
   kernels/plugin_call.cpp
   kernels/plugin_kernel.cpp
@@ -47,12 +49,20 @@ assay_add_library(harness
 target_link_libraries(assay_harness
   PUBLIC assay::core assay::report_model assay::cpu fmt::fmt OpenMP::OpenMP_CXX
   PRIVATE assay::reference LibTorch::LibTorch dlpack::dlpack tomlplusplus::tomlplusplus
-    ${CMAKE_DL_LIBS})
+    nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+
+find_package(dnnl 3 CONFIG QUIET)
+if(dnnl_FOUND)
+  target_sources(assay_harness PRIVATE kernels/onednn_kernel.cpp)
+  target_link_libraries(assay_harness PRIVATE DNNL::dnnl)
+  set_source_files_properties(kernels/registry.cpp PROPERTIES COMPILE_DEFINITIONS ASSAY_HAS_ONEDNN)
+endif()
 
 # Stored cases must give the same values on machines with and without fused multiply-add.
 set_source_files_properties(case/pattern_steps.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
-# It runs once, and the TOML parser is slow to optimise.
-set_source_files_properties(known/known_file.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# They run once, and the JSON and TOML parsers are slow to optimise.
+set_source_files_properties(case/safetensors.cpp known/known_file.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)
 
 # The list of LibTorch's faults is built in, so that the program needs no file beside it.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS known/libtorch_faults.toml)

@@ -20,12 +20,19 @@ struct Step {
   std::vector<double> arguments;
 };
 
-/// An input's values in row-major order: zeros or the literals, then each step in turn.
+/// A tensor in a .safetensors file, which is read each time the operand is filled.
+struct StoredTensor {
+  std::string path;
+  std::string key;
+};
+
+/// An input's values in row-major order: zeros, the literals or a file's, then each step in turn.
 struct Values {
   std::optional<std::vector<std::byte>> literals;  ///< Dense, in the operand's dtype.
   std::vector<Step> steps;
   /// Last of all, the op turns the values into what its forward pass would have saved.
   bool forward = false;
+  std::optional<StoredTensor> file;
 };
 
 struct Operand {

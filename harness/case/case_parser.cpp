@@ -6,6 +6,7 @@
 
 #include "assay/elements.hpp"
 #include "harness/case/case_text.hpp"
+#include "harness/case/safetensors.hpp"
 #include "harness/case/scanner.hpp"
 #include "harness/ops/op_definition.hpp"
 #include "harness/text.hpp"
@@ -71,12 +72,26 @@ std::vector<std::byte> parse_literals(Scanner& in, const Operand& operand) {
   return bytes;
 }
 
+StoredTensor parse_file(Scanner& in, const Operand& operand) {
+  const auto text_up_to = [&](char end) {
+    in.skip_spaces();
+    std::string text(in.take_while([end](char c) { return c != end && c != '\n'; }));
+    if (text.empty() || !in.accept(end)) in.fail("expected file(PATH,KEY)");
+    return text;
+  };
+  in.expect('(');
+  StoredTensor file{text_up_to(','), text_up_to(')')};
+  check_safetensor(file.path, file.key, {operand.dtype, operand.sizes});
+  return file;
+}
+
 void parse_values(Scanner& in, Operand& operand) {
   Values& values = operand.values;
   while (in.accept(':')) {
     if (values.forward) in.fail("'forward' must come last");
+    const bool is_first = !values.literals && !values.file && values.steps.empty();
     if (in.next_is('[')) {
-      if (values.literals || !values.steps.empty()) in.fail("literal values must come first");
+      if (!is_first) in.fail("literal values must come first");
       values.literals = is_float(operand.dtype) ? parse_literals<double>(in, operand)
                                                 : parse_literals<std::int64_t>(in, operand);
       continue;
@@ -84,6 +99,11 @@ void parse_values(Scanner& in, Operand& operand) {
     Step step{std::string(in.word()), {}};
     if (step.name == "forward") {
       values.forward = true;
+      continue;
+    }
+    if (step.name == "file") {
+      if (!is_first) in.fail("'file' must come first");
+      values.file = parse_file(in, operand);
       continue;
     }
     if (in.next_is('(')) step.arguments = in.list<double>('(', ')');

@@ -35,6 +35,7 @@ std::string format_values(const Operand& operand) {
     }
     text += ":" + format_list(entries);
   }
+  if (values.file) text += fmt::format(":file({},{})", values.file->path, values.file->key);
   for (const Step& step : values.steps) {
     text += ":" + step.name;
     if (!step.arguments.empty()) text += fmt::format("({})", fmt::join(step.arguments, ","));

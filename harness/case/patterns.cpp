@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "harness/case/pattern_steps.hpp"
+#include "harness/case/safetensors.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/text.hpp"
 #include "harness/usage_error.hpp"
@@ -49,7 +50,7 @@ constexpr std::array kSteps{
 const StepSyntax& syntax_of(const Step& step) {
   const auto* const found = std::ranges::find(kSteps, step.name, &StepSyntax::name);
   if (found != kSteps.end()) return *found;
-  std::vector<std::string> names{"forward"};
+  std::vector<std::string> names{"file", "forward"};
   for (const StepSyntax& syntax : kSteps) names.emplace_back(syntax.name);
   throw UsageError(unknown_name_message("pattern", step.name, names));
 }
@@ -114,6 +115,9 @@ void fill_as(const Values& values, const std::vector<IndexRange>& ranges, const 
     for (std::size_t i = 0; values.literals && i < chunk.size(); ++i) {
       load(view.dtype, &(*values.literals)[(first + i) * size_of(view.dtype)], chunk[i]);
     }
+    for (std::size_t i = 0; values.file && i < chunk.size(); ++i) {
+      load(view.dtype, element_address(view, first + i), chunk[i]);
+    }
     for (const Stage<Number>& stage : stages) stage(first, chunk);
     for (const Number value : chunk) {
       store(view.dtype, cursor.address(), value);
@@ -151,6 +155,10 @@ bool needs_index_ranges(const Step& step) { return syntax_of(step).for_indices; 
 
 void fill(const Values& values, const std::vector<IndexRange>& ranges, const OutputView& view) {
   if (view.numel() == 0) return;
+  if (values.file) {
+    read_safetensor(values.file->path, values.file->key, view);
+    if (values.steps.empty()) return;
+  }
   if (is_float(view.dtype)) {
     fill_as<double>(values, ranges, view);
   } else {

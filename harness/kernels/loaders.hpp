@@ -9,6 +9,7 @@ namespace assay {
 
 Kernels load_reference_kernel(std::string_view);
 Kernels load_cpu_kernels(std::string_view target);
+Kernels load_onednn_kernel(std::string_view);
 Kernels load_plugin_kernels(std::string_view path_and_name);
 
 }  // namespace assay

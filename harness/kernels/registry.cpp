@@ -23,6 +23,9 @@ struct Loader {
 constexpr std::array kLoaders{
     Loader{{"reference", "the naive kernels"}, load_reference_kernel},
     Loader{{"libtorch", "LibTorch in the case's own dtype"}, load_libtorch_kernel},
+#ifdef ASSAY_HAS_ONEDNN
+    Loader{{"onednn", "oneDNN's softmax and reductions, a peer in benchmarks"}, load_onednn_kernel},
+#endif
     Loader{{"cpu", "the tuned kernels on the best target"}, load_cpu_kernels},
     Loader{{"cpu:TARGET", "the tuned kernels on one target, or with 'all' on each"},
            load_cpu_kernels},
