@@ -23,6 +23,7 @@ if(ASSAY_BUILD_TOOL)
   add_subdirectory(reports)
   add_subdirectory(harness)
   add_subdirectory(fuzz)
+  add_subdirectory(bench)
   add_subdirectory(cli)
 endif()
 

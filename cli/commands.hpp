@@ -18,6 +18,9 @@ using Action = std::function<int(Report& report)>;
 // Each adds the flags of one subcommand to `command`.
 Action define_fuzz(CLI::App& command);
 Action define_replay(CLI::App& command);
+Action define_bench(CLI::App& command);
+Action define_gate(CLI::App& command);
+Action define_timing_worker(CLI::App& command);
 Action define_report(CLI::App& command);
 Action define_list(CLI::App& command);
 

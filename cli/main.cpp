@@ -27,8 +27,11 @@ constexpr std::array kSubcommands{
     Subcommand{"fuzz", "Compare kernels with LibTorch on random cases", define_fuzz},
     Subcommand{"replay", "Run one case, and show its inputs, expected, got and bound",
                define_replay},
+    Subcommand{"bench", "Time kernels beside LibTorch", define_bench},
+    Subcommand{"gate", "Fail if a kernel is wrong, or slower than a baseline", define_gate},
     Subcommand{"report", "Merge shards and nights into one report", define_report},
     Subcommand{"list", "Show the ops, kernels, CPU targets and workloads", define_list},
+    Subcommand{"timing-worker", "", define_timing_worker},
 };
 
 std::string called_as = "assay";

@@ -25,3 +25,5 @@ assay_add_tests(reports
   SOURCES reports/files_test.cpp reports/merge_test.cpp reports/verdict_test.cpp
     reports/writers_test.cpp
   LIBRARIES assay::reports pugixml::pugixml)
+
+add_subdirectory(bench)

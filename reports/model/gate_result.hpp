@@ -13,7 +13,7 @@
 namespace assay {
 
 enum class GateVerdict : std::uint8_t {
-  Faster,     ///< Shown to be faster by more than the threshold.
+  Faster,     ///< Shown to be faster, and measured so by more than the threshold.
   Same,       ///< Shown not to be slower by more than the threshold.
   Slower,     ///< Shown to be slower by more than the threshold. Exit status 1.
   Undecided,  ///< Too noisy to tell in the time allowed. Exit status 3, unless a row gives 1.

@@ -1,0 +1,85 @@
+#include "bench/gate/checkout.hpp"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "bench/gate/command.hpp"
+#include "harness/text.hpp"
+#include "harness/usage_error.hpp"
+
+namespace assay::bench {
+namespace {
+
+std::string git(const std::string& arguments, const std::string& if_it_fails) {
+  // The user's hooks are meant for their own checkouts.
+  const CommandResult result = run_command("git -c core.hooksPath=/dev/null " + arguments, ".");
+  if (result.succeeded) return result.last_line;
+  throw UsageError(if_it_fails + (result.last_line.empty() ? "" : " (" + result.last_line + ")"));
+}
+
+std::string make_temporary_folder() {
+  const char* parent = std::getenv("TMPDIR");
+  std::string path = parent != nullptr && *parent == '/' ? parent : "/tmp";
+  path += "/assay-baseline-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) {
+    throw UsageError("cannot create " + path + ": " + std::strerror(errno));
+  }
+  return path;
+}
+
+}  // namespace
+
+void Checkout::Janitor::start(const std::string& worktree) {
+  // Git would refuse to remove a half-made worktree, but forgets one that is already gone.
+  constexpr const char* kScript = R"(
+    exec >/dev/null 2>&1
+    read -r _
+    unset GIT_DIR GIT_INDEX_FILE GIT_WORK_TREE
+    chmod -R u+w "$1"
+    rm -rf "$1"
+    git worktree remove --force --force "$1")";
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) == 0) process_ = fork();
+  if (process_ < 0)
+    throw UsageError(std::string("cannot start a process: ") + std::strerror(errno));
+  if (process_ == 0) {
+    setsid();  // Out of Ctrl-C's reach.
+    dup2(ends[0], STDIN_FILENO);
+    execl("/bin/sh", "sh", "-c", kScript, "sh", worktree.c_str(), nullptr);
+    _exit(1);
+  }
+  close(ends[0]);
+  pipe_ = ends[1];
+}
+
+Checkout::Janitor::~Janitor() {
+  if (process_ < 0) return;
+  close(pipe_);
+  while (waitpid(process_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+Checkout::Checkout(const std::string& ref) {
+  const std::string prefix =
+      git("rev-parse --show-prefix", "--baseline git:REF works only inside a git repository");
+  commit_ = git("rev-parse --quiet --verify --end-of-options " + shell_quote(ref + "^{commit}"),
+                "this repository has no commit '" + ref +
+                    "'. Check the name, or fetch more history if the clone is shallow.");
+  root_ = make_temporary_folder();
+  janitor_.start(root_);
+  git("worktree add --quiet --detach " + shell_quote(root_) + " " + commit_,
+      "cannot check out '" + ref + "'");
+  folder_ = root_ + "/" + prefix;
+  if (access(folder_.c_str(), F_OK) != 0) {
+    throw UsageError("'" + ref + "' has no folder " + prefix +
+                     ". Run the gate from a folder that both commits have.");
+  }
+}
+
+}  // namespace assay::bench

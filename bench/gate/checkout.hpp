@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+namespace assay::bench {
+
+/// A commit of the current folder's repository, in a temporary git worktree. The user's own files,
+/// index and branches are not touched.
+class Checkout {
+ public:
+  /// Throws UsageError.
+  explicit Checkout(const std::string& ref);
+
+  const std::string& commit() const { return commit_; }
+  const std::string& root() const { return root_; }
+  /// What the current folder is in the user's own checkout.
+  const std::string& folder() const { return folder_; }
+
+ private:
+  /// A process that removes the worktree once its pipe closes, so even if this one is killed.
+  class Janitor {
+   public:
+    Janitor() = default;
+    Janitor(const Janitor&) = delete;
+    Janitor& operator=(const Janitor&) = delete;
+    ~Janitor();
+
+    void start(const std::string& worktree);
+
+   private:
+    pid_t process_ = -1;
+    int pipe_ = -1;
+  };
+
+  std::string commit_;
+  std::string root_;
+  std::string folder_;
+  Janitor janitor_;
+};
+
+}  // namespace assay::bench

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "bench/gate/decision.hpp"
+#include "bench/timing/contest.hpp"
+
+namespace assay::bench {
+
+/// One row of the gate while it is being measured.
+struct Comparison {
+  GateRow row;
+  Contender candidate;
+  Contender baseline;  ///< It has no process if there is none, and the row is only checked.
+  /// The baseline is an earlier form of the candidate, so whatever only it takes has vanished.
+  bool is_successor = false;
+  std::optional<StoredRatio> stored;
+  std::optional<RowDecision> decision;
+  std::vector<double> candidate_seconds;  ///< One for each launch.
+  std::vector<double> baseline_seconds;
+
+  /// Whether both sides can be timed, and there is no verdict yet.
+  bool is_open() const;
+
+  /// Takes the contenders' samples as one more launch.
+  void record_launch();
+
+  /// Nothing if the candidate declines the workload and that is no loss.
+  std::optional<GateRow> result() const;
+};
+
+GateRow row_for(const WorkloadInfo& workload, int threads, const std::string& kernel,
+                GateVerdict verdict = GateVerdict::Undecided, const std::string& note = "");
+
+}  // namespace assay::bench

@@ -1,0 +1,177 @@
+#include "bench/gate/pairing.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "harness/usage_error.hpp"
+
+namespace assay::bench {
+namespace {
+
+using Specs = std::vector<std::string>;
+
+std::string kind_of(const std::string& spec) { return spec.substr(0, spec.find(':')); }
+std::string last_part_of(const std::string& spec) { return spec.substr(spec.rfind(':') + 1); }
+
+/// The same SPEC; or else the same kernel name in another library; or else the only choice.
+std::optional<std::string> counterpart(const std::string& spec, const Specs& choices) {
+  auto found = std::ranges::find(choices, spec);
+  if (found == choices.end()) found = std::ranges::find(choices, last_part_of(spec), last_part_of);
+  if (found != choices.end()) return *found;
+  return choices.size() == 1 ? std::optional(choices.front()) : std::nullopt;
+}
+
+Specs specs_with(const TimingProcess& process, const std::string& op) {
+  Specs specs;
+  for (const KernelInfo& kernel : process.kernels()) {
+    if (kernel.has_op(op)) specs.push_back(kernel.spec);
+  }
+  return specs;
+}
+
+Contender contender_for(TimingProcess& process, const std::string& spec, const std::string& op) {
+  const std::vector<KernelInfo>& kernels = process.kernels();
+  const auto found = std::ranges::find_if(
+      kernels, [&](const KernelInfo& kernel) { return kernel.spec == spec && kernel.has_op(op); });
+  return {.process = &process, .kernel = static_cast<int>(found - kernels.begin())};
+}
+
+class Pairer {
+ public:
+  Pairer(const GateOptions& options, Sides& sides) : options_(options), sides_(sides) {}
+
+  /// Adds today's rows of a workload to `comparisons`, and the baseline's others to `vanished`.
+  void pair(const WorkloadInfo& workload, int threads, bool is_in_suite,
+            std::vector<Comparison>& comparisons, std::vector<GateRow>& vanished) {
+    const BenchRow* stored = stored_row(workload, threads);
+    const Specs choices =
+        options_.stored ? stored_specs(stored) : specs_with(sides_.baseline(), workload.op);
+    std::set<std::string> chosen;
+
+    for (const std::string& spec :
+         is_in_suite ? specs_with(sides_.candidate(), workload.op) : Specs{}) {
+      if (options_.stored && spec == kYardstick) continue;
+      Comparison& comparison = comparisons.emplace_back(Comparison{
+          row_for(workload, threads, spec), contender_for(sides_.candidate(), spec, workload.op)});
+      const std::optional<std::string> old = counterpart(spec, choices);
+      if (old) chosen.insert(*old);
+      if (!old || (stored != nullptr && stored->case_text != workload.case_text)) {
+        comparison.baseline.out = true;
+        comparison.row.note = old ? "The stored row of this name is another case."
+                                  : "The baseline has no such row for this kernel.";
+        continue;
+      }
+      comparison.is_successor = has_successor(*old);
+      comparison.baseline =
+          contender_for(sides_.baseline(), stored != nullptr ? kYardstick : *old, workload.op);
+      if (stored != nullptr) comparison.stored = stored_ratio(*stored, *old);
+    }
+
+    for (const std::string& old : choices) {
+      if (chosen.contains(old) || !has_successor(old)) continue;
+      vanished.push_back(row_for(workload, threads, old, GateVerdict::Vanished,
+                                 is_in_suite ? "This kernel is gone, or no longer has the op."
+                                             : "The suite no longer has this workload."));
+    }
+  }
+
+  /// The baseline's own form of the suite.
+  std::vector<WorkloadInfo> baseline_workloads() {
+    if (!sides_.commit().empty()) {
+      // An error only means that a suite's file is newer than the commit.
+      return sides_.baseline()
+          .try_ask({.action = "workloads", .suite = options_.bench.suite})
+          .workloads;
+    }
+    std::vector<WorkloadInfo> workloads;
+    if (!options_.stored || options_.stored->bench->suite != options_.bench.suite) return workloads;
+    for (const BenchRow& row : options_.stored->bench->rows) {
+      if (std::ranges::count(workloads, row.workload, &WorkloadInfo::name) > 0) continue;
+      workloads.push_back({row.workload, row.family, row.op, row.dtype, row.case_text});
+    }
+    return workloads;
+  }
+
+ private:
+  /// LibTorch has many ops that a plug-in lacks, and that is no loss. An older plug-in's would be.
+  bool has_successor(const std::string& old) const {
+    return std::ranges::count(options_.bench.worker.kernels, kind_of(old), kind_of) > 0;
+  }
+
+  const BenchRow* stored_row(const WorkloadInfo& workload, int threads) const {
+    if (!options_.stored) return nullptr;
+    for (const BenchRow& row : options_.stored->bench->rows) {
+      if (row.workload == workload.name && row.threads == threads) return &row;
+    }
+    return nullptr;
+  }
+
+  /// Those with a usable ratio, without the peers that a bench run adds.
+  Specs stored_specs(const BenchRow* row) const {
+    Specs specs;
+    if (row == nullptr) return specs;
+    for (const KernelTiming& timing : row->timings) {
+      const bool is_usable = timing.speedup && timing.speedup->low > 0 &&
+                             timing.speedup->value > 0 && timing.speedup->high > 0;
+      if (is_usable && !is_peer(timing.kernel, options_.bench)) specs.push_back(timing.kernel);
+    }
+    return specs;
+  }
+
+  static StoredRatio stored_ratio(const BenchRow& row, const std::string& spec) {
+    const Estimate speedup = *std::ranges::find(row.timings, spec, &KernelTiming::kernel)->speedup;
+    return {-std::log(speedup.value), std::log(speedup.high / speedup.low) / 2};
+  }
+
+  const GateOptions& options_;
+  Sides& sides_;
+};
+
+std::vector<std::string> environment_warnings(const Environment& then, const Environment& today) {
+  const auto hardware = [](const Environment& environment) {
+    return environment.cpu + " with " + std::to_string(environment.cores) + " cores and " +
+           environment.target;
+  };
+  std::vector<std::string> warnings;
+  if (hardware(then) != hardware(today)) {
+    warnings.push_back("The hardware differs: the stored report is from " + hardware(then) +
+                       ", and this is " + hardware(today) + ". Ratios to LibTorch may differ too.");
+  }
+  if (then.libtorch != today.libtorch) {
+    warnings.push_back("The stored report's ratios are to LibTorch " + then.libtorch +
+                       ", and this is " + today.libtorch + ".");
+  }
+  return warnings;
+}
+
+}  // namespace
+
+Pairing pair_rows(const GateOptions& options, const std::vector<Workload>& workloads,
+                  Sides& sides) {
+  Pairer pairer(options, sides);
+  Pairing pairing;
+  const std::vector<int> counts = thread_counts(options.bench);
+  std::set<std::string> names;
+  std::size_t rows = 0;
+  for (const Workload& workload : workloads) {
+    names.insert(workload.info.name);
+    std::vector<Comparison>& comparisons = pairing.comparisons.emplace_back();
+    for (const int threads : counts)
+      pairer.pair(workload.info, threads, true, comparisons, pairing.vanished);
+    rows += comparisons.size();
+  }
+  for (const WorkloadInfo& old : pairer.baseline_workloads()) {
+    if (names.contains(old.name) || !options.bench.filter.passes(old)) continue;
+    std::vector<Comparison> none;
+    for (const int threads : counts) pairer.pair(old, threads, false, none, pairing.vanished);
+  }
+  if (rows == 0 && pairing.vanished.empty()) throw UsageError(kNoKernelHasTheOps);
+
+  if (options.stored) {
+    pairing.notes = environment_warnings(options.stored->environment, options.environment);
+  }
+  return pairing;
+}
+
+}  // namespace assay::bench

@@ -1,0 +1,89 @@
+#include "bench/gate/sides.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+
+#include "bench/gate/command.hpp"
+#include "harness/usage_error.hpp"
+
+namespace assay::bench {
+namespace {
+
+constexpr std::string_view kGitPrefix = "git:";
+
+bool has_relative_path(std::string_view spec) {
+  for (const std::string_view kind : {"plugin:", "torch:", "python:"}) {
+    if (spec.starts_with(kind)) return !spec.substr(kind.size()).starts_with('/');
+  }
+  return false;
+}
+
+}  // namespace
+
+Sides::Sides(const GateOptions& options) : candidate_setup_(options.bench.worker) {
+  const bool is_git = options.baseline.starts_with(kGitPrefix);
+  if (!is_git && !options.build_command.empty())
+    throw UsageError("--build needs --baseline git:REF.");
+  if (options.stored) {
+    candidate_setup_.kernels.emplace_back(kYardstick);
+    return;
+  }
+  baseline_setup_ = candidate_setup_;
+  if (is_git) {
+    build(options);
+  } else {
+    baseline_setup_->kernels = {options.baseline};
+  }
+}
+
+void Sides::build(const GateOptions& options) {
+  checkout_.emplace(options.baseline.substr(kGitPrefix.size()));
+  baseline_setup_->folder = checkout_->folder();
+  for (std::string& file : baseline_setup_->known_files) {
+    if (file != "none") file = std::filesystem::absolute(file);
+  }
+
+  std::string command = options.build_command, folder = checkout_->folder();
+  const bool is_assay = access((checkout_->root() + "/core/include/assay").c_str(), F_OK) == 0;
+  if (command.empty() && is_assay) {
+    command = "scripts/build release assay";
+    folder = checkout_->root();
+    baseline_setup_->program = folder + "/build/release/bin/assay";
+  } else {
+    for (const std::string& spec : candidate_setup_.kernels) {
+      if (has_relative_path(spec)) continue;
+      throw UsageError("the kernel '" + spec + "' would be the same code on both sides. Name one " +
+                       "by its path from this folder, as in --kernel plugin:build/libmine.so.");
+    }
+  }
+  if (command.empty()) return;
+  std::fprintf(stderr, "assay: building %s\n", checkout_->commit().c_str());
+  if (!run_command(command, folder, true).succeeded) {
+    throw UsageError("could not build " + options.baseline + " with `" + command +
+                     "`. Its messages are above.");
+  }
+}
+
+void Sides::launch() {
+  baseline_.reset();
+  // Neither side is always the younger process.
+  baseline_starts_first_ = !baseline_starts_first_;
+  if (baseline_setup_ && baseline_starts_first_) baseline_.emplace(*baseline_setup_);
+  candidate_.emplace(candidate_setup_);
+  if (baseline_setup_ && !baseline_starts_first_) baseline_.emplace(*baseline_setup_);
+
+  candidate_->wait_until_started();
+  if (!baseline_) return;
+  try {
+    baseline_->wait_until_started();
+  } catch (const UsageError& error) {
+    throw UsageError(std::string("the baseline: ") + error.what() +
+                     (checkout_ ? "\nIt runs in a fresh checkout, which holds only committed files "
+                                  "and what --build CMD makes."
+                                : "\n--baseline takes a kernel SPEC, git:REF or a report.json."));
+  }
+}
+
+}  // namespace assay::bench

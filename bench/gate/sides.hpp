@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/gate/checkout.hpp"
+#include "bench/gate/run_gate.hpp"
+
+namespace assay::bench {
+
+/// The two sides of a gate, ready to be started any number of times.
+class Sides {
+ public:
+  /// Checks out and builds a git baseline. Throws UsageError.
+  explicit Sides(const GateOptions& options);
+
+  /// Replaces the processes with fresh ones. They stay at the same addresses.
+  void launch();
+  bool alive() { return candidate_ && candidate().alive() && baseline().alive(); }
+
+  TimingProcess& candidate() { return *candidate_; }
+  /// For a stored report this is the candidate's process, which also holds LibTorch as it did when
+  /// the report was made.
+  TimingProcess& baseline() { return baseline_setup_ ? *baseline_ : *candidate_; }
+
+  /// The commit that a git baseline names, or empty.
+  std::string commit() const { return checkout_ ? checkout_->commit() : ""; }
+
+ private:
+  void build(const GateOptions& options);
+
+  std::optional<Checkout> checkout_;
+  WorkerSetup candidate_setup_;
+  std::optional<WorkerSetup> baseline_setup_;
+  std::optional<TimingProcess> candidate_;
+  std::optional<TimingProcess> baseline_;
+  bool baseline_starts_first_ = false;
+};
+
+}  // namespace assay::bench

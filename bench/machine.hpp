@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+namespace assay::bench {
+
+/// The cores that this process may run on.
+int available_cores();
+
+std::int64_t last_level_cache_bytes();
+
+/// Physical memory, or the container's limit if that is lower.
+std::int64_t memory_bytes();
+
+/// A steady clock, in seconds.
+double now();
+
+}  // namespace assay::bench

@@ -1,0 +1,57 @@
+#include "bench/options.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "bench/machine.hpp"
+#include "harness/text.hpp"
+#include "harness/usage_error.hpp"
+
+namespace assay::bench {
+
+std::vector<std::string> peers() {
+  if (std::ranges::count(kernel_forms(), "onednn", &KernelForm::syntax) == 0) return {kYardstick};
+  return {kYardstick, "onednn"};
+}
+
+bool is_peer(const std::string& spec, const BenchOptions& options) {
+  return std::ranges::count(peers(), spec) > 0 &&
+         std::ranges::count(options.worker.kernels, spec) == 0;
+}
+
+std::vector<int> thread_counts(const BenchOptions& options) {
+  std::set<int> counts(options.threads.begin(), options.threads.end());
+  if (counts.empty()) counts = {1, options.suite == "nightly" ? available_cores() : 1};
+  return {counts.begin(), counts.end()};
+}
+
+Layout plan_within_memory(const Workload& workload, const BenchOptions& options) {
+  // The oracle holds about three f64 copies of the operands.
+  constexpr double kOracleBytesPerElement = 24;
+  double needed = 0;
+  for (std::size_t i = 0; i < workload.spec.operand_count(); ++i) {
+    const Operand& operand = workload.spec.operand(i);
+    needed +=
+        kOracleBytesPerElement * operand.numel() + 2.0 * operand.span() * size_of(operand.dtype);
+  }
+  const std::int64_t budget = options.memory_budget.value_or(memory_bytes());
+  if (needed > budget) {
+    throw UsageError(fmt::format("it needs about {:.1f} GB of memory, and the limit is {:.1f}",
+                                 needed * 1e-9, budget * 1e-9));
+  }
+  return plan_layout(workload.spec, last_level_cache_bytes());
+}
+
+std::string replay_command(const std::string& case_text, const std::string& kernel,
+                           const BenchOptions& options) {
+  const Allowances& allowances = options.worker.allowances;
+  std::string command = fmt::format("{} replay {} --kernel {}", shell_quote(options.program_name),
+                                    shell_quote(case_text), shell_quote(kernel));
+  if (allowances.strict) command += " --strict";
+  for (const std::string& name : allowed_names(allowances)) command += " --allow " + name;
+  return command;
+}
+
+}  // namespace assay::bench

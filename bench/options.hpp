@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/timing/timing_process.hpp"
+#include "bench/workloads/suite.hpp"
+
+namespace assay::bench {
+
+/// What to time: the options that `assay bench` and `assay gate` share.
+struct BenchOptions {
+  std::string suite = "quick";
+  WorkloadFilter filter;
+  /// Empty means 1, and for the nightly suite all cores too.
+  std::vector<int> threads;
+  /// Its kernels are those under test.
+  WorkerSetup worker{.kernels = {"cpu"}};
+  std::optional<std::int64_t> memory_budget;  ///< For one row. Nothing means all the memory.
+  std::string program_name = "assay";         ///< For replay lines.
+  /// Told what is about to be done, for a progress line.
+  std::function<void(const std::string&)> progress = [](const std::string&) {};
+};
+
+/// Every speed-up is measured against this kernel.
+inline constexpr const char* kYardstick = "libtorch";
+
+/// The kernels that `assay bench` adds to those under test.
+std::vector<std::string> peers();
+
+/// Whether `spec` is among the peers, and was not asked for by name.
+bool is_peer(const std::string& spec, const BenchOptions& options);
+
+inline constexpr const char* kNoKernelHasTheOps =
+    "no --kernel has the op of any of these workloads. `assay list` shows both.";
+
+/// In rising order, each once.
+std::vector<int> thread_counts(const BenchOptions& options);
+
+/// The layout of a workload's slots. Throws UsageError if they and the oracle's work would not fit
+/// in the memory budget.
+Layout plan_within_memory(const Workload& workload, const BenchOptions& options);
+
+/// A shell command that shows a kernel's fault on a workload.
+std::string replay_command(const std::string& case_text, const std::string& kernel,
+                           const BenchOptions& options);
+
+}  // namespace assay::bench

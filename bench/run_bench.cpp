@@ -1,0 +1,174 @@
+#include "bench/run_bench.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bench/machine.hpp"
+#include "bench/statistics.hpp"
+#include "bench/timing/contest.hpp"
+#include "bench/timing/shared_memory.hpp"
+#include "harness/usage_error.hpp"
+#include "reports/model/bench_summaries.hpp"
+
+namespace assay::bench {
+namespace {
+
+constexpr int kMostRounds = 40;
+constexpr double kSecondsForRounds = 0.4;
+
+/// Times rows, in a process that holds all the kernels and is replaced if one of them kills it.
+class RowTimer {
+ public:
+  explicit RowTimer(const BenchOptions& options)
+      : options_(options), setup_(options.worker), threads_(thread_counts(options)) {
+    for (const std::string& peer : peers()) setup_.kernels.push_back(peer);
+    restart_if_dead();
+  }
+
+  bool has_kernel_under_test(const Workload& workload) const {
+    return std::ranges::any_of(kernels_, [&](const KernelInfo& kernel) {
+      return !is_peer(kernel.spec, options_) && kernel.has_op(workload.info.op);
+    });
+  }
+
+  /// One row for each thread count.
+  std::vector<BenchRow> measure(const Workload& workload) {
+    const Layout layout = plan_within_memory(workload, options_);
+    memory_.grow_to(layout.bytes);
+    fields_.assign(threads_.size(), {});
+    for (int k = 0; k < std::ssize(kernels_); ++k) {
+      if (!kernels_[k].has_op(workload.info.op)) continue;
+      for (std::vector<Contender>& field : fields_) field.push_back({.kernel = k});
+    }
+    return until_no_process_is_lost([&] { return attempt(workload.info, layout); });
+  }
+
+ private:
+  void restart_if_dead() {
+    if (process_ && process_->alive()) return;
+    process_.emplace(setup_).wait_until_started();
+    kernels_ = process_->kernels();
+  }
+
+  std::vector<BenchRow> attempt(const WorkloadInfo& workload, const Layout& layout) {
+    restart_if_dead();
+    process_->ask({.action = "load",
+                   .case_text = workload.case_text,
+                   .memory = memory_.path(),
+                   .layout = layout});
+    const Traffic traffic = process_->ask({.action = "fill"}).traffic;
+
+    std::vector<Contest> contests;
+    for (std::size_t t = 0; t < threads_.size(); ++t) {
+      std::vector<Contender*> contenders;
+      for (Contender& contender : fields_[t]) {
+        contender.process = &*process_;
+        contenders.push_back(&contender);
+      }
+      Contest& contest = contests.emplace_back(contenders, layout, threads_[t], false);
+      contest.warm_up();
+      contest.run_rounds(kFewestForMedianInterval, kMostRounds, kSecondsForRounds);
+    }
+    process_->ask({.action = "swap"});
+    for (Contest& contest : contests) contest.check();
+
+    std::vector<BenchRow> rows;
+    for (std::size_t t = 0; t < threads_.size(); ++t) {
+      const Reply ceiling = process_->ask({.action = "ceiling", .threads = threads_[t]});
+      BenchRow row{workload.name,
+                   workload.family,
+                   workload.op,
+                   workload.dtype,
+                   workload.case_text,
+                   threads_[t],
+                   traffic.read_bytes + traffic.written_bytes,
+                   traffic.working_set_bytes,
+                   ceiling.gigabytes_per_second};
+      for (const Contender& contender : fields_[t]) {
+        row.timings.push_back(timing_of(contender, fields_[t], row));
+      }
+      // The peers alone would make a run that timed nothing of the user's look like a pass.
+      const auto is_a_peer = [&](const KernelTiming& each) {
+        return is_peer(each.kernel, options_);
+      };
+      if (std::ranges::all_of(row.timings, [&](const KernelTiming& each) {
+            return is_a_peer(each) || each.status == TimingStatus::Declined;
+          })) {
+        std::erase_if(row.timings, is_a_peer);
+      }
+      rows.push_back(row);
+    }
+    return rows;
+  }
+
+  KernelTiming timing_of(const Contender& contender, const std::vector<Contender>& field,
+                         const BenchRow& row) const {
+    KernelTiming timing{.kernel = kernels_[contender.kernel].spec};
+    if (const std::optional<Reply>& setback = contender.setback) {
+      timing.note = setback->declined + setback->known_reason;
+      timing.finding = setback->finding;
+      if (timing.finding) timing.replay = replay_command(row.case_text, timing.kernel, options_);
+      timing.status = !setback->declined.empty()         ? TimingStatus::Declined
+                      : !setback->known_reason.empty()   ? TimingStatus::KnownFault
+                      : is_peer(timing.kernel, options_) ? TimingStatus::PeerFault
+                                                         : TimingStatus::Wrong;
+    }
+    if (contender.out) return timing;
+
+    timing.seconds = median_with_interval(contender.samples);
+    timing.gigabytes_per_second = 1e-9 * row.necessary_bytes / timing.seconds->value;
+    timing.ceiling_share = timing.gigabytes_per_second / row.ceiling_gigabytes_per_second;
+    for (const Contender& other : field) {
+      if (&other == &contender || other.out || kernels_[other.kernel].spec != kYardstick) continue;
+      timing.speedup = median_with_interval(paired_ratios(other.samples, contender.samples));
+    }
+    return timing;
+  }
+
+  const BenchOptions& options_;
+  WorkerSetup setup_;
+  std::vector<int> threads_;
+  SharedMemory memory_;
+  std::optional<TimingProcess> process_;
+  std::vector<KernelInfo> kernels_;
+  std::vector<std::vector<Contender>> fields_;  ///< The current row's, for each thread count.
+};
+
+void time_workloads(const BenchOptions& options, BenchResult& result) {
+  std::vector<Workload> workloads = select_workloads(options.suite, options.filter);
+  RowTimer timer(options);
+  std::erase_if(workloads, [&](const Workload& row) { return !timer.has_kernel_under_test(row); });
+  if (workloads.empty()) throw UsageError(kNoKernelHasTheOps);
+  for (std::size_t i = 0; i < workloads.size(); ++i) {
+    const std::string& name = workloads[i].info.name;
+    options.progress(fmt::format("timing {}/{}: {}", i + 1, workloads.size(), name));
+    try {
+      for (BenchRow& row : timer.measure(workloads[i])) result.rows.push_back(std::move(row));
+    } catch (const UsageError& error) {
+      // A user's row needs fixing. A built-in one is only too large for a small machine.
+      if (!is_built_in_suite(options.suite)) {
+        throw UsageError(fmt::format("{}: cannot time {}: {}", options.suite, name, error.what()));
+      }
+      result.notes.push_back(fmt::format("Skipped {}: {}", name, error.what()));
+    }
+  }
+}
+
+}  // namespace
+
+BenchResult run_bench(const BenchOptions& options) {
+  const double start = now();
+  BenchResult result{.suite = options.suite};
+  try {
+    time_workloads(options, result);
+  } catch (const Interrupted&) {
+    result.notes.emplace_back("Interrupted before all workloads were timed.");
+  }
+  std::ranges::stable_sort(result.rows, {}, &BenchRow::threads);
+  result.summaries = summaries_of(result.rows);
+  result.seconds = now() - start;
+  return result;
+}
+
+}  // namespace assay::bench

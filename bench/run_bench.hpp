@@ -1,0 +1,12 @@
+#pragma once
+
+#include "bench/options.hpp"
+#include "reports/model/bench_result.hpp"
+
+namespace assay::bench {
+
+/// Times the kernels beside LibTorch and the other peers. It runs no kernel in this process. After
+/// an interrupt it returns the rows that were finished. Throws UsageError.
+BenchResult run_bench(const BenchOptions& options);
+
+}  // namespace assay::bench

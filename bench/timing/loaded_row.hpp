@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "bench/timing/protocol.hpp"
+#include "bench/timing/shared_memory.hpp"
+#include "harness/known/known_failures.hpp"
+#include "harness/verdict/judge.hpp"
+
+namespace assay::bench {
+
+/// A timing worker's current row. Its inputs are read-only while kernels run, so that one kernel
+/// cannot spoil them for the next.
+class LoadedRow {
+ public:
+  LoadedRow(const Request& load, const Allowances& allowances, const KnownFailures& known);
+
+  Traffic fill();
+  void swap();
+  Reply time(Kernel& kernel, int threads, const Burst& burst);
+  Reply run(Kernel& kernel, int threads);
+  Reply judge(const Kernel& kernel);
+  double ceiling(int threads);
+
+ private:
+  struct Prepared {
+    int threads = 0;
+    std::vector<Launch> slots;
+  };
+
+  /// Calls `use(launches)`, and turns a misfit or whatever the kernel throws into the reply.
+  template <class Use>
+  Reply with_launches(Kernel& kernel, int threads, const Use& use);
+  Reply reply_with(const Kernel& kernel, const std::optional<Finding>& finding) const;
+
+  const Allowances& allowances_;
+  const KnownFailures& known_;
+  Case spec_;
+  Layout layout_;
+  Mapping memory_;
+  std::vector<Call> slots_;
+  Traffic traffic_;
+  std::map<const Kernel*, Prepared> prepared_;
+  std::vector<TensorView> results_;
+  std::optional<Judge> judge_;
+};
+
+}  // namespace assay::bench

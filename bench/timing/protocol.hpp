@@ -1,0 +1,81 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bench/timing/rotation.hpp"
+#include "bench/timing/stopwatch.hpp"
+#include "bench/timing/traffic.hpp"
+#include "bench/workloads/suite.hpp"
+#include "harness/bounds/allowances.hpp"
+#include "reports/model/finding.hpp"
+
+// What `assay bench` and `assay gate` say to `assay timing-worker`: one JSON reply to each request,
+// over a Channel. The gate talks to the workers of earlier releases, so members may be added, with
+// a default that means the old behaviour, but never renamed or changed in meaning.
+namespace assay::bench {
+
+inline constexpr int kProtocolVersion = 1;
+inline constexpr const char* kWorkerSubcommand = "timing-worker";
+inline constexpr int kWorkerDescriptor = 3;
+
+/// Each action reads the members that name it.
+struct Request {
+  /// start:     loads the kernels. It comes first.
+  /// workloads: lists a built-in suite.
+  /// load:      makes a row the current one.
+  /// fill:      writes its inputs.
+  /// time:      times one burst.
+  /// swap:      see swap_first_slots.
+  /// run:       runs a kernel once on the first slot, over poisoned outputs.
+  /// judge:     checks that run.
+  /// ceiling:   measures the filled row's bandwidth ceiling, which destroys its inputs.
+  std::string action;
+
+  int version = kProtocolVersion;        ///< start
+  std::vector<std::string> kernels;      ///< start: SPECs
+  std::vector<std::string> known_files;  ///< start
+  Allowances allowances;                 ///< start
+  std::string suite;                     ///< workloads
+  std::string case_text;                 ///< load
+  std::string memory;                    ///< load: the path of a SharedMemory
+  Layout layout;                         ///< load
+  int kernel = 0;                        ///< time, run, judge: its place in the reply to start
+  int threads = 1;                       ///< time, run, ceiling
+  int cpu = -1;                          ///< time: the one to run on, or -1 for any
+  Burst burst;                           ///< time
+};
+
+struct KernelInfo {
+  std::string spec;
+  std::vector<std::string> ops;
+
+  bool has_op(const std::string& op) const { return std::ranges::count(ops, op) > 0; }
+};
+
+struct Reply {
+  std::string error;               ///< The request could not be carried out: no kernel's fault.
+  std::string declined;            ///< Why the kernel does not take the row.
+  std::optional<Finding> finding;  ///< The kernel is wrong, or it threw.
+  std::string known_reason;        ///< A known-failure list accepts the finding.
+
+  int process_id = 0;                   ///< start
+  std::vector<KernelInfo> kernels;      ///< start
+  std::vector<WorkloadInfo> workloads;  ///< workloads
+  Traffic traffic;                      ///< fill
+  double seconds = 0;                   ///< time: for one call
+  double gigabytes_per_second = 0;      ///< ceiling
+};
+
+std::string encode(const Request& request);
+std::string encode(const Reply& reply);
+
+/// These throw UsageError on a malformed message.
+Request decode_request(std::string_view message);
+Reply decode_reply(std::string_view message);
+
+}  // namespace assay::bench

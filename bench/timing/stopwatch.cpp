@@ -1,0 +1,83 @@
+#include "bench/timing/stopwatch.hpp"
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <exception>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace assay::bench {
+namespace {
+
+class TimeCollector : public benchmark::BenchmarkReporter {
+ public:
+  bool ReportContext(const Context& /*context*/) override { return true; }
+
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      if (run.run_type == Run::RT_Iteration && run.skipped == benchmark::internal::NotSkipped) {
+        seconds_per_call.push_back(run.real_accumulated_time / run.iterations);
+      }
+    }
+  }
+
+  std::vector<double> seconds_per_call;
+};
+
+/// The library takes its defaults from BENCHMARK_* variables, which a user's CI may set for
+/// benchmarks of its own.
+bool initialize() {
+  static std::vector<std::string> words{"assay",
+                                        "--benchmark_list_tests=false",
+                                        "--benchmark_dry_run=false",
+                                        "--benchmark_repetitions=1",
+                                        "--benchmark_min_warmup_time=0",
+                                        "--benchmark_min_time=1x",
+                                        "--benchmark_format=console",
+                                        "--benchmark_out_format=json",
+                                        "--benchmark_out=",
+                                        "--benchmark_perf_counters="};
+  static std::vector<char*> arguments;
+  for (std::string& word : words) arguments.push_back(word.data());
+  int count = static_cast<int>(arguments.size());
+  benchmark::Initialize(&count, arguments.data());
+  return true;
+}
+
+}  // namespace
+
+double time_burst(std::span<const Launch> slots, const Burst& burst) {
+  [[maybe_unused]] static const bool initialized = initialize();
+
+  std::size_t slot = burst.first_slot % slots.size();
+  const auto call = [&] {
+    slots[slot].run();
+    if (++slot == slots.size()) slot = 0;
+  };
+  std::exception_ptr error;
+  const auto loop = [&](benchmark::State& state) {
+    try {
+      for (std::int64_t i = 0; i < burst.warm_calls; ++i) call();
+      for ([[maybe_unused]] auto iteration : state) call();
+    } catch (...) {
+      error = std::current_exception();
+      state.SkipWithError("the kernel threw");
+    }
+  };
+
+  // The library cannot pair the repetitions of two kernels, so each run of it is one sample.
+  benchmark::RegisterBenchmark("burst", loop)->Iterations(burst.calls)->UseRealTime();
+  TimeCollector collector;
+  benchmark::RunSpecifiedBenchmarks(&collector, "burst");
+  benchmark::ClearRegisteredBenchmarks();
+  if (error) std::rethrow_exception(error);
+  if (collector.seconds_per_call.size() != 1) {
+    throw std::runtime_error("Google Benchmark gave no time");
+  }
+  // A coarse clock can read zero, which has no ratio and no logarithm.
+  return std::max(collector.seconds_per_call.front(), 1e-10);
+}
+
+}  // namespace assay::bench

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "harness/kernels/kernel.hpp"
+
+namespace assay::bench {
+
+/// One sample: a run of calls that go round the slots.
+struct Burst {
+  std::int64_t first_slot = 0;  ///< Taken modulo the number of slots.
+  std::int64_t warm_calls = 0;  ///< Untimed, to refill the caches and wake the threads.
+  std::int64_t calls = 1;
+};
+
+/// The wall time of one call, in seconds. Rethrows what the kernel throws.
+double time_burst(std::span<const Launch> slots, const Burst& burst);
+
+}  // namespace assay::bench

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <exception>
+#include <string>
+#include <vector>
+
+#include "bench/timing/protocol.hpp"
+#include "harness/worker/worker.hpp"
+
+namespace assay::bench {
+
+/// Thrown out of any wait once SIGINT or SIGTERM has arrived.
+class Interrupted : public std::exception {};
+
+/// How to start a timing worker.
+struct WorkerSetup {
+  std::string program = "/proc/self/exe";  ///< An `assay`.
+  std::string folder;                      ///< To run it in. Empty means this process's.
+  std::vector<std::string> kernels;
+  std::vector<std::string> known_files;
+  Allowances allowances;
+  double timeout_seconds = 60;  ///< For one burst of a kernel.
+};
+
+/// A running `assay timing-worker`. It is executed, not just forked, so each has an address layout
+/// of its own, and it can be another build.
+class TimingProcess {
+ public:
+  /// Returns at once, so that several can start side by side. Call wait_until_started next.
+  explicit TimingProcess(const WorkerSetup& setup);
+
+  /// Throws UsageError if the kernels cannot be loaded.
+  void wait_until_started();
+
+  const std::vector<KernelInfo>& kernels() const { return kernels_; }
+  bool alive() const { return alive_; }
+
+  /// If the process dies or hangs, that is the reply's finding while it runs a kernel, and its
+  /// error otherwise.
+  Reply try_ask(const Request& request);
+
+  /// Throws UsageError for a reply's error.
+  Reply ask(const Request& request);
+
+  /// Suspends it until the next request. Thread pools spin for a while after their work, which
+  /// would slow another process that is being timed.
+  void pause();
+
+ private:
+  Reply receive(bool runs_kernel);
+  void signal_group(int signal) const;
+
+  Worker worker_;
+  double timeout_seconds_;
+  std::vector<KernelInfo> kernels_;
+  int process_id_ = 0;
+  bool alive_ = true;
+  bool paused_ = false;
+};
+
+}  // namespace assay::bench

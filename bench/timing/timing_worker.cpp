@@ -1,0 +1,127 @@
+#include "bench/timing/timing_worker.hpp"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "bench/timing/loaded_row.hpp"
+#include "bench/workloads/suite.hpp"
+#include "harness/usage_error.hpp"
+#include "harness/worker/worker.hpp"
+
+namespace assay::bench {
+namespace {
+
+/// Keeps the calling thread on one CPU while it lives, unless that is -1.
+class PinnedThread {
+ public:
+  explicit PinnedThread(int cpu) {
+    if (cpu < 0 || sched_getaffinity(0, sizeof allowed_, &allowed_) != 0) return;
+    cpu_set_t only{};
+    CPU_SET(cpu, &only);
+    pinned_ = sched_setaffinity(0, sizeof only, &only) == 0;
+  }
+  PinnedThread(const PinnedThread&) = delete;
+  PinnedThread& operator=(const PinnedThread&) = delete;
+  ~PinnedThread() {
+    if (pinned_) sched_setaffinity(0, sizeof allowed_, &allowed_);
+  }
+
+ private:
+  cpu_set_t allowed_{};
+  bool pinned_ = false;
+};
+
+/// By default malloc hands large blocks back to the system, and a kernel that allocates its results
+/// would be timed on page faults.
+void keep_allocations_warm() {
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+}
+
+class Server {
+ public:
+  Reply answer(const Request& request) {
+    const std::string& action = request.action;
+    if (action == "start") return start(request);
+    if (action == "workloads") return list_workloads(request.suite);
+    if (action == "load") {
+      row_.emplace(request, allowances_, known_);
+      return {};
+    }
+    if (action == "fill") return {.traffic = row_.value().fill()};
+    if (action == "time") {
+      const PinnedThread pin(request.cpu);
+      return row_.value().time(*kernels_.at(request.kernel), request.threads, request.burst);
+    }
+    if (action == "swap") {
+      row_.value().swap();
+      return {};
+    }
+    if (action == "run") return row_.value().run(*kernels_.at(request.kernel), request.threads);
+    if (action == "judge") return row_.value().judge(*kernels_.at(request.kernel));
+    if (action == "ceiling") return {.gigabytes_per_second = row_.value().ceiling(request.threads)};
+    throw UsageError("this assay does not know the timing request '" + action + "'");
+  }
+
+ private:
+  Reply start(const Request& request) {
+    if (request.version != kProtocolVersion) {
+      throw UsageError("this assay speaks version " + std::to_string(kProtocolVersion) +
+                       " of the timing protocol, not " + std::to_string(request.version));
+    }
+    allowances_ = request.allowances;
+    known_ = load_known_failures(request.known_files);
+    kernels_ = load_kernels(request.kernels);
+
+    Reply reply{.process_id = getpid()};
+    for (const auto& kernel : kernels_) {
+      KernelInfo& info = reply.kernels.emplace_back(KernelInfo{kernel->spec()});
+      for (const OpDefinition& op : all_ops()) {
+        if (kernel->support(op)) info.ops.push_back(op.name);
+      }
+    }
+    return reply;
+  }
+
+  static Reply list_workloads(const std::string& suite) {
+    Reply reply;
+    for (const Workload& workload : load_suite(suite)) reply.workloads.push_back(workload.info);
+    return reply;
+  }
+
+  Allowances allowances_;
+  KnownFailures known_;
+  Kernels kernels_;
+  std::optional<LoadedRow> row_;
+};
+
+}  // namespace
+
+void serve_timing_requests() {
+  struct stat status{};
+  if (fstat(kWorkerDescriptor, &status) != 0 || !S_ISSOCK(status.st_mode)) {
+    throw UsageError("this command is only for `assay bench` and `assay gate` to start");
+  }
+  // A kernel's own child process would otherwise keep the socket open after a crash.
+  fcntl(kWorkerDescriptor, F_SETFD, FD_CLOEXEC);
+  keep_allocations_warm();
+
+  const Channel channel(kWorkerDescriptor);
+  Server server;
+  while (const std::optional<std::string> message = channel.receive()) {
+    Reply reply;
+    try {
+      reply = server.answer(decode_request(*message));
+    } catch (const std::exception& error) {
+      reply.error = error.what();
+    }
+    if (!channel.send(encode(reply))) return;
+  }
+}
+
+}  // namespace assay::bench

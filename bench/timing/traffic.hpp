@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "harness/case/call.hpp"
+
+// How much memory a call has to move. An op that reads all its inputs needs no entry here.
+namespace assay::bench {
+
+struct Traffic {
+  std::int64_t read_bytes = 0;  ///< By one call, on average.
+  std::int64_t written_bytes = 0;
+  std::int64_t working_set_bytes = 0;  ///< The distinct bytes of all the calls together.
+};
+
+/// Whether `input` is a table, of which the op reads only the rows that its indices name.
+bool is_table(const Case& spec, const Operand& input);
+
+/// Whether `input` picks the rows of a table.
+bool is_table_index(const Case& spec, const Operand& input);
+
+/// Inputs and outputs count once each. A table counts for the rows that are looked up: each time
+/// where they are computed with, and once where they are only copied.
+Traffic measure_traffic(std::span<const Call> calls);
+
+}  // namespace assay::bench

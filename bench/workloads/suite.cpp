@@ -1,0 +1,98 @@
+#include "bench/workloads/suite.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "bench/workloads/families.hpp"
+#include "harness/case/case_text.hpp"
+#include "harness/ops/op_definition.hpp"
+#include "harness/text.hpp"
+#include "harness/usage_error.hpp"
+
+namespace assay::bench {
+namespace {
+
+/// The name is the op, then `shape`, then the dtype, then `detail`.
+Workload make_workload(Case spec, const std::string& family, const std::string& shape,
+                       const std::string& detail) {
+  const std::string dtype(name_of(spec.dtype()));
+  const std::string name =
+      fmt::format("{} {} {}{}{}", spec.op->name, shape, dtype, detail.empty() ? "" : " ", detail);
+  return {{name, family, spec.op->name, dtype, to_string(spec)}, std::move(spec)};
+}
+
+std::vector<Workload> built_in_suite(bool only_quick) {
+  std::vector<Workload> workloads;
+  for (const auto families_of : {bag_families, softmax_families, reduce_families,
+                                 broadcasted_reduce_families, select_families}) {
+    for (const Family& family : families_of()) {
+      for (const Row& row : family.rows) {
+        if (only_quick && !row.is_quick) continue;
+        workloads.push_back(
+            make_workload(parse_case(row.case_text), family.name, row.shape, row.detail));
+      }
+    }
+  }
+  return workloads;
+}
+
+std::vector<Workload> suite_from_file(const std::string& path) {
+  if (access(path.c_str(), F_OK) != 0) {
+    throw UsageError(fmt::format(
+        "there is no file '{}'. --suite takes quick, nightly or a file of case strings.", path));
+  }
+  std::vector<Workload> workloads;
+  std::set<std::string> seen;
+  for (const Case& spec : read_case_file(path)) {
+    const std::string text = to_string(spec);
+    if (spec.expect_error) {
+      throw UsageError(fmt::format("{}: a case with expect=error cannot be timed: {}", path, text));
+    }
+    if (!seen.insert(text).second) continue;
+    // A checksum and not the line number, so that a row keeps its history when the file is edited.
+    const Dims sizes = spec.inputs.empty() ? Dims{} : spec.inputs.front().sizes;
+    workloads.push_back(make_workload(spec, spec.op->name, shape_text(sizes),
+                                      fmt::format("#{:08x}", stable_hash(text) >> 32U)));
+  }
+  if (workloads.empty()) throw UsageError(path + " holds no case.");
+  return workloads;
+}
+
+template <class List, class Item>
+bool is_empty_or_has(const List& list, const Item& item) {
+  return list.empty() || std::ranges::count(list, item) > 0;
+}
+
+}  // namespace
+
+bool WorkloadFilter::passes(const WorkloadInfo& workload) const {
+  const auto is_in_name = [&](const std::string& part) {
+    return workload.name.find(part) != std::string::npos ||
+           workload.family.find(part) != std::string::npos;
+  };
+  return is_empty_or_has(ops, workload.op) &&
+         is_empty_or_has(dtypes, parse_dtype(workload.dtype)) &&
+         (name_parts.empty() || std::ranges::any_of(name_parts, is_in_name));
+}
+
+bool is_built_in_suite(const std::string& suite) { return suite == "quick" || suite == "nightly"; }
+
+std::vector<Workload> load_suite(const std::string& suite) {
+  return is_built_in_suite(suite) ? built_in_suite(suite == "quick") : suite_from_file(suite);
+}
+
+std::vector<Workload> select_workloads(const std::string& suite, const WorkloadFilter& filter) {
+  std::vector<Workload> workloads = load_suite(suite);
+  std::erase_if(workloads, [&](const Workload& workload) { return !filter.passes(workload.info); });
+  if (workloads.empty()) {
+    throw UsageError(fmt::format(
+        "no workload of the suite '{}' passes --op, --dtype and --workload. {}", suite,
+        suite == "quick" ? "Try --suite nightly, which has more." : "Loosen one of them."));
+  }
+  return workloads;
+}
+
+}  // namespace assay::bench

@@ -1,0 +1,94 @@
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
+
+#include "bench/gate/run_gate.hpp"
+#include "bench/machine.hpp"
+#include "cli/timing_flags.hpp"
+#include "fuzz/fuzz.hpp"
+#include "harness/usage_error.hpp"
+#include "harness/worker/interrupt.hpp"
+#include "reports/files.hpp"
+
+namespace assay::cli {
+namespace {
+
+struct GateFlags {
+  TimingFlags timing;
+  bench::GateOptions gate;
+  std::uint64_t cases_per_op = 200;
+};
+
+/// A bare 5 or 0.05 could be meant either way.
+double parse_threshold(const std::string& text) {
+  double percent = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), percent);
+  if (std::string_view(end) == "%" && percent > 0 && std::isfinite(percent)) return percent / 100;
+  throw UsageError("--threshold cannot be '" + text + "'. Give a percentage above 0, such as 5%.");
+}
+
+/// The workloads alone would pass a kernel that a tuning has broken for every other shape. The seed
+/// is fixed, so that a change is not failed for a fault that only its luck has turned up.
+FuzzResult fuzz_briefly(const GateFlags& flags, const bench::BenchOptions& bench) {
+  fuzz::FuzzOptions options{.judging = flags.timing.judging,
+                            .dtypes = bench.filter.dtypes,
+                            .cases_per_op = flags.cases_per_op,
+                            .jobs = bench::available_cores(),
+                            .on_progress = bench.progress};
+  options.judging.kernels = bench.worker.kernels;
+  for (const bench::Workload& workload : bench::select_workloads(bench.suite, bench.filter)) {
+    if (std::ranges::count(options.ops, workload.info.op) == 0)
+      options.ops.push_back(workload.info.op);
+  }
+  return fuzz::run(options);
+}
+
+void check_then_time(const GateFlags& flags, Report& report) {
+  ProgressLine progress;
+  bench::GateOptions options = flags.gate;
+  options.bench = bench_options(flags.timing, progress);
+  options.environment = report.environment;
+  if (options.baseline.ends_with(".json")) options.stored = reports::read_report(options.baseline);
+
+  if (flags.cases_per_op > 0) report.fuzz = fuzz_briefly(flags, options.bench);
+  if (report.fuzz && !report.fuzz->failures.empty()) {
+    report.fuzz->notes.emplace_back("Nothing was timed, since a kernel is wrong.");
+  } else if (!interrupted()) {
+    report.gate = bench::run_gate(options);
+  }
+}
+
+}  // namespace
+
+Action define_gate(CLI::App& command) {
+  const auto flags = std::make_shared<GateFlags>();
+  bench::GateOptions& gate = flags->gate;
+  command.footer(
+      "Example:\n  assay gate --baseline git:main --build 'make' --kernel plugin:build/libmine.so");
+  command.add_option("--baseline", gate.baseline, "Another kernel, a commit, or a stored report")
+      ->type_name("SPEC|git:REF|REPORT.json")
+      ->required();
+  command.add_option("--build", gate.build_command, "Builds your kernels in a checkout of REF")
+      ->type_name("CMD");
+  command
+      .add_option_function<std::string>(
+          "--threshold",
+          [&gate](const std::string& text) { gate.threshold = parse_threshold(text); },
+          "The slowdown that counts as a regression. By default 5%")
+      ->type_name("PERCENT");
+  add_duration_flag(command, "--time", gate.seconds,
+                    "How long to sample undecided rows. By default 30s, and 3s more for each row");
+  command.add_option("--cases", flags->cases_per_op, "Fuzz cases for each op before timing, or 0")
+      ->type_name("N")
+      ->check(CLI::Range(std::int64_t{0}, std::int64_t{1} << 50).description(""))
+      ->capture_default_str();
+  add_timing_flags(command, flags->timing);
+
+  return [flags](Report& report) {
+    prepare_out_folder(flags->timing.out);
+    check_then_time(*flags, report);
+    return finish(report, flags->timing.out);
+  };
+}
+
+}  // namespace assay::cli

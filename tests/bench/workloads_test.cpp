@@ -1,0 +1,126 @@
+#include <gtest/gtest.h>
+
+#include <map>
+#include <set>
+
+#include "assay/elements.hpp"
+#include "bench/timing/rotation.hpp"
+#include "bench/timing/shared_memory.hpp"
+#include "bench/timing/traffic.hpp"
+#include "bench/workloads/suite.hpp"
+#include "harness/case/case_text.hpp"
+#include "harness/memory/workspace.hpp"
+#include "harness/ops/op_definition.hpp"
+
+namespace assay::bench {
+namespace {
+
+constexpr std::int64_t kCacheBytes = 1 << 16;
+
+struct FilledRow {
+  explicit FilledRow(const std::string& text)
+      : spec(parse_case(text)), layout(plan_layout(spec, kCacheBytes)) {
+    memory.grow_to(layout.bytes);
+    mapping.emplace(memory.path(), layout.bytes);
+    slots = lay_out(spec, layout, mapping->data());
+    fill_slots(spec, slots);
+  }
+
+  Case spec;
+  Layout layout;
+  SharedMemory memory;
+  std::optional<Mapping> mapping;
+  std::vector<Call> slots;
+};
+
+std::vector<double> values_of(const TensorView& view) {
+  std::vector<double> values(view.numel());
+  for (std::int64_t i = 0; i < view.numel(); ++i) values[i] = real_at(view, i);
+  return values;
+}
+
+TEST(Suites, CoverEveryOpAndGiveEachFamilyItsAwkwardRows) {
+  std::set<std::string> names;
+  std::map<std::string, int> misaligned, tiny;
+  for (const Workload& workload : load_suite("nightly")) {
+    EXPECT_TRUE(names.insert(workload.info.name).second) << workload.info.name;
+    const Operand& data = workload.spec.inputs.front();
+    misaligned[workload.info.family] += data.byte_offset != 0 ? 1 : 0;
+    std::int64_t most_elements = 0;
+    for (std::size_t i = 0; i < workload.spec.operand_count(); ++i) {
+      most_elements = std::max(most_elements, workload.spec.operand(i).numel());
+    }
+    tiny[workload.info.family] += most_elements < 1000 ? 1 : 0;
+  }
+  for (const auto& [family, count] : misaligned) EXPECT_GT(count, 0) << family;
+  for (const auto& [family, count] : tiny) EXPECT_GT(count, 0) << family;
+
+  std::set<std::string> quick_ops, quick_families;
+  for (const Workload& workload : load_suite("quick")) {
+    quick_ops.insert(workload.info.op);
+    quick_families.insert(workload.info.family);
+  }
+  for (const OpDefinition& op : all_ops()) EXPECT_TRUE(quick_ops.contains(op.name)) << op.name;
+  EXPECT_EQ(quick_families.size(), tiny.size());
+}
+
+TEST(Suites, GiveEachMisalignedRowAnAlignedTwin) {
+  std::set<std::string> names;
+  for (const Workload& workload : load_suite("nightly")) names.insert(workload.info.name);
+  for (const std::string& name : names) {
+    EXPECT_TRUE(names.contains(name.substr(0, name.find(" misaligned")))) << name;
+  }
+}
+
+TEST(Rotation, EndsWithTheValuesThatReplayWouldUse) {
+  for (const char* text : {"softmax_backward grad=f32[3,5]+4:normal(1,0,1) "
+                           "output=f32[3,5]:normal(2,0,1):forward dim=1",
+                           "embedding_bag weight=f32[50,4]:normal(1,0,1) indices=i64[20]:index(2) "
+                           "offsets=i64[4]:even"}) {
+    const FilledRow row(text);
+    Workspace workspace;
+    const Call& replayed = workspace.load(row.spec);
+    EXPECT_NE(values_of(row.slots[0].inputs[1]), values_of(replayed.inputs[1]));
+    swap_first_slots(row.slots);
+    for (std::size_t i = 0; i < replayed.inputs.size(); ++i) {
+      EXPECT_EQ(values_of(row.slots[0].inputs[i]), values_of(replayed.inputs[i]));
+      EXPECT_EQ(reinterpret_cast<std::uintptr_t>(row.slots[0].inputs[i].data) % kBaseAlignment,
+                row.spec.inputs[i].byte_offset);
+    }
+  }
+}
+
+TEST(Rotation, ReachesMoreOfALargeTableThanTheCacheHolds) {
+  const FilledRow row(
+      "embedding_bag weight=f32[10000,64]:normal(1,0,1) indices=i64[32]:index(2) "
+      "offsets=i64[1]:even");
+  EXPECT_EQ(row.slots.front().inputs[0].data, row.slots.back().inputs[0].data);
+  EXPECT_GT(measure_traffic(row.slots).working_set_bytes, 3 * kCacheBytes);
+}
+
+TEST(Rotation, CopiesTheTableWhenTheIndicesCannotVary) {
+  const FilledRow row("embedding_bag weight=f32[4,2]:normal(1,0,1) indices=i64[1,4]:[0,1,1,3]");
+  EXPECT_NE(values_of(row.slots[0].inputs[0]), values_of(row.slots[1].inputs[0]));
+  EXPECT_EQ(values_of(row.slots[0].inputs[1]), values_of(row.slots[1].inputs[1]));
+}
+
+TEST(Traffic, CountsOnlyWhatACallMustMove) {
+  const auto traffic_of = [](const char* text) { return measure_traffic(FilledRow(text).slots); };
+
+  const Traffic dense = traffic_of("sum self=f16[10,20]s[0,1]:normal(1,0,1) dim=[1]");
+  EXPECT_EQ(dense.read_bytes, 20 * 2);
+  EXPECT_EQ(dense.written_bytes, 10 * 2);
+  EXPECT_EQ(dense.working_set_bytes, 2 * 60);
+
+  // Three rows of 40 bytes are added, since the fourth is padding.
+  EXPECT_EQ(traffic_of("embedding_bag weight=f32[9,10] indices=i32[1,4]:[0,1,1,3] padding_idx=3")
+                .read_bytes,
+            3 * 40 + 4 * 4);
+  // Two distinct rows are copied.
+  EXPECT_EQ(traffic_of("group_index_select_dim0 input_group=f32[9,10] indices_group=i32[3]:[1,1,3]")
+                .read_bytes,
+            2 * 40 + 3 * 4);
+}
+
+}  // namespace
+}  // namespace assay::bench
