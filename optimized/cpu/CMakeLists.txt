@@ -13,6 +13,8 @@ assay_add_library(cpu
   dense/staging.cpp)
 target_include_directories(assay_cpu PUBLIC include PRIVATE .)
 target_link_libraries(assay_cpu PUBLIC assay::core PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX)
+# The one-lane fallback with every compiler: Highway's other one gives 0 for a division by zero.
+target_compile_definitions(assay_cpu PRIVATE HWY_BROKEN_EMU128=1)
 # Only a written MulAdd may fuse: otherwise two copies of one loop could round differently.
 target_compile_options(assay_cpu PRIVATE -ffp-contract=off)
 add_subdirectory(indexed)

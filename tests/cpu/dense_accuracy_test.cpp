@@ -79,7 +79,7 @@ TEST_P(DenseKernels, AMillionEqualTermsSumWithinTheStrictBound) {
 TEST_P(DenseKernels, LongMaskedSoftmaxIsRightForAnyThreadCount) {
   constexpr std::int64_t kCount = 400000;
   std::vector<float> x(kCount, -HUGE_VALF);
-  for (std::int64_t i = kCount / 2; i < kCount; ++i) x[i] = 1000 + (i % 997) / 256.0F + i / 65536;
+  for (std::int64_t i = kCount / 2; i < kCount; ++i) x[i] = 1000 + (i % 997 + i) / 65536.0F;
   for (const std::int64_t width : {1, 40}) {
     const Dims sizes{kCount / width, width};
     std::vector<float> y(kCount);
