@@ -22,6 +22,22 @@ function(assay_configure_target target)
   endif()
 endfunction()
 
+# assay_unify_folders(TARGET FOLDER...) compiles the sources of each FOLDER as one unit. Most of the
+# build's time goes into headers that a folder's files share, LibTorch's above all.
+function(assay_unify_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    if(NOT folder)
+      set(folder top)
+    endif()
+    if(folder IN_LIST ARGN)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+    endif()
+  endforeach()
+endfunction()
+
 # assay_add_library(NAME SOURCE...) makes the static library assay_NAME, also called assay::NAME.
 function(assay_add_library name)
   add_library(assay_${name} STATIC ${ARGN})

@@ -42,3 +42,7 @@ assay_add_library(fuzz
 target_link_libraries(assay_fuzz
   PUBLIC assay::harness rapidcheck
   PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+assay_unify_folders(assay_fuzz top edit generate search shrink trial)
+
+# Messages are few, and the JSON library is slow to optimise.
+set_source_files_properties(search/messages.cpp PROPERTIES COMPILE_OPTIONS -O0)

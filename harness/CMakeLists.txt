@@ -58,6 +58,8 @@ if(dnnl_FOUND)
   set_source_files_properties(kernels/registry.cpp PROPERTIES COMPILE_DEFINITIONS ASSAY_HAS_ONEDNN)
 endif()
 
+assay_unify_folders(assay_harness bounds case kernels known libtorch memory verdict worker)
+
 # Stored cases must give the same values on machines with and without fused multiply-add.
 set_source_files_properties(case/pattern_steps.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # They run once, and the JSON and TOML parsers are slow to optimise.

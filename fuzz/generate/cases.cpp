@@ -16,7 +16,7 @@ namespace {
 
 /// A medium case costs as much as some fifty small ones, so this gives each about half of the time.
 constexpr std::uint64_t kMediumPeriod = 48;
-/// A Huge case takes seconds, and a stretched span microseconds.
+/// A Huge case takes seconds, and a stretched span microseconds, so those come first.
 constexpr std::uint64_t kHugePeriod = 64;
 constexpr int kMaxAttempts = 200;
 
@@ -24,7 +24,7 @@ Scale draw_scale(Draw& draw, const Recipe& recipe, std::uint64_t index) {
   if (recipe.tier == Tier::Large) {
     const Support& support = recipe.support;
     const bool no_strides = support.needs_contiguous_inputs && support.needs_contiguous_outputs;
-    return index % kHugePeriod == 0 || no_strides ? Scale::Huge : Scale::Small;
+    return index % kHugePeriod == kHugePeriod - 1 || no_strides ? Scale::Huge : Scale::Small;
   }
   // Drawn and not counted off, so that every shard gets its share.
   const bool medium = recipe.tier == Tier::Medium ||

@@ -99,6 +99,12 @@ bool has_invalid_inputs(Case& spec) {
 
 }  // namespace
 
+bool has_work(const Case& spec) {
+  return !spec.outputs.empty() && std::ranges::all_of(spec.outputs, [&](const Operand& output) {
+    return output.numel() > 0 || output.name != spec.outputs.front().name;
+  });
+}
+
 bool break_one_thing(Draw& draw, Case& spec) {
   if (spec.inputs.empty()) return false;
   const Strategy& strategy = strategy_for(*spec.op);
@@ -115,7 +121,7 @@ bool break_one_thing(Draw& draw, Case& spec) {
     default: changed = drop_input(spec, input);
   }
   spec.expect_error = true;
-  return changed && has_invalid_inputs(spec);
+  return changed && has_invalid_inputs(spec) && has_work(spec);
 }
 
 }  // namespace assay::fuzz

@@ -101,12 +101,14 @@ Steps draw_integers(Draw& draw, DType dtype) {
             {"sprinkle", {draw.seed(), draw.one_of({0.0, 0.9, 1.0}), common}}};
   }
   const double limit = std::ldexp(1, 8 * static_cast<int>(size_of(dtype)) - 1);
-  switch (draw.weighted({4, 3, 2, 2, 1})) {
+  switch (draw.weighted({4, 3, 2, 2, 2, 1})) {
     case 0: return {{"bits", {seed}}};
     case 1: return {{"ints", {seed, -9, 9}}};
     case 2:
       return draw.percent(50) ? Steps{{"ints", {seed, -120, -1}}} : Steps{{"ints", {seed, 1, 120}}};
     case 3: return {{"pick", {seed, 1, -1, 1, 3}}};
+    // Neighbours that a float of the same width cannot tell apart.
+    case 4: return {{"ints", {seed, -9, 9}}, {"add", {draw_sign(draw) * limit / 2}}};
     default: return {{"pick", {seed, -limit, draw.percent(50) ? -limit : limit - 1}}};
   }
 }

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "fuzz/edit/layout.hpp"
+#include "fuzz/generate/invalid.hpp"
 #include "fuzz/ops/strategy.hpp"
 #include "fuzz/shrink/features.hpp"
 #include "fuzz/trial/examiner.hpp"
@@ -19,6 +20,8 @@ namespace {
 
 /// Larger inputs stay patterns, because each candidate would take too long to write out and read.
 constexpr std::int64_t kMostLiterals = 150000;
+/// Up to this size an attempt costs next to nothing.
+constexpr std::int64_t kFewElements = 300;
 /// Longer case strings are given as patterns if that is at all possible.
 constexpr std::size_t kReadableLength = 1500;
 /// Runs of each length that are tried along an axis, or among an input's values.
@@ -35,6 +38,15 @@ bool has_literals(const Case& spec) {
                              [](const Operand& o) { return o.values.literals.has_value(); });
 }
 
+/// Whether no value stands out, so that it cannot matter which positions are erased.
+bool has_plain_patterns(const Case& spec) {
+  return std::ranges::all_of(spec.inputs, [](const Operand& input) {
+    const Values& values = input.values;
+    return !values.literals &&
+           (values.steps.empty() || (values.steps.size() == 1 && !has_seed(values.steps.front())));
+  });
+}
+
 std::int64_t floor_to_power_of_two(std::int64_t value) {
   return static_cast<std::int64_t>(
       std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 0))));
@@ -47,6 +59,12 @@ int complexity(double value) {
   return std::abs(value) < 10 && value == std::round(value) ? 2 : 3;
 }
 
+std::vector<Edit> feature_removals(const Case& spec) {
+  std::vector<Edit> edits;
+  for (Feature& feature : removable_features(spec)) edits.push_back(std::move(feature.remove));
+  return edits;
+}
+
 class Shrinker {
  public:
   Shrinker(Case original, const StillFails& still_fails)
@@ -56,12 +74,13 @@ class Shrinker {
 
   Case run() {
     until_stuck([&] { shrink_structure(), simplify_patterns(); });
-    if (input_elements(best_) > kMostLiterals) return best_;
+    if (input_elements(best_) > (has_plain_patterns(best_) ? kFewElements : kMostLiterals))
+      return best_;
 
     const Case patterned = best_;
     // The same case in other words, so it needs no run.
     best_ = with_literals(best_);
-    until_stuck([&] { shrink_structure(), simplify_literals(); });
+    until_stuck([&] { shrink_structure(), simplify_literals(), shrink_with_other_values(); });
     const bool unreadable =
         to_string(best_).size() > std::max(kReadableLength, to_string(patterned).size());
     return unreadable && 2 * input_elements(best_) > input_elements(patterned) ? patterned : best_;
@@ -82,6 +101,7 @@ class Shrinker {
         refit_outputs(candidate) == (candidate.expect_error && !broken_by_values_)) {
       return false;
     }
+    if (candidate.expect_error && !has_work(candidate)) return false;
     if (!tried_.insert(std::hash<std::string>()(to_string(candidate))).second) return false;
     const std::optional<bool> fails = still_fails_(candidate);
     out_of_time_ = !fails.has_value();
@@ -129,11 +149,7 @@ class Shrinker {
       shrink_axis(strategy, axis);
     }
     if (strategy.simplifications) attempt_each(strategy.simplifications);
-    attempt_each([](const Case& spec) {
-      std::vector<Edit> edits;
-      for (Feature& feature : removable_features(spec)) edits.push_back(std::move(feature.remove));
-      return edits;
-    });
+    attempt_each(feature_removals);
     for (std::size_t i = 0; i < best_.operand_count(); ++i) shrink_layout(i);
   }
 
@@ -199,6 +215,33 @@ class Shrinker {
     }
   }
 
+  /// A rounding fault shows on some values and not on others, so a smaller case may need new ones.
+  void shrink_with_other_values() {
+    constexpr int kDraws = 8;
+    if (input_elements(best_) > kFewElements) return;
+    std::vector<Edit> edits = feature_removals(best_);
+    for (const Axis& axis : strategy_for(*best_.op).axes(best_)) {
+      for (const std::int64_t kept : {std::int64_t{1}, axis.extent / 2, axis.extent - 1}) {
+        if (kept <= 0 || kept >= axis.extent) continue;
+        edits.emplace_back([=](Case& target) { axis.erase(target, kept, axis.extent); });
+      }
+    }
+    for (const Edit& edit : edits) {
+      for (int seed = 0; seed < kDraws; ++seed) {
+        const auto redraw = [&](Case& target) {
+          edit(target);
+          for (std::size_t i = 0; i < target.inputs.size(); ++i) {
+            Values& values = target.inputs[i].values;
+            if (holds_indices(target, i) || !values.literals) continue;
+            values.steps = {{"normal", {static_cast<double>(seed + kDraws * i), 0, 3}}};
+          }
+          target = with_literals(target);
+        };
+        if (attempt(redraw)) return;
+      }
+    }
+  }
+
   void simplify_literals() {
     for (std::size_t i = 0; i < best_.inputs.size(); ++i) {
       if (!best_.inputs[i].values.literals) continue;
@@ -257,7 +300,8 @@ Case with_literals(const Case& spec) {
   Case inputs_only = spec;
   inputs_only.outputs.clear();
   for (Operand& input : inputs_only.inputs) input.values.forward = false;
-  Workspace workspace;
+  // Kept, because mapping guarded buffers costs more than filling small ones.
+  static Workspace workspace;
   const Call& call = workspace.load(inputs_only);
 
   Case literal = spec;

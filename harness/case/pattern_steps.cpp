@@ -133,6 +133,13 @@ Stage<Number> make_edit_stage(const Step& step, std::uint64_t seed, std::int64_t
     });
   }
   const auto value = to_number<Number>(a.back());
+  if (step.name == "add") {
+    return each<Number>(seed, [value](int64_t, uint64_t, Number old) {
+      // Integers wrap, and keep the low bits that a double would lose.
+      using Sum = std::conditional_t<std::is_integral_v<Number>, uint64_t, double>;
+      return static_cast<Number>(static_cast<Sum>(old) + static_cast<Sum>(value));
+    });
+  }
   if (step.name == "sprinkle") {
     return each<Number>(seed, [&a, value](int64_t, uint64_t bits, Number old) {
       return unit_interval(bits) < a[1] ? value : old;

@@ -33,6 +33,7 @@ constexpr std::array kSteps{
     StepSyntax{"bits", "s", "(SEED)"},
     StepSyntax{"pick", "sx+", "(SEED,VALUE,...)"},
     StepSyntax{"ramp", "ff", "(START,STEP)"},
+    StepSyntax{"add", "f", "(VALUE)"},
     StepSyntax{"shift", "spf", "(SEED,PERIOD,AMPLITUDE)"},
     StepSyntax{"sprinkle", "sfx", "(SEED,SHARE,VALUE)"},
     StepSyntax{"mask", "pwwx", "(PERIOD,BEGIN,END,VALUE)"},

@@ -25,6 +25,7 @@ void add_operand_traits(const Operand& operand, Traits& traits) {
   add("numel", operand.numel());
   add("bytes_per_element", size_of(operand.dtype));
   add("strided", operand.view().is_contiguous() ? 0 : 1);
+  add("odd_strides", operand.strides == contiguous_strides(operand.sizes) ? 0 : 1);
   add("misaligned", operand.byte_offset != 0 ? 1 : 0);
 }
 
@@ -78,7 +79,8 @@ std::vector<std::string> trait_names(const OpDefinition& op) {
     for (const char* suffix : suffixes) names.push_back(fmt::format("{}{}", name, suffix));
   };
   const auto add_tensor = [&](std::string_view name) {
-    add_each(name, {"", ".rank", ".numel", ".bytes_per_element", ".strided", ".misaligned"});
+    add_each(name, {"", ".rank", ".numel", ".bytes_per_element", ".strided", ".odd_strides",
+                    ".misaligned"});
   };
   for (const Parameter& parameter : op.parameters) {
     names.push_back(fmt::format("invalid.{}", parameter.name));

@@ -51,8 +51,6 @@ at::Tensor sum_in_pieces(const Reduce& op, DimMask dims) {
 /// A reduced tensor with size 1 in each reduced dim, so that it broadcasts against the input.
 at::Tensor with_kept_dims(const at::Tensor& reduced, const ReduceBackward& op) {
   const DimMask dims = dim_mask(op.dim, op.input_sizes.size());
-  TORCH_CHECK(Dims(reduced.sizes()) == reduced_sizes(op.input_sizes, dims, op.keepdim),
-              "the shape ", reduced.sizes(), " is not that of the result");
   return reduced.reshape(to_vector(reduced_sizes(op.input_sizes, dims, true)));
 }
 
@@ -134,6 +132,8 @@ Native native(const Reduce& op) {
 }
 
 Native native(const ReduceBackward& op) {
+  // Broadcasting in the compositions below would hide a bad shape, which is no fault of LibTorch's.
+  validate(op);
   const at::Tensor grad = with_kept_dims(wrap(op.grad), op);
   at::Tensor out = wrap(op.grad_input);
   if (op.reduction == Reduction::Sum) return in_place([=] { out.copy_(grad); });
@@ -156,9 +156,9 @@ Native native(const BroadcastedReduce& op) {
 }
 
 Native native(const BroadcastedReduceBackward& op) {
+  validate(op);
   return in_place([reduction = op.reduction, grad = wrap(op.grad), x = wrap(op.self), dim = op.dim,
                    out = wrap(op.grad_input)] {
-    TORCH_CHECK(grad.sizes() == x.sizes() && grad.dtype() == x.dtype(), "grad does not match self");
     // A sum or mean is a single ATen op, which accumulates in f32 by itself.
     const bool composed = reduction != Reduction::Sum && reduction != Reduction::Mean;
     out.copy_(composed ? broadcasted_gradient(reduction, widen(grad), widen(x), dim)

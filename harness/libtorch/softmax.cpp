@@ -22,7 +22,6 @@ at::Tensor cgf_exponent(const at::Tensor& x, std::int64_t dim) {
 /// The two terms of cgf_softmax's gradient, the second to be subtracted from the first.
 std::pair<at::Tensor, at::Tensor> cgf_gradient_terms(const at::Tensor& grad, const at::Tensor& y,
                                                      const at::Tensor& x, std::int64_t dim) {
-  TORCH_CHECK(grad.sizes() == y.sizes() && grad.sizes() == x.sizes(), "shapes differ");
   const at::Tensor weighted = grad * y;
   return {weighted, (x - x.mean(dim, true)).add_(1).mul_(weighted.mean(dim, true))};
 }
@@ -58,6 +57,7 @@ Native native(const Softmax& op) {
 }
 
 Native native(const SoftmaxBackward& op) {
+  if (op.kind == SoftmaxKind::Cgf) validate(op);
   return in_place([kind = op.kind, dim = op.dim, grad = wrap(op.grad), y = wrap(op.output),
                    x = op.self ? wrap(*op.self) : at::Tensor(),
                    out = wrap(op.grad_input)]() mutable {
@@ -66,7 +66,6 @@ Native native(const SoftmaxBackward& op) {
     } else if (kind == SoftmaxKind::Log) {
       at::_log_softmax_backward_data_out(out, grad, y, dim, grad.scalar_type());
     } else {
-      TORCH_CHECK(grad.dtype() == y.dtype() && grad.dtype() == x.dtype(), "dtypes differ");
       const auto [first, second] = cgf_gradient_terms(widen(grad), widen(y), widen(x), dim);
       at::sub_out(out, first, second);
     }

@@ -21,6 +21,7 @@ constexpr std::int64_t kGuardBytes = 16 << 20;
 constexpr std::int64_t kGranule = 64 << 10;
 /// Larger mappings are given back when the next operand does not need them.
 constexpr std::int64_t kMaxKeptBytes = 16 << 20;
+constexpr std::int64_t kHugePagesFrom = std::int64_t{2} << 30;
 /// Poisoned bytes on the side that does not touch a guard: four of the widest vectors.
 constexpr std::int64_t kSlackBytes = 256;
 
@@ -79,6 +80,8 @@ const OutputView& GuardedBuffer::place(const Operand& operand, Placement placeme
       throw UsageError(fmt::format("cannot map {} MiB for {}: {}", wanted >> 20, operand.name,
                                    std::strerror(error)));
     }
+    // Faulting in gigabytes page by page would take longer than the kernel.
+    if (wanted > kHugePagesFrom && !is_sparse(operand)) madvise(usable_, wanted, MADV_HUGEPAGE);
   }
 
   const std::int64_t start =
