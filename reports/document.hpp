@@ -77,11 +77,9 @@ struct HeatMap {
   struct Row {
     std::string label;
     std::vector<std::int64_t> counts;  ///< One per column of each band.
-    std::string remark;
   };
   std::string title;
   std::vector<Band> bands;
-  std::string remark_title;
   std::vector<Row> rows;
 };
 

@@ -21,7 +21,6 @@ std::int64_t cases_with(const std::vector<CoverageCell>& cells, std::string Cove
   return cases;
 }
 
-/// Each op has modes of its own, so they cannot be columns.
 std::string modes_text(const std::vector<CoverageCell>& cells) {
   std::vector<std::string> modes;
   for (const std::string& mode : distinct(cells, &CoverageCell::mode)) {
@@ -40,14 +39,14 @@ HeatMap coverage_map(const std::vector<CoverageCell>& coverage) {
       {"alignment", &CoverageCell::alignment, {"aligned", "misaligned"}},
       {"size", &CoverageCell::size, {"empty", "small", "medium", "large"}},
   }};
-  HeatMap map{.title = "Cases by feature", .remark_title = "mode"};
+  HeatMap map{.title = "Cases by feature"};
   for (const Feature& feature : features) {
     std::vector<std::string> values = feature.usual_values;
     for (const CoverageCell& cell : coverage) add_if_absent(values, cell.*feature.member);
     map.bands.push_back({feature.title, values});
   }
   for (const auto& [op, cells] : group_by(coverage, &CoverageCell::op)) {
-    HeatMap::Row row{.label = op, .remark = modes_text(cells)};
+    HeatMap::Row row{.label = op};
     for (std::size_t band = 0; band < features.size(); ++band) {
       for (const std::string& value : map.bands[band].columns) {
         row.counts.push_back(cases_with(cells, features.at(band).member, value));
@@ -56,6 +55,14 @@ HeatMap coverage_map(const std::vector<CoverageCell>& coverage) {
     map.rows.push_back(row);
   }
   return map;
+}
+
+Table mode_table(const std::vector<CoverageCell>& coverage) {
+  Table table{"Cases by mode", {{"op"}, {"modes"}}};
+  for (const auto& [op, cells] : group_by(coverage, &CoverageCell::op)) {
+    table.rows.push_back({code(op), {modes_text(cells)}});
+  }
+  return table;
 }
 
 }  // namespace assay::reports

@@ -107,7 +107,10 @@ Table known_failure_table(const std::vector<KnownFailureUse>& entries) {
 Section fuzz_section(const FuzzResult& fuzz) {
   Section section{"Correctness", {describe_run(fuzz)}};
   add_notes(section, fuzz.notes);
-  if (!fuzz.coverage.empty()) section.blocks.emplace_back(coverage_map(fuzz.coverage));
+  if (!fuzz.coverage.empty()) {
+    section.blocks.emplace_back(coverage_map(fuzz.coverage));
+    section.blocks.emplace_back(FoldedTable{mode_table(fuzz.coverage)});
+  }
   if (!fuzz.tallies.empty()) {
     section.blocks.emplace_back(summary_table(fuzz));
     section.blocks.emplace_back(

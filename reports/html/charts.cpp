@@ -188,9 +188,8 @@ void ChartPainter::draw(Element parent, const HeatMap& map) {
   columns.add("td");
   for (const HeatMap::Band& band : map.bands) {
     bands.add("th").set("colspan", std::to_string(band.columns.size())).text(band.title);
-    for (const std::string& column : band.columns) columns.add("th").text(column);
+    for (const std::string& column : band.columns) columns.add("th").add("span").text(column);
   }
-  bands.add("th").text(map.remark_title);
 
   std::int64_t largest = 1;
   for (const HeatMap::Row& row : map.rows)
@@ -206,7 +205,6 @@ void ChartPainter::draw(Element parent, const HeatMap& map) {
           .set("title", counted(count, "case"))
           .text(brief_count(count));
     }
-    line.add("td", "muted").text(row.remark);
   }
 }
 
