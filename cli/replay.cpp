@@ -5,6 +5,8 @@
 
 #include "cli/flags.hpp"
 #include "harness/case/case_text.hpp"
+#include "harness/case/safetensors.hpp"
+#include "harness/memory/workspace.hpp"
 #include "harness/usage_error.hpp"
 #include "harness/worker/interrupt.hpp"
 #include "reports/terminal.hpp"
@@ -19,6 +21,7 @@ struct ReplayFlags {
   fuzz::JudgingOptions judging;
   int repeats = 1;
   std::string out;
+  std::string export_file;
 };
 
 /// The words are files if the first looks like a path, and otherwise one case, quoted or not.
@@ -38,14 +41,35 @@ std::vector<Case> read_cases(const std::vector<std::string>& words) {
   return cases;
 }
 
+/// Writes the inputs, each under its label, and prints the case that reads them back.
+void export_inputs(const std::vector<Case>& cases, const std::string& path) {
+  if (cases.size() != 1) throw UsageError("--export takes one case, and these are several.");
+  Case stored = cases.front();
+  Workspace workspace;
+  const Call& call = workspace.load(cases.front());
+  std::vector<KeyedTensor> tensors;
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    tensors.push_back({operand_label(stored, i), call.inputs[i]});
+    stored.inputs[i].values = {.file = StoredTensor{path, tensors.back().key}};
+  }
+  write_safetensors(path, tensors, to_string(cases.front()));
+  std::printf("Exported. This case reads it back:\n%s\n",
+              reports::printable(to_string(stored)).c_str());
+}
+
 int run_replay(ReplayFlags& flags, Report& report) {
   const std::vector<Case> cases = read_cases(flags.words);
+  if (flags.export_file.find(',') != std::string::npos) {
+    throw UsageError("--export needs a path without a comma, or no case could name the file.");
+  }
   // A failure that was found with `--known none` must fail here too.
   if (flags.judging.known_files.empty()) flags.judging.known_files = {"none"};
   if (!flags.out.empty()) prepare_out_folder(flags.out);
   report.fuzz = fuzz::replay(cases, flags.judging, flags.repeats, [](const std::string& text) {
     std::fputs(reports::printable_block(text).c_str(), stdout);
   });
+  // After the replay, which has refused a case that is too large.
+  if (!flags.export_file.empty()) export_inputs(cases, flags.export_file);
   if (!flags.out.empty()) return finish(report, flags.out);
 
   for (const Failure& failure : report.fuzz->failures) {
@@ -73,6 +97,10 @@ Action define_replay(CLI::App& command) {
       ->type_name("N")
       ->check(CLI::Range(1, 1 << 30).description(""));
   command.add_option("--out", flags->out, "Also write reports into this folder")->type_name("DIR");
+  command
+      .add_option("--export", flags->export_file,
+                  "Also write the inputs into this .safetensors file")
+      ->type_name("FILE");
   return [flags](Report& report) { return run_replay(*flags, report); };
 }
 

@@ -84,10 +84,14 @@ def test_a_declined_row_is_no_failure_but_a_run_of_them_checks_nothing(tmp_path)
 
 def test_a_peer_with_a_known_fault_is_timed_and_marked(tmp_path):
     suite = write_suite(tmp_path, "log_softmax self=f16[1,70000]:uniform(1,0,0.01) dim=-1")
-    run(tmp_path, "bench", *suite)
+    (tmp_path / "known.toml").write_text(
+        '[[known]]\nkernel = "libtorch"\nop = "log_softmax"\nkind = "nan"\nreason = "It overflows"\n'
+    )
+    run(tmp_path, "bench", *suite, "--known", "none", "--known", "known.toml")
     cpu, libtorch = report_in(tmp_path)["bench"]["rows"][0]["timings"][:2]
     assert libtorch["status"] == "known-fault"
-    assert libtorch["note"] and cpu["speedup"]
+    assert libtorch["note"] == "It overflows"
+    assert cpu["speedup"]
 
     run(tmp_path, "bench", *suite, "--known", "none")
     cpu, libtorch = report_in(tmp_path)["bench"]["rows"][0]["timings"][:2]
@@ -135,7 +139,7 @@ def test_bad_flags_name_the_fix(tmp_path, flags, message):
     [
         ("# Nothing", "holds no case"),
         ("sum self=f32[2", "suite.txt:1"),
-        ("softmax self=f32[2] dim=7 expect=error", "cannot be timed"),
+        ("softmax self=f32[2] dim=7 out=f32[2] expect=error", "cannot be timed"),
         ("embedding_bag weight=f32[2,2] indices=i64[1,1]:[5]", "indices"),
         ("sum self=f32[100000,1000000]", "memory"),
     ],

@@ -25,6 +25,8 @@ from bench_support import (
 
 # No measurement can come near this, so verdicts do not depend on the clock.
 ANY_SPEED = ["--threshold", "1e12%"]
+# The test kernels take few shapes, and one test covers the fuzzing that comes first.
+GATE = ["gate", "--cases", "0"]
 PASSED = {"same", "faster"}
 
 
@@ -38,7 +40,7 @@ def git(folder, *arguments):
 
 
 def test_both_sides_may_name_the_same_kernel(tmp_path):
-    run(tmp_path, "gate", *write_suite(tmp_path, NARROW), "--baseline", "cpu", *ANY_SPEED)
+    run(tmp_path, *GATE, *write_suite(tmp_path, NARROW), "--baseline", "cpu", *ANY_SPEED)
     [row] = gate_rows(tmp_path)
     assert row["verdict"] in PASSED
     assert row["launches"] >= 4
@@ -47,24 +49,33 @@ def test_both_sides_may_name_the_same_kernel(tmp_path):
 
 def test_a_wrong_kernel_fails_before_it_is_timed(tmp_path):
     flags = [*write_suite(tmp_path, NARROW), *kernel_flags("wrong", "caching", "crashing")]
-    run(tmp_path, "gate", *flags, "--baseline", "libtorch", status=1)
+    run(tmp_path, *GATE, *flags, "--baseline", "libtorch", status=1)
     assert [(row["verdict"], row["launches"]) for row in gate_rows(tmp_path)] == [("wrong", 0)] * 3
 
 
+def test_a_fault_that_no_workload_shows_fails_the_gate(tmp_path):
+    suite = write_suite(tmp_path, "log_softmax self=f32[4,8]:normal(1,0,1) dim=-1")
+    flags = ["--kernel", "libtorch", "--known", "none", "--baseline", "cpu", "--cases", "500"]
+    run(tmp_path, "gate", *suite, *flags, status=1)
+    assert report_in(tmp_path)["fuzz"]["failures"]
+    assert not report_in(tmp_path).get("gate")
+
+
 def test_a_wrong_baseline_compares_nothing(tmp_path):
-    run(tmp_path, "gate", *write_suite(tmp_path, NARROW), "--baseline", subject("wrong"), status=2)
+    run(tmp_path, *GATE, *write_suite(tmp_path, NARROW), "--baseline", subject("wrong"), status=2)
     [row] = gate_rows(tmp_path)
     assert row["verdict"] == "new"
     assert "The baseline fails" in row["note"]
 
 
-class TestStoredReport:
-    @pytest.fixture(scope="class")
-    def report_text(self, tmp_path_factory):
-        folder = tmp_path_factory.mktemp("stored")
-        run(folder, "bench", *write_suite(folder, NARROW, WIDE))
-        return json.dumps(report_in(folder))
+@pytest.fixture(scope="module")
+def report_text(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    run(folder, "bench", *write_suite(folder, NARROW, WIDE))
+    return json.dumps(report_in(folder))
 
+
+class TestStoredReport:
     def gate(self, folder, report_text, speedup, status):
         report = json.loads(report_text)
         report["environment"]["cpu"] = "Another CPU"
@@ -72,7 +83,7 @@ class TestStoredReport:
             row["timings"][0]["speedup"] = dict(zip(("low", "value", "high"), speedup, strict=True))
         (folder / "old.json").write_text(json.dumps(report))
         flags = [*write_suite(folder, NARROW), "--baseline", "old.json", "--time", "1s"]
-        run(folder, "gate", *flags, status=status)
+        run(folder, *GATE, *flags, status=status)
         return [row["verdict"] for row in gate_rows(folder)]
 
     def test_a_lost_speedup_is_slower(self, tmp_path, report_text):
@@ -112,7 +123,7 @@ class TestGitBaseline:
         return not leftovers and len(git(folder, "worktree", "list").splitlines()) == 1
 
     def test_it_builds_aside_and_reports_what_has_vanished(self, folder):
-        run(folder, "gate", *self.FLAGS, "--build", "cp source.so built.so", *ANY_SPEED)
+        run(folder, *GATE, *self.FLAGS, "--build", "cp source.so built.so", *ANY_SPEED)
         narrow, wide, dropped = gate_rows(folder)
         assert narrow["verdict"] in PASSED
         assert (wide["verdict"], dropped["verdict"]) == ("vanished", "vanished")
@@ -131,16 +142,16 @@ class TestGitBaseline:
         ],
     )
     def test_a_baseline_that_is_not_built_is_an_error(self, folder, flags, message):
-        assert message in run(folder, "gate", *self.FLAGS, *flags, status=2).stderr
+        assert message in run(folder, *GATE, *self.FLAGS, *flags, status=2).stderr
         assert self.is_clean(folder)
 
     def test_an_unknown_commit_is_named(self, folder):
-        assert "no commit 'nope'" in run(folder, "gate", "--baseline", "git:nope", status=2).stderr
+        assert "no commit 'nope'" in run(folder, *GATE, "--baseline", "git:nope", status=2).stderr
 
     @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
     def test_a_stopped_build_leaves_nothing_behind(self, folder, stop):
         marker = folder / "build.pid"
-        command = [ASSAY, "gate", *self.FLAGS, "--build", f"sleep 300 & echo $! >'{marker}'; wait"]
+        command = [ASSAY, *GATE, *self.FLAGS, "--build", f"sleep 300 & echo $! >'{marker}'; wait"]
         with subprocess.Popen(command, cwd=folder) as gate:
             build = process_named_in(marker)
             gate.send_signal(stop)
@@ -161,7 +172,7 @@ class TestGitBaseline:
     ],
 )
 def test_bad_flags_name_the_fix(tmp_path, flags, message):
-    assert message in run(tmp_path, "gate", *flags, status=2).stderr
+    assert message in run(tmp_path, *GATE, *flags, status=2).stderr
 
 
 def test_the_worker_still_speaks_the_first_protocol(tmp_path):
