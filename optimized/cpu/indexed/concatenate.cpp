@@ -22,6 +22,9 @@ constexpr bool kCanStream = kVectorBytes >= 16;
 /// part.
 constexpr std::int64_t kLongPieceBytes = 4 << 10;
 
+/// A store first fetches its line, and the hardware does not look across pages to do that early.
+constexpr std::int64_t kStoreLookaheadBytes = 4 << 10;
+
 HWY_INLINE void copy_line(const Byte* from, Byte* to) {
   if constexpr (kCanStream) {
     HWY_UNROLL(4)
@@ -60,8 +63,10 @@ class CachedWriter {
     if (bytes < kLineBytes) return copy_short(from, bytes, to);
     for (std::int64_t i = 0; i < bytes - kLineBytes; i += kLineBytes) {
       hwy::Prefetch(ahead + i + kLineBytes);
+      hwy::Prefetch(to + i + kStoreLookaheadBytes);
       copy_line(from + i, to + i);
     }
+    hwy::Prefetch(to + bytes - kLineBytes + kStoreLookaheadBytes);
     copy_line(from + bytes - kLineBytes, to + bytes - kLineBytes);
   }
 

@@ -117,7 +117,9 @@ void dense_gradient(const EmbeddingBagBackward& op) {
   // Dividing by a row's frequency is taking the mean of its terms.
   scatter_rows(matrix_of(op.grad), list_terms(bags, out.dtype, op.mode, terms.data()),
                terms.data() + bags.entries, is_scaled(op), out,
-               {.mean = op.scale_grad_by_freq, .streaming = is_worth_streaming(op.grad_weight)});
+               {.mean = op.scale_grad_by_freq,
+                .streaming = is_worth_streaming(op.grad_weight),
+                .prefetch_output = true});
 }
 
 /// Each row of `values` is a bag of one scaled row of `grad`.
@@ -136,10 +138,12 @@ void sparse_gradient(const EmbeddingBagSparseBackward& op) {
   if (count > 0) {
     BagList singles = bags_over(terms, bags.count, is_scaled(op));
     singles.count = count;
-    pool({.table = matrix_of(op.grad),
-          .bags = singles,
-          .out = values,
-          .sum = {.streaming = is_worth_streaming(op.values), .start = -0.0F}});
+    pool(
+        {.table = matrix_of(op.grad),
+         .bags = singles,
+         .out = values,
+         .sum = {
+             .streaming = is_worth_streaming(op.values), .prefetch_output = true, .start = -0.0F}});
   }
   fill_zeros(rows, count, values.rows);
   fill_zeros(list_of(values), count * values.columns, values.rows * values.columns);

@@ -38,6 +38,8 @@ inline constexpr std::int64_t kChainLength = 96;
 struct SumOptions {
   bool mean = false;
   bool streaming = false;
+  /// Pays where bags are so short that the output is most of the traffic.
+  bool prefetch_output = false;
   /// What each sum starts from. With -0, a bag of one row keeps that row's signed zeros.
   float start = 0;
 };

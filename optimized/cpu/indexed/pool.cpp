@@ -19,7 +19,7 @@ void sum_block(const Pooling& pooling, const BagRows& bags, const OutputMatrix& 
     return sum_bags(pooling.table, bags, out, pooling.sum);
   }
   SumOptions cached = pooling.sum;
-  cached.streaming = false;
+  cached.streaming = cached.prefetch_output = false;
   std::array<Line, kStagedOutputBytes / kLineBytes> buffer;
   for (std::int64_t first = 0; first < out.rows; first += batch) {
     const std::int64_t count = std::min(batch, out.rows - first);

@@ -137,7 +137,7 @@ void scatter_sorted(const Selection& selection) {
                  for_each_index_block(selection.indices, begin, end, selection.to.rows, append);
                });
   scatter_rows(selection.from, terms.span().first(count), terms.data() + count, false, selection.to,
-               {.streaming = selection.streaming});
+               {.streaming = selection.streaming, .prefetch_output = true});
 }
 
 }  // namespace

@@ -25,6 +25,8 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix& table, const BagRows&
   constexpr bool kCanStream = hn::MaxLanes(d) * sizeof(T) >= 16;
   const bool streaming = kCanStream && options.streaming && is_whole_lines(out);
   const bool unrounded = sizeof(T) == 2 && out.dtype == DType::F32;
+  const std::int64_t out_ahead =
+      options.prefetch_output ? lookahead_for(out.row_bytes()) * out.pitch : 0;
   const bool mean = options.mean;
   const V start = hn::Set(d, options.start);
 
@@ -89,6 +91,7 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix& table, const BagRows&
         HWY_UNROLL(8)
         for (int k = 0; k < kVectors; ++k) store(d, sums[k], to + tile.offset(k, out_stride));
       } else if (T* to = static_cast<T*>(out.data) + at; !streaming) {
+        if (out_ahead != 0) tile.prefetch(to + out_ahead);
         HWY_UNROLL(8)
         for (int k = 0; k < kVectors; ++k) store(d, sums[k], to + tile.offset(k, out_stride));
       } else if constexpr (kCanStream) {
