@@ -100,7 +100,7 @@ def assert_kept(old, new, path):
 
 def test_a_report_of_version_1_loads_whole(tmp_path):
     old = json.loads(VERSION_1.read_text())
-    assert old["fuzz"]["failures"]
+    assert old["fuzz"]["failures"] and old["bench"]["rows"] and old["gate"]["rows"]
     result = run(PROGRAM, "report", VERSION_1, cwd=tmp_path)
     assert result.returncode == old["exit_status"]
     assert "\x1b" not in result.stdout
