@@ -34,8 +34,11 @@ class FoldLoops {
     const std::int64_t gap = quartered ? body / 4 : kL;
     const std::int64_t step = quartered ? kL : 4 * kL;
     const std::int64_t end = quartered ? gap : body;
-    In in(tile.in.data(), 0);
-    for (std::int64_t line = 0; line < tile.lines; ++line, in.next_line()) {
+    // Shorter lines are taken from each quarter of the tile in turn.
+    const std::int64_t quarter = Term::kSlow || quartered ? 0 : tile.lines / 4;
+    for (std::int64_t turn = 0; turn < tile.lines; ++turn) {
+      const std::int64_t line = turn < 4 * quarter ? (turn & 3) * quarter + (turn >> 2) : turn;
+      const In in(tile.in.data(), line);
       const Given given = In::given_for_row(stats, line);
       R* kept = kept_line(tile.out, line);
       State total = Fold::start(kD);
@@ -71,11 +74,15 @@ class FoldLoops {
 
   static void columns(const Tile& tile, const Stat* stats, Stat* results) {
     const std::int64_t n = tile.length;
-    std::int64_t line = 0;
-    for (; line + 4 <= tile.lines; line += 4) band(tile, line, stats, results, First<4>());
-    if (tile.lines - line == 3) band(tile, line, stats, results, First<3>());
-    if (tile.lines - line == 2) band(tile, line, stats, results, First<2>());
-    if (tile.lines - line == 1) band(tile, line, stats, results, First<1>());
+    // One line from each quarter of the tile makes four long streams, if the lines are adjacent.
+    const std::int64_t quarter = tile.lines / 4;
+    for (std::int64_t i = 0; i < quarter; ++i) {
+      band(tile, Term::kSlow ? 4 * i : i, Term::kSlow ? 1 : quarter, stats, results, First<4>());
+    }
+    const std::int64_t rest = 4 * quarter;
+    if (tile.lines - rest == 3) band(tile, rest, 1, stats, results, First<3>());
+    if (tile.lines - rest == 2) band(tile, rest, 1, stats, results, First<2>());
+    if (tile.lines - rest == 1) band(tile, rest, 1, stats, results, First<1>());
     // The overlapping vector was gathered apart from its neighbour, so as to count nothing twice.
     if (n % kL != 0) store_state(load_state(results, n / kL * kL), results, n - kL);
   }
@@ -106,23 +113,24 @@ class FoldLoops {
   /// streams that share a page only confuse the hardware prefetcher.
   static constexpr std::int64_t kShortestQuartered = 8 << 10;
 
-  /// Folds the lines `first + K` into the results.
+  /// Folds the lines `first + K * gap` into the results.
   template <std::size_t... K>
-  static HWY_INLINE void band(const Tile& tile, std::int64_t first, const Stat* stats,
-                              Stat* results, std::index_sequence<K...> /*lines*/) {
+  static HWY_INLINE void band(const Tile& tile, std::int64_t first, std::int64_t gap,
+                              const Stat* stats, Stat* results,
+                              std::index_sequence<K...> /*lines*/) {
     const std::int64_t n = tile.length;
     const Lines out = tile.out;
     const bool prefetches = Term::kSlow && tile.prefetches;
-    const std::array<In, sizeof...(K)> lines{In(tile.in.data(), first + K)...};
+    const std::array<In, sizeof...(K)> lines{In(tile.in.data(), first + K * gap)...};
     for (std::int64_t i = 0; i < n; i += kL) {
       if (prefetches && i * sizeof(T) % kCacheLine == 0) {
-        (prefetch<1>(lines[K], i, kept_line(out, first + K), out.ahead), ...);
+        (prefetch<1>(lines[K], i, kept_line(out, first + K * gap), out.ahead), ...);
       }
       const std::int64_t at = std::min(i, n - kL);
       const Given given = In::given_for_columns(stats, at);
       // All loads come first: with a pitch of 4 KiB, each would wait for the store before it.
       const Vectors<V, sizeof...(K)> terms{lines[K].term(at, given)...};
-      if constexpr (kKeeps) (hn::StoreU(terms[K], kD, kept_line(out, first + K) + at), ...);
+      if constexpr (kKeeps) (hn::StoreU(terms[K], kD, kept_line(out, first + K * gap) + at), ...);
       const State earlier = first == 0 ? Fold::start(kD) : load_state(results, i);
       store_state(Fold::merge(earlier, Fold::of(terms[K]...)), results, i);
     }
