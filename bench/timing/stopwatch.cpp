@@ -40,6 +40,7 @@ bool initialize() {
                                         "--benchmark_out=",
                                         "--benchmark_perf_counters="};
   static std::vector<char*> arguments;
+  arguments.reserve(words.size());
   for (std::string& word : words) arguments.push_back(word.data());
   int count = static_cast<int>(arguments.size());
   benchmark::Initialize(&count, arguments.data());

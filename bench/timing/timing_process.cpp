@@ -72,7 +72,8 @@ Reply TimingProcess::receive(bool runs_kernel) {
   const std::array<const Worker*, 1> workers{&worker_};
   // Counting waits, not reading the clock, keeps a suspended run from looking like a hang.
   bool ready = false;
-  for (double waited = 0; !ready && waited < limit; waited += kPollTime.count() / 1000.0) {
+  for (std::chrono::milliseconds waited{}; !ready && waited.count() < 1000 * limit;
+       waited += kPollTime) {
     ready = wait_for_any(workers, kPollTime);
     if (interrupted()) throw Interrupted();
   }

@@ -62,9 +62,12 @@ Row softmax_row(const std::string& op, const Dims& sizes, int dim, const Data& d
 }
 
 Row softmax_backward_row(const std::string& op, const Dims& sizes, int dim, const Data& data) {
+  // The reference would take longer over the largest forward pass than all the rest of its row.
+  const bool is_huge = op == "softmax" && product(sizes) > kSquare[0] * kSquare[1];
+  const std::string output = is_huge ? data.input("output", sizes, "uniform(1,0,0.0005)")
+                                     : data.input("output", sizes, logits_for(op)) + ":forward";
   return {shape_text(sizes), words({dim_detail(dim), data.detail()}),
-          words({op + "_backward", data.input("grad", sizes, "normal(2,0,1)"),
-                 data.input("output", sizes, logits_for(op)) + ":forward",
+          words({op + "_backward", data.input("grad", sizes, "normal(2,0,1)"), output,
                  op == "cgf_softmax" ? data.input("self", sizes, logits_for(op)) : "",
                  fmt::format("dim={}", dim), data.output("grad_input", sizes)})};
 }

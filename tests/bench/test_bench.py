@@ -85,12 +85,12 @@ def test_a_declined_row_is_no_failure_but_a_run_of_them_checks_nothing(tmp_path)
 def test_a_peer_with_a_known_fault_is_timed_and_marked(tmp_path):
     suite = write_suite(tmp_path, "log_softmax self=f16[1,70000]:uniform(1,0,0.01) dim=-1")
     (tmp_path / "known.toml").write_text(
-        '[[known]]\nkernel = "libtorch"\nop = "log_softmax"\nkind = "nan"\nreason = "It overflows"\n'
+        '[[known]]\nkernel = "libtorch"\nop = "log_softmax"\nkind = "nan"\nreason = "Overflow"\n'
     )
     run(tmp_path, "bench", *suite, "--known", "none", "--known", "known.toml")
     cpu, libtorch = report_in(tmp_path)["bench"]["rows"][0]["timings"][:2]
     assert libtorch["status"] == "known-fault"
-    assert libtorch["note"] == "It overflows"
+    assert libtorch["note"] == "Overflow"
     assert cpu["speedup"]
 
     run(tmp_path, "bench", *suite, "--known", "none")
