@@ -9,6 +9,7 @@ dependencies:
   - numpy=2.5
   - pytest=9.1
   - clang-tools=22.1
+  - clang-22=22.1  # The compiler's own headers, which clang-tidy needs.
   - actionlint=1.7.12
   - mypy=1.20
   - ruff=0.16.9

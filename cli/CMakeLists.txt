@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 add_executable(assay
   bench.cpp
+  check.cpp
   environment.cpp
   flags.cpp
   fuzz.cpp

@@ -16,6 +16,7 @@ namespace assay::cli {
 using Action = std::function<int(Report& report)>;
 
 // Each adds the flags of one subcommand to `command`.
+Action define_check(CLI::App& command);
 Action define_fuzz(CLI::App& command);
 Action define_replay(CLI::App& command);
 Action define_bench(CLI::App& command);

@@ -1,7 +1,6 @@
 #include "cli/environment.hpp"
 
 #include <fmt/format.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +8,7 @@
 #include <fstream>
 
 #include "assay/cpu.hpp"
+#include "bench/machine.hpp"
 #include "build_commit.hpp"
 #include "harness/libtorch/libtorch.hpp"
 
@@ -42,14 +42,9 @@ std::string current_commit() {
 
 }  // namespace
 
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 Environment describe_environment() {
   return {.cpu = cpu_name(),
-          .cores = usable_cores(),
+          .cores = bench::available_cores(),
           .target = cpu::targets().front(),
           .compiler = ASSAY_COMPILER,
           .libtorch = libtorch_version(),

@@ -6,9 +6,6 @@
 
 namespace assay::cli {
 
-/// Those that this process may run on.
-int usable_cores();
-
 Environment describe_environment();
 
 /// What `--version` prints.

@@ -5,7 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "cli/environment.hpp"
+#include "bench/machine.hpp"
 #include "cli/flags.hpp"
 #include "cli/progress.hpp"
 #include "harness/text.hpp"
@@ -71,7 +71,7 @@ int run_fuzz(FuzzFlags& flags, Report& report) {
 Action define_fuzz(CLI::App& command) {
   const auto flags = std::make_shared<FuzzFlags>();
   fuzz::FuzzOptions& options = flags->options;
-  options.jobs = usable_cores();
+  options.jobs = bench::available_cores();
   command.footer("Example:\n  assay fuzz --op softmax --kernel plugin:./libmine.so --time 10s");
   add_filter_flags(command, options.ops, options.dtypes);
   add_judging_flags(command, options.judging);

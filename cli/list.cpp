@@ -1,8 +1,11 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <utility>
 
 #include "assay/cpu.hpp"
+#include "bench/workloads/suite.hpp"
 #include "cli/commands.hpp"
 #include "harness/kernels/kernel.hpp"
 #include "harness/ops/op_definition.hpp"
@@ -27,6 +30,19 @@ void list_kernels() {
   for (const std::string& target : cpu::targets()) fmt::print("  cpu:{}\n", target);
 }
 
+void list_workloads() {
+  fmt::print("\nWorkloads of the nightly suite (--workload), with * on those of the quick suite\n");
+  const std::vector<bench::Workload> quick = bench::load_suite("quick");
+  std::string family;
+  for (const bench::Workload& workload : bench::load_suite("nightly")) {
+    const bench::WorkloadInfo& info = workload.info;
+    if (std::exchange(family, info.family) != info.family) fmt::print("  {}\n", family);
+    const bool is_quick =
+        std::ranges::any_of(quick, [&](const auto& row) { return row.info.name == info.name; });
+    fmt::print("    {} {}\n", is_quick ? '*' : ' ', info.name);
+  }
+}
+
 }  // namespace
 
 Action define_list(CLI::App& command) {
@@ -34,6 +50,7 @@ Action define_list(CLI::App& command) {
   return [](Report&) {
     list_ops();
     list_kernels();
+    list_workloads();
     return 0;
   };
 }

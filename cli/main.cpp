@@ -24,6 +24,8 @@ struct Subcommand {
 };
 
 constexpr std::array kSubcommands{
+    Subcommand{"check", "Fuzz every kernel and run the quick benchmarks, in about a minute",
+               define_check},
     Subcommand{"fuzz", "Compare kernels with LibTorch on random cases", define_fuzz},
     Subcommand{"replay", "Run one case, and show its inputs, expected, got and bound",
                define_replay},

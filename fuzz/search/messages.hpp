@@ -28,6 +28,8 @@ struct Request {
   Batch batch;
   std::string single_case;
   bool with_table = false;
+  /// If not 0, a few other cases from this seed run first, to leave their state behind.
+  std::uint64_t primer = 0;
 };
 
 /// A batch gets one for each new failure and then a last one. A single case gets just the last.

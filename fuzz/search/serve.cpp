@@ -17,12 +17,11 @@ constexpr std::uint64_t kRepeatPeriod = 16;
 /// Left for the oracle and for LibTorch itself.
 constexpr std::int64_t kReservedBytes = std::int64_t{1} << 30;
 
-/// Workers together run more threads than there are cores, so an idle thread must not spin. Only
-/// LLVM's OpenMP spins for long, and only it has this function.
-void let_idle_threads_sleep() {
-  if (void* const function = dlsym(RTLD_DEFAULT, "kmp_set_blocktime")) {
-    reinterpret_cast<void (*)(int)>(function)(0);
-  }
+/// Sets how long an idle OpenMP thread spins. Only LLVM's OpenMP spins for long, and only it has
+/// this function.
+void set_spin_time(int milliseconds) {
+  static void* const function = dlsym(RTLD_DEFAULT, "kmp_set_blocktime");
+  if (function != nullptr) reinterpret_cast<void (*)(int)>(function)(milliseconds);
 }
 
 Depth depth_for(const Stream& stream, std::uint64_t position) {
@@ -44,10 +43,14 @@ class Server {
 
   void answer(const Request& request) {
     Reply reply{.is_last = true};
+    // Searching workers together have more threads than there are cores, so theirs must sleep. One
+    // that is alone keeps them awake: they then start together, which a race needs.
+    set_spin_time(request.single_case.empty() ? 0 : 20);
     if (request.single_case.empty()) {
       run_batch(request.batch);
     } else {
       const Case spec = parse_case(request.single_case);
+      if (request.primer != 0) prime(spec, request);
       reply.outcome =
           examiner_.examine(spec, request.batch.kernels, Depth::Thorough, request.with_table)
               .front();
@@ -57,6 +60,22 @@ class Server {
   }
 
  private:
+  void prime(const Case& spec, const Request& request) {
+    constexpr int kPrimers = 3;
+    const Recipe recipe{spec.op,
+                        request.primer,
+                        Tier::Small,
+                        {spec.dtype()},
+                        kernels_.at(request.batch.kernels.front())->support(*spec.op).value()};
+    if (usable_dtypes(*spec.op, recipe.dtypes, recipe.support).empty()) return;
+    ledger_.activity.priming = true;
+    for (int i = 0; i < kPrimers; ++i) {
+      const auto other = generate_case(recipe, i);
+      if (other) examiner_.examine(*other, request.batch.kernels, Depth::AtEnd);
+    }
+    ledger_.activity.priming = false;
+  }
+
   void run_batch(const Batch& batch) {
     const Stream& stream = plan_.streams[batch.stream];
     std::vector<int> first_kernels = batch.kernels;
@@ -106,7 +125,6 @@ class Server {
 }  // namespace
 
 void serve(const Plan& plan, Ledger& ledger, const Channel& channel) {
-  let_idle_threads_sleep();
   Server server(plan, ledger, channel);
   while (const auto request = channel.receive()) server.answer(decode<Request>(*request));
 }

@@ -134,14 +134,15 @@ Loss Supervisor::lose_worker(std::optional<Finding> limit) {
 }
 
 std::optional<Outcome> Supervisor::examine(const Case& spec, int kernel, Clock::time_point deadline,
-                                           bool with_table) {
+                                           int repeat, bool with_table) {
   if (Clock::now() >= deadline || interrupted()) return std::nullopt;
-  send({{.kernels = {kernel}}, to_string(spec), with_table});
+  send({{.kernels = {kernel}}, to_string(spec), with_table, static_cast<std::uint64_t>(repeat)});
   while (Clock::now() < deadline && !interrupted()) {
     is_ready(*worker_, kWatchPeriod);
     auto event = poll();
     if (auto* reply = std::get_if<Reply>(&event)) return std::move(reply->outcome);
     if (auto* loss = std::get_if<Loss>(&event)) {
+      if (ledger_->activity.priming) return Outcome{};
       // Before any kernel has run, it can only be the case or the oracle.
       if (loss->kernel < 0) loss->outcome.summary.status = Status::Malformed;
       return std::move(loss->outcome);

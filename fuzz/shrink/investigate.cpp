@@ -54,7 +54,7 @@ class Investigation {
     std::optional<Outcome> outcome;
     if (fresh) supervisor_.restart();
     for (int run = 0; run < (result_.flaky ? kFlakyTries : 1); ++run) {
-      outcome = supervisor_.examine(spec, kernel_, deadline_);
+      outcome = supervisor_.examine(spec, kernel_, deadline_, run);
       if (!outcome || is_same_failure(*outcome) || outcome->summary.status > Status::Failed) break;
     }
     return outcome;

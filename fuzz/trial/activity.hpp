@@ -21,6 +21,7 @@ struct Activity {
   std::uint64_t position = 0;  ///< Of the case in its stream.
   int kernel = -1;             ///< The one that ran last.
   bool after_refill = false;
+  bool priming = false;  ///< The case is one of those that run ahead of the requested one.
   KnownEntries covering;
   std::array<char, 64> validity{};
   std::array<char, 192> guard_fault{};  ///< Where a guard page was touched, if one was.

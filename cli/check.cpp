@@ -1,0 +1,56 @@
+#include <CLI/CLI.hpp>
+
+#include "bench/machine.hpp"
+#include "bench/run_bench.hpp"
+#include "cli/timing_flags.hpp"
+#include "fuzz/fuzz.hpp"
+#include "harness/usage_error.hpp"
+#include "harness/worker/interrupt.hpp"
+
+namespace assay::cli {
+namespace {
+
+/// With the quick suite, this makes about a minute.
+constexpr double kCheckFuzzSeconds = 25;
+
+struct CheckFlags {
+  TimingFlags timing;
+  fuzz::FuzzOptions fuzzing;
+};
+
+int run_check(CheckFlags& flags, Report& report) {
+  prepare_out_folder(flags.timing.out);
+  {
+    ProgressLine progress;
+    fuzz::FuzzOptions& fuzzing = flags.fuzzing;
+    fuzzing.judging = flags.timing.judging;
+    fuzzing.ops = flags.timing.bench.filter.ops;
+    fuzzing.dtypes = flags.timing.bench.filter.dtypes;
+    fuzzing.on_progress = [&](const std::string& text) { progress.show(text); };
+    report.fuzz = fuzz::run(fuzzing);
+    try {
+      if (!interrupted()) report.bench = bench::run_bench(bench_options(flags.timing, progress));
+    } catch (const UsageError& error) {
+      // Such as a dtype with no workload. What the fuzzer found must not be lost over it.
+      report.fuzz->notes.push_back(std::string("nothing was timed: ") + error.what());
+    }
+  }
+  return finish(report, flags.timing.out);
+}
+
+}  // namespace
+
+Action define_check(CLI::App& command) {
+  const auto flags = std::make_shared<CheckFlags>();
+  flags->fuzzing.seconds = kCheckFuzzSeconds;
+  flags->fuzzing.jobs = bench::available_cores();
+  command.footer("Example:\n  assay check --kernel plugin:./libmine.so");
+  add_filter_flags(command, flags->timing.bench.filter.ops, flags->timing.bench.filter.dtypes);
+  add_judging_flags(command, flags->timing.judging);
+  add_duration_flag(command, "--time", flags->fuzzing.seconds, "How long to fuzz. By default 25s");
+  add_seed_flag(command, flags->fuzzing.seed);
+  add_out_flag(command, flags->timing.out);
+  return [flags](Report& report) { return run_check(*flags, report); };
+}
+
+}  // namespace assay::cli
