@@ -27,3 +27,7 @@ assay_add_tests(reports
   LIBRARIES assay::reports pugixml::pugixml)
 
 add_subdirectory(bench)
+
+assay_add_tests(harness SOURCES harness/case_text_test.cpp harness/judge_test.cpp
+  LIBRARIES assay::harness)
+add_subdirectory(fuzz)

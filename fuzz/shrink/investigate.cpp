@@ -114,7 +114,11 @@ class Investigation {
     if (!refit_outputs(plainer) && !plainer.expect_error) return false;
     if (to_string(plainer) == to_string(result_.spec)) return false;
     const auto outcome = examine(plainer, isolated_);
-    return outcome && outcome->summary.status == Status::Passed;
+    // A second fault may show once the first is gone, but a NaN in place of a wrong value is the
+    // same.
+    const auto is_numeric = [](const Outcome& o) { return o.finding.kind <= FailureKind::Nan; };
+    if (!outcome || outcome->summary.status > Status::Failed) return false;
+    return !outcome->failed() || is_numeric(*outcome) != is_numeric(result_.outcome);
   }
 
   void find_needs() {

@@ -227,6 +227,9 @@ class Shrinker {
       }
     }
     for (const Edit& edit : edits) {
+      Case edited = best_;
+      edit(edited);
+      if (to_string(edited) == to_string(best_)) continue;
       for (int seed = 0; seed < kDraws; ++seed) {
         const auto redraw = [&](Case& target) {
           edit(target);

@@ -1,0 +1,94 @@
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "fuzz/generate/cases.hpp"
+#include "fuzz/shrink/shrinker.hpp"
+#include "harness/case/case_text.hpp"
+#include "harness/case/traverse.hpp"
+#include "harness/memory/workspace.hpp"
+#include "harness/ops/families.hpp"
+
+namespace assay::fuzz {
+namespace {
+
+Recipe recipe_for(const OpDefinition& op, Tier tier, bool invalid = false) {
+  return {&op, 7, tier, usable_dtypes(op, {}, {}), {}, invalid};
+}
+
+bool is_valid(const Case& spec) {
+  static Workspace workspace;
+  try {
+    validate_with_values(workspace.load(spec));
+    return true;
+  } catch (const InvalidArgument&) {
+    return false;
+  }
+}
+
+std::vector<std::vector<std::byte>> input_bytes(const Case& spec) {
+  static Workspace workspace;
+  std::vector<std::vector<std::byte>> bytes;
+  std::ranges::transform(workspace.load(spec).inputs, std::back_inserter(bytes), dense_bytes);
+  return bytes;
+}
+
+TEST(Generators, GiveCasesThatAreWhatTheySayAndSurviveAsText) {
+  for (const OpDefinition& op : all_ops()) {
+    for (std::uint64_t i = 0; i < 300; ++i) {
+      const Case spec = generate_case(recipe_for(op, Tier::Small, i % 3 == 0), i).value();
+      const std::string text = to_string(spec);
+      ASSERT_EQ(is_valid(spec), !spec.expect_error) << text;
+      ASSERT_EQ(to_string(parse_case(text)), text);
+      ASSERT_EQ(input_bytes(parse_case(to_string(with_literals(spec)))), input_bytes(spec)) << text;
+    }
+  }
+}
+
+TEST(Generators, ReachEveryRankAndWidthAndLongExtents) {
+  std::set<int> ranks;
+  std::set<std::int64_t> widths;
+  std::set<std::pair<bool, bool>> long_extents;
+  for (std::uint64_t i = 0; i < 150000; ++i) {
+    const Case spec = generate_case(recipe_for(find_op("softmax"), Tier::Default), i).value();
+    const Dims& sizes = spec.inputs[0].sizes;
+    ranks.insert(sizes.size());
+    for (int d = 0; d < sizes.size(); ++d) {
+      const bool is_sliced = contains(sliced_dims(spec, sizes.size()), d);
+      if (is_sliced && sizes[d] <= 300) widths.insert(sizes[d]);
+      if (sizes[d] > 65535) long_extents.emplace(is_sliced, d + 1 == sizes.size());
+    }
+  }
+  EXPECT_EQ(ranks.size(), 9U);
+  EXPECT_EQ(widths.size(), 301U);
+  EXPECT_EQ(long_extents.size(), 4U);
+}
+
+TEST(Generators, GoPast2To31InEveryLargeCase) {
+  for (const OpDefinition& op : all_ops()) {
+    for (std::uint64_t i = 56; i < 64; ++i) {
+      const Case spec = generate_case(recipe_for(op, Tier::Large), i).value();
+      std::int64_t reach = 0;
+      for (std::size_t k = 0; k < spec.operand_count(); ++k) {
+        reach = std::max(reach, i == 63 ? spec.operand(k).numel() : spec.operand(k).span());
+      }
+      EXPECT_GT(reach, std::int64_t{1} << 31) << op.name;
+    }
+  }
+}
+
+TEST(Shrinker, KeepsOnlyWhatTheFailureNeeds) {
+  const Case original = parse_case(
+      "embedding_bag weight=f32[50,40]s[1,53]+8:normal(1,0,1) indices=i32[90]+4:index(2) "
+      "offsets=i32[8]:ragged(3,0.2,1) mode=1 include_last_offset=true padding_idx=60");
+  const Case shrunk = shrink(original, [](const Case& spec) -> std::optional<bool> {
+    const Operand& weight = spec.inputs[0];
+    return is_valid(spec) && weight.sizes[1] % 16 == 8 && weight.byte_offset != 0 &&
+           spec.outputs[0].numel() > 0 && spec.inputs[1].numel() >= 2;
+  });
+  EXPECT_EQ(to_string(shrunk),
+            "embedding_bag weight=f32[1,8]+4:[0*8] indices=i64[2]:[0,0] offsets=i64[1]:[0]");
+}
+
+}  // namespace
+}  // namespace assay::fuzz
