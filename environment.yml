@@ -11,7 +11,6 @@ dependencies:
   - dlpack=1.3
   - fmt=12.1.0
   - gtest=1.17.0
-  - inja=3.5.0
   - libboost-headers=1.91.0
   - libhwy=1.4.0
   - nlohmann_json=3.12.0
@@ -20,5 +19,4 @@ dependencies:
   - tomlplusplus=3.3.0
   - gxx=14
   - cmake=4.4
-  - ninja=1.13
   - ccache=4.14

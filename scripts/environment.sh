@@ -62,6 +62,7 @@ activate_environment() {
 
 # Sets assay_dev_bin to the folder that holds Python, PyTorch and the linters.
 ensure_dev_tools() {
+  # shellcheck disable=SC2034  # The scripts that source this one use it.
   assay_dev_bin=$(ensure_environment environment-dev.yml)/bin || exit
 }
 

@@ -62,7 +62,9 @@ Traits traits_of(const Call& call) {
     if (const auto* word = std::get_if<std::string>(&option.value)) traits[name + "." + *word] = 1;
     if (const auto* list = std::get_if<IntList>(&option.value)) {
       traits[name + ".count"] = std::ssize(*list);
-      for (const std::int64_t entry : *list) raise_to(traits, name + ".max", entry);
+      if (list->empty()) continue;
+      traits[name + ".min"] = std::ranges::min(*list);
+      traits[name + ".max"] = std::ranges::max(*list);
     }
   }
   traits["nonfinite"] = std::ranges::any_of(call.inputs, has_nonfinite) ? 1 : 0;
@@ -87,7 +89,7 @@ std::vector<std::string> trait_names(const OpDefinition& op) {
     if (parameter.is_tensor()) {
       add_tensor(parameter.name);
     } else if (parameter.kind == ParameterKind::IntList) {
-      add_each(parameter.name, {".count", ".max"});
+      add_each(parameter.name, {".count", ".min", ".max"});
     } else if (parameter.kind == ParameterKind::String) {
       for (const std::string_view choice : parameter.choices) {
         names.push_back(fmt::format("{}.{}", parameter.name, choice));
