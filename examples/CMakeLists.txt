@@ -5,3 +5,9 @@ target_link_libraries(cpp_api PRIVATE assay::cpu)
 add_test(NAME example_cpp_api COMMAND cpp_api)
 set_tests_properties(example_cpp_api PROPERTIES PASS_REGULAR_EXPRESSION
   "^column maxima: 5 8\nbag means: 3 5 3 4\nrefused: indices\\[2\\] = 9 is out of range")
+
+find_package(dlpack REQUIRED)
+add_library(softmax_plugin MODULE softmax_plugin.c)
+assay_configure_target(softmax_plugin)
+target_include_directories(softmax_plugin PRIVATE ${PROJECT_SOURCE_DIR}/core/include)
+target_link_libraries(softmax_plugin PRIVATE dlpack::dlpack m)

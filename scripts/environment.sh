@@ -32,6 +32,14 @@ take_lock() {
   fi
 }
 
+# Whether PREFIX holds every package that FILE names. micromamba exits 0 when it is interrupted.
+has_packages() {
+  local name
+  while read -r name; do
+    compgen -G "$1/conda-meta/$name-[0-9]*.json" >/dev/null || return
+  done < <(sed -n 's/^ *- \([^=]*\)=.*/\1/p' "$2")
+}
+
 # Prints the prefix of the environment that FILE describes, creating it first if need be.
 ensure_environment() (
   local file=$assay_root/$1 digest prefix manager
@@ -46,8 +54,11 @@ ensure_environment() (
       manager=$(find_package_manager) || exit
       echo "assay: installing $1 into $prefix" >&2
       rm -rf "$prefix"
-      "$manager" env create --yes --prefix "$prefix" --file "$file" >&2 9>&- ||
+      trap 'exit 130' INT TERM
+      if ! "$manager" env create --yes --prefix "$prefix" --file "$file" >&2 9>&- ||
+        ! has_packages "$prefix" "$file"; then
         fail_setup "could not install $1. Run the same command again to retry."
+      fi
       touch "$prefix/.complete"
     fi
   fi

@@ -2,17 +2,8 @@ import signal
 import subprocess
 
 import pytest
-from bench_support import (
-    ASSAY,
-    NARROW,
-    WIDE,
-    is_gone,
-    kernel_flags,
-    process_named_in,
-    report_in,
-    run,
-    write_suite,
-)
+from bench_support import NARROW, WIDE, kernel_flags, process_named_in, write_suite
+from support import ASSAY, is_gone, report_in, run
 
 
 def timings_by_name(row):

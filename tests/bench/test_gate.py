@@ -8,20 +8,16 @@ import subprocess
 
 import pytest
 from bench_support import (
-    ASSAY,
     NARROW,
     OLD_SUBJECTS,
     SUBJECTS,
     WIDE,
-    is_gone,
     kernel_flags,
     process_named_in,
-    report_in,
-    run,
     subject,
-    wait_until,
     write_suite,
 )
+from support import ASSAY, is_gone, report_in, run, wait_until
 
 # No measurement can come near this, so verdicts do not depend on the clock.
 ANY_SPEED = ["--threshold", "1e12%"]

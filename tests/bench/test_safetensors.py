@@ -2,7 +2,8 @@ import json
 import struct
 
 import pytest
-from bench_support import kernel_flags, report_in, run, write_suite
+from bench_support import kernel_flags, write_suite
+from support import report_in, run
 
 CASE = "sum self=f32[2,2]:file(my data.safetensors,layer.0/logits) dim=[-1]"
 ENTRY = {"dtype": "F32", "shape": [2, 2], "data_offsets": [4, 20]}

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from fuzz_support import faulty, fuzz, small, unruly
-from support import ASSAY, is_gone, report_in, run, wait_until
+from support import ASSAY, BUILD, is_gone, report_in, run, wait_until
 
 SOFTMAX = ["--op", "softmax", "--kernel", "cpu", *small(700)]
 
@@ -148,3 +148,11 @@ def test_check_fuzzes_and_times_in_one_report(tmp_path):
     report = report_in(tmp_path)
     assert {"reference", "cpu:portable"} <= {t["kernel"] for t in report["fuzz"]["tallies"]}
     assert report["bench"]["rows"]
+
+
+def test_the_example_plugin_passes(tmp_path):
+    result = fuzz(
+        tmp_path, "--kernel", f"plugin:{BUILD}/lib/libsoftmax_plugin.so", "--cases", "2000"
+    )
+    assert result["cases"] + result["tallies"][0]["declined"] == 2000
+    assert result["cases"] > 1000

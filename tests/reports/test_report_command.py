@@ -9,15 +9,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from support import ASSAY, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-PROGRAM = Path(os.environ.get("ASSAY_BUILD_DIR", ROOT / "build/release")).resolve() / "bin/assay"
 VERSION_1 = Path(__file__).with_name("version_1.json")
 SMALL_RUN = ["--op", "softmax", "--kernel", "reference", "--tier", "small", "--cases", "60"]
 
 
 def run(*command, cwd):
-    environment = {**os.environ, "ASSAY": str(PROGRAM)}
+    environment = {**os.environ, "ASSAY": str(ASSAY)}
     return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
 
 
@@ -30,7 +29,7 @@ def fuzzed_shards(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shards")
     for index in "12":
         flags = ["--seed", str(2**64 - 1), "--shard", f"{index}/2", "--out", index]
-        result = run(PROGRAM, "fuzz", *SMALL_RUN, *flags, cwd=folder)
+        result = run(ASSAY, "fuzz", *SMALL_RUN, *flags, cwd=folder)
         assert result.returncode == 0, result.stderr
     return folder
 
@@ -41,7 +40,7 @@ def shards(fuzzed_shards, tmp_path):
 
 
 def test_shards_add_up_and_a_copy_counts_once(shards, tmp_path):
-    result = run(PROGRAM, "report", shards, shards / "1/report.json", cwd=tmp_path)
+    result = run(ASSAY, "report", shards, shards / "1/report.json", cwd=tmp_path)
     assert result.returncode == 0
     assert "counts once" in result.stdout
     fuzz = load(tmp_path / "assay-out")["fuzz"]
@@ -52,7 +51,7 @@ def test_shards_add_up_and_a_copy_counts_once(shards, tmp_path):
 @pytest.mark.parametrize("text", ['{"schema_version": 1, "fu', '{"schema_version": 2}'])
 def test_an_unreadable_shard_is_named_and_the_rest_kept(shards, tmp_path, text):
     (shards / "2/report.json").write_text(text)
-    result = run(PROGRAM, "report", "shards", cwd=tmp_path)
+    result = run(ASSAY, "report", "shards", cwd=tmp_path)
     assert result.returncode == 2
     assert "shards/2/report.json" in result.stdout
     assert "shard 2 of 2" in result.stdout
@@ -62,7 +61,7 @@ def test_an_unreadable_shard_is_named_and_the_rest_kept(shards, tmp_path, text):
 
 def test_no_readable_input_leaves_the_earlier_report(shards, tmp_path):
     before = load(shards / "1")
-    result = run(PROGRAM, "report", "absent.json", "--out", shards / "1", cwd=tmp_path)
+    result = run(ASSAY, "report", "absent.json", "--out", shards / "1", cwd=tmp_path)
     assert result.returncode == 2
     assert "absent.json" in result.stderr
     assert load(shards / "1") == before
@@ -70,7 +69,7 @@ def test_no_readable_input_leaves_the_earlier_report(shards, tmp_path):
 
 def test_an_unusable_out_folder_is_refused_before_the_run(tmp_path):
     (tmp_path / "file").touch()
-    result = run(PROGRAM, "fuzz", *SMALL_RUN, "--out", "file/out", cwd=tmp_path)
+    result = run(ASSAY, "fuzz", *SMALL_RUN, "--out", "file/out", cwd=tmp_path)
     assert (result.returncode, result.stdout) == (2, "")
     assert "--out" in result.stderr
 
@@ -79,7 +78,7 @@ def test_an_unusable_out_folder_is_refused_before_the_run(tmp_path):
 def test_a_terminal_has_colour_unless_told_not_to(shards, tmp_path, no_color, coloured):
     screen, terminal = pty.openpty()
     environment = {**os.environ, "TERM": "xterm", "NO_COLOR": no_color}
-    command = [PROGRAM, "report", shards]
+    command = [ASSAY, "report", shards]
     subprocess.run(command, cwd=tmp_path, env=environment, stdout=terminal, check=True)
     assert (b"\x1b[" in os.read(screen, 4096)) == coloured
     os.close(screen)
@@ -101,7 +100,7 @@ def assert_kept(old, new, path):
 def test_a_report_of_version_1_loads_whole(tmp_path):
     old = json.loads(VERSION_1.read_text())
     assert old["fuzz"]["failures"] and old["bench"]["rows"] and old["gate"]["rows"]
-    result = run(PROGRAM, "report", VERSION_1, cwd=tmp_path)
+    result = run(ASSAY, "report", VERSION_1, cwd=tmp_path)
     assert result.returncode == old["exit_status"]
     assert "\x1b" not in result.stdout
     del old["command"], old["summary"]

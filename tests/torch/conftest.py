@@ -1,13 +1,10 @@
 """Loads libassay_torch.so from ASSAY_BUILD_DIR, or from build/release."""
 
-import os
-from pathlib import Path
-
 import pytest
 import torch
+from support import BUILD, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-LIBRARY = Path(os.environ.get("ASSAY_BUILD_DIR", ROOT / "build/release")) / "lib/libassay_torch.so"
+LIBRARY = BUILD / "lib/libassay_torch.so"
 
 torch.ops.load_library(LIBRARY)
 
