@@ -32,8 +32,8 @@ std::string cpu_name() {
 }
 
 std::string current_commit() {
-  std::FILE* const git = popen("git rev-parse --short=12 HEAD 2>/dev/null",
-                               "r");  // NOLINT(bugprone-command-processor): a fixed command.
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed.
+  std::FILE* const git = popen("git rev-parse --short=12 HEAD 2>/dev/null", "r");
   if (git == nullptr) return "";
   std::array<char, 64> line{};
   const std::string commit(line.data(), std::fread(line.data(), 1, line.size(), git));

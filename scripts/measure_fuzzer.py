@@ -80,8 +80,8 @@ def fuzz_once(build: Path, fault: Fault, *flags: str) -> Catch:
 
 
 def hunt(build: Path, fault: Fault, *flags: str) -> Catch:
-    """Stops at the first failure, to save time. A whole run has many more to shrink from, so it gets
-    the last word if that one stays too large."""
+    """Stops at the first failure, to save time. If that one stays too large, a whole run has the
+    last word, for it has many more to shrink from."""
     first = fuzz_once(build, fault, "--fail-fast", *flags)
     if first.kind is None or first.problem(fault) is None:
         return first

@@ -44,7 +44,8 @@ class Draw {
     std::int64_t left = between(0, total - 1);
     int position = 0;
     for (const int weight : weights) {
-      if ((left -= weight) < 0) break;
+      left -= weight;
+      if (left < 0) break;
       ++position;
     }
     return position;

@@ -63,8 +63,9 @@ class Search {
   void keep_busy(Job& job) {
     if (is_winding_down()) {
       job.supervisor.ledger().stop = true;
-    } else if (!job.batch && (job.batch = scheduler_.next())) {
-      job.supervisor.send({*job.batch});
+    } else if (!job.batch) {
+      job.batch = scheduler_.next();
+      if (job.batch) job.supervisor.send({*job.batch});
     }
   }
 
@@ -87,7 +88,14 @@ class Search {
       handle_event(job);
     }
     job.supervisor.restart();
-    if (job.batch) add_records(job);
+    if (!job.batch) return;
+    add_records(job);
+    const Activity& activity = job.supervisor.ledger().activity;
+    if (interrupted() || activity.phase != Phase::Running) return;
+    findings_.notes.push_back(fmt::format(
+        "{} was still within its timeout when the time ran out, so it has no verdict on: {}",
+        plan_.kernels.at(activity.kernel).spec,
+        to_string(plan_.streams[job.batch->stream].at(activity.position).value())));
   }
 
   void add_reported(const Batch& batch, const Reply& reply) {

@@ -16,19 +16,24 @@ double extremum_of(std::span<const double> x, Reduction reduction) {
 void bound_product_gradient(const TermSum& grad, std::span<const double> x, const ErrorModel& model,
                             std::span<Bound> bounds) {
   const Bound total = grad.bound(model);
-  const double largest_total = std::abs(grad.value()) + total.error;
+  const double largest_total = (std::abs(grad.value()) + total.error) * (1 + 3 * model.u);
+  // Rounding up must not turn a finite G into an infinity, for which the result would be exact.
+  if (total.is_unproven() || (std::isfinite(grad.value()) && !std::isfinite(largest_total))) {
+    std::ranges::fill(bounds, Bound::unproven());
+    return;
+  }
   Factors all;
   for (const double factor : x) all.add(factor);
   // Stands for G, which is known only within its own bound. It is never whole, nor a power of two.
   Factors with_total = all;
-  with_total.add(std::isfinite(largest_total) ? largest_total * (1 + 3 * model.u) : grad.value());
+  with_total.add(largest_total);
 
   for (std::size_t i = 0; i < x.size(); ++i) {
     const Factors others = all.without(x[i]);
     // A kernel that divides by an infinity or a NaN has no answer. Nor has the product of an
     // infinity and a G that may be zero.
     const bool sign_unknown = total.error > 0 && std::abs(grad.value()) <= 2 * total.error;
-    if (total.is_unproven() || !std::isfinite(x[i]) || (others.has_infinity() && sign_unknown)) {
+    if (!std::isfinite(x[i]) || (others.has_infinity() && sign_unknown)) {
       bounds[i] = Bound::unproven();
       continue;
     }

@@ -62,7 +62,7 @@ std::vector<std::int64_t> make_offsets(const Step& step, const IndexRange& range
 /// A stage that sets each value to `rule(position, random bits, old value)`.
 template <class Number, class Rule>
 Stage<Number> each(std::uint64_t seed, Rule rule) {
-  return [seed, rule](std::int64_t position, std::span<Number> chunk) mutable {
+  return [seed, rule = std::move(rule)](std::int64_t position, std::span<Number> chunk) mutable {
     for (Number& value : chunk) {
       const auto result = rule(position, random_bits(seed, position), value);
       if constexpr (std::is_integral_v<decltype(result)>) {

@@ -33,7 +33,7 @@ at::Tensor widen(const at::Tensor& tensor);
 /// Makes a Native of a function that writes into the op's output views.
 template <class Function>
 Native in_place(Function function) {
-  return {[function]() mutable {
+  return {[function = std::move(function)]() mutable {
     function();
     return Tensors();
   }};

@@ -1,6 +1,7 @@
 #include "harness/verdict/expectation.hpp"
 
 #include <cmath>
+#include <functional>
 
 #include "assay/reference.hpp"
 #include "harness/bounds/bounds.hpp"
@@ -14,11 +15,29 @@ namespace {
 /// that is at least 11 bits more precise than the kernel.
 constexpr double kSecondOrder = 1 + 0x1p-8;
 
+/// A copy of a float view in `dtype`, with each value passed through `change`.
+template <class Change>
+OwnedTensor copy_as(DType dtype, const TensorView& view, Change change) {
+  OwnedTensor copy = allocate_tensor({dtype, view.sizes});
+  std::int64_t position = 0;
+  for_each_element(view, [&](const void* element) {
+    store_real(dtype, copy.view.address(position++), change(load_real(view.dtype, element)));
+  });
+  return copy;
+}
+
+/// In f64 like LibTorch's oracle, because a result that was already rounded is no true value.
 std::vector<OwnedTensor> run_reference(const Call& call) {
+  std::vector<OwnedTensor> upcast;
   std::vector<OwnedTensor> outputs;
   Call redirected = call;
+  for (TensorView& input : redirected.inputs) {
+    if (!is_float(input.dtype) || input.dtype == DType::F64) continue;
+    input = upcast.emplace_back(copy_as(DType::F64, input, std::identity())).view;
+  }
   for (OutputView& output : redirected.outputs) {
-    output = outputs.emplace_back(allocate_tensor(output.type())).view;
+    const DType dtype = is_float(output.dtype) ? DType::F64 : output.dtype;
+    output = outputs.emplace_back(allocate_tensor({dtype, output.sizes})).view;
   }
   std::visit([](const auto& op) { reference::run(op); }, bind(redirected));
   return outputs;
@@ -74,15 +93,10 @@ Expectation expect_with_flushed_inputs(const Call& call, const Allowances& allow
   Call flushed = call;
   for (TensorView& input : flushed.inputs) {
     if (!is_float(input.dtype)) continue;
-    const OutputView copy = copies.emplace_back(allocate_tensor(input.type())).view;
-    const double smallest_normal = format_of(input.dtype).smallest_normal();
-    std::int64_t position = 0;
-    for_each_element(input, [&](const void* element) {
-      const double value = load_real(copy.dtype, element);
-      store_real(copy.dtype, copy.address(position++),
-                 std::abs(value) < smallest_normal ? std::copysign(0.0, value) : value);
-    });
-    input = copy;
+    const auto flush = [smallest = format_of(input.dtype).smallest_normal()](double value) {
+      return std::abs(value) < smallest ? std::copysign(0.0, value) : value;
+    };
+    input = copies.emplace_back(copy_as(input.dtype, input, flush)).view;
   }
   // The reference allocates its results, whereas LibTorch's may be views of the copies.
   return expect(flushed, Oracle::Reference, allowances);

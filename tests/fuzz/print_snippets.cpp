@@ -17,7 +17,8 @@ int main() {
   for (const OpDefinition& op : all_ops()) {
     for (std::uint64_t i = 0; i < 40; ++i) {
       Case spec = fuzz::generate_case({&op, 1, fuzz::Tier::Small, {DType::F32}}, i).value();
-      if (spec.outputs.empty() || spec.outputs[0].numel() == 0) continue;
+      // LibTorch raises on some empty operands, such as a table with no columns.
+      if (spec.inputs.empty() || spec.inputs[0].numel() == 0) continue;
       // Plain values, on which autograd's own formulas are sound.
       for (std::size_t k = 0; k < spec.inputs.size(); ++k) {
         if (holds_indices(spec, k)) continue;

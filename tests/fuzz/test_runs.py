@@ -156,3 +156,9 @@ def test_the_example_plugin_passes(tmp_path):
     )
     assert result["cases"] + result["tallies"][0]["declined"] == 2000
     assert result["cases"] > 1000
+
+
+def test_a_call_that_outlasts_the_run_is_named(tmp_path):
+    flags = ["--kernel", unruly("sleeps"), "--timeout", "1h", "--time", "5s", "--jobs", "1"]
+    (note,) = fuzz(tmp_path, *flags)["notes"]
+    assert "no verdict on: sum self=f32" in note

@@ -1,4 +1,4 @@
-"""Snippets run, and agree with the oracle. Most backward ones use autograd, and so check its formulas."""
+"""Snippets agree with the oracle. Most backward ones use autograd, and so check its formulas."""
 
 import math
 import subprocess

@@ -55,7 +55,8 @@ def test_the_projects_corpus_passes(tmp_path):
 
 def test_a_failure_stands_by_itself(tmp_path):
     result = fuzz(tmp_path, "--kernel", faulty("amax-starts-at-zero"), *small(2000), status=1)
-    (failure,) = result["failures"]
+    failure, with_infinities = result["failures"]
+    assert with_infinities["needs"] == ["only with a NaN or an infinity in the input"]
     assert failure["occurrences"] > 10
     assert len(failure["dtypes"]) > 1
     assert failure["worst"]["got"] == "0"

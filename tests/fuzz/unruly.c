@@ -43,7 +43,7 @@ static AssayStatus exits(const AssayCall* call) {
 
 /* Fails on one call in all, whichever process makes it. */
 static AssayStatus fails_once(const AssayCall* call) {
-  return sum_with(call, unlink("fail-once") == 0 ? NAN : 0, 0);
+  return unlink("fail-once") == 0 ? ASSAY_ERROR : serial(call);
 }
 
 /* Says which process it is, so that a test can see it go. */
