@@ -17,4 +17,10 @@ target_link_libraries(assay_cpu PUBLIC assay::core PRIVATE fmt::fmt hwy::hwy Ope
 target_compile_definitions(assay_cpu PRIVATE HWY_BROKEN_EMU128=1)
 # Only a written MulAdd may fuse: otherwise two copies of one loop could round differently.
 target_compile_options(assay_cpu PRIVATE -ffp-contract=off)
+if(ASSAY_SANITIZE)
+  # These checks take the address of every inlined vector, and one file then compiles for many
+  # minutes. ASan still checks each access, and UBSan integer arithmetic and indexing.
+  target_compile_options(assay_cpu PRIVATE -fno-sanitize-address-use-after-scope
+    -fno-sanitize=null,alignment,object-size,vptr,pointer-overflow)
+endif()
 add_subdirectory(indexed)

@@ -162,3 +162,11 @@ def test_a_call_that_outlasts_the_run_is_named(tmp_path):
     flags = ["--kernel", unruly("sleeps"), "--timeout", "1h", "--time", "5s", "--jobs", "1"]
     (note,) = fuzz(tmp_path, *flags)["notes"]
     assert "no verdict on: sum self=f32" in note
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_case_file_may_have_any_line_ends(tmp_path, line_end):
+    lines = ["\ufeff# A comment", "sum self=f32[1]", "", "mean self=f32[1]"]
+    (tmp_path / "two.case").write_bytes(line_end.join(lines).encode())
+    run(tmp_path, "replay", "two.case", "--out", "assay-out")
+    assert report_in(tmp_path)["fuzz"]["cases"] == 2
