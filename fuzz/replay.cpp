@@ -35,7 +35,8 @@ std::optional<Diagnosis> run_until_failure(Supervisor& supervisor, const Case& s
                                            int repeats) {
   supervisor.restart();
   for (int run = 1;; ++run) {
-    const auto outcome = supervisor.examine(spec, kernel, Clock::time_point::max(), run - 1, true);
+    const auto outcome =
+        supervisor.examine(spec, kernel, Clock::time_point::max(), run - 1, Depth::Thorough, true);
     if (!outcome) return std::nullopt;
     if (outcome->summary.status == Status::Malformed) throw UsageError(outcome->finding.message);
     if (run >= repeats || outcome->summary.status != Status::Passed) {

@@ -14,6 +14,7 @@ import tempfile
 import time
 import tomllib
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -35,13 +36,14 @@ class Catch:
     seconds: float
     kind: str | None
     case: str = ""
+    elements: int = 0
 
     def problem(self, fault: Fault) -> str | None:
         if self.kind is None:
             return "missed"
         if self.kind not in fault.kinds:
             return f"reported as {self.kind}: {self.case}"
-        if input_elements(self.case) > 2 * fault.smallest:
+        if self.elements > 2 * fault.smallest:
             return f"not within twice {fault.smallest} elements: {self.case}"
         return None
 
@@ -54,10 +56,20 @@ def load_faults() -> list[Fault]:
     ]
 
 
-def input_elements(case: str) -> int:
-    """The elements of a case string's inputs. Those that have any also have values."""
-    shapes = re.findall(r"=\w+\[([\d,]*)\](?:s\[[\d,]*\])?(?:\+\d+)?:", case)
-    return sum(math.prod(int(size) for size in shape.split(",") if size) for shape in shapes)
+@cache
+def schemas(build: Path) -> str:
+    return subprocess.check_output([build / "bin/assay", "list"], text=True)
+
+
+def input_elements(build: Path, case: str) -> int:
+    op = case.split()[0]
+    (parameters,) = re.findall(rf"^  {op}\((.*)\) ->", schemas(build), re.MULTILINE)
+    inputs = re.findall(r"Tensor\S* (\w+)", parameters)
+    return sum(
+        math.prod(int(size) for size in shape.split(",") if size)
+        for name, shape in re.findall(r" (\w+)=\w+\[([\d,]*)\]", case)
+        if name in inputs
+    )
 
 
 def fuzz_once(build: Path, fault: Fault, *flags: str) -> Catch:
@@ -74,9 +86,12 @@ def fuzz_once(build: Path, fault: Fault, *flags: str) -> Catch:
     if not fuzz["failures"]:
         return Catch(fuzz["cases"], seconds, None)
     best = min(
-        fuzz["failures"], key=lambda f: (f["kind"] not in fault.kinds, input_elements(f["case"]))
+        fuzz["failures"],
+        key=lambda f: (f["kind"] not in fault.kinds, input_elements(build, f["case"])),
     )
-    return Catch(fuzz["cases"], seconds, best["kind"], best["case"])
+    return Catch(
+        fuzz["cases"], seconds, best["kind"], best["case"], input_elements(build, best["case"])
+    )
 
 
 def hunt(build: Path, fault: Fault, *flags: str) -> Catch:
@@ -113,7 +128,7 @@ def main() -> int:
             f"| {sum(catch.kind is not None for catch in catches)}/{len(catches)} "
             f"| {max(catch.cases for catch in catches):,} "
             f"| {max(catch.seconds for catch in catches):.1f} s "
-            f"| {max(input_elements(catch.case) for catch in catches):,} | {fault.smallest:,} |",
+            f"| {max(catch.elements for catch in catches):,} | {fault.smallest:,} |",
             flush=True,
         )
     return status

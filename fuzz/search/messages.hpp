@@ -23,10 +23,11 @@ struct Batch {
   std::vector<int> done_with_first;  ///< Kernels that killed an earlier worker on the first case.
 };
 
-/// A batch, or else one case for its one kernel, examined thoroughly.
+/// A batch, or else one case for its one kernel.
 struct Request {
   Batch batch;
   std::string single_case;
+  Depth depth = Depth::Thorough;
   bool with_table = false;
   /// If not 0, a few other cases from this seed run first, to leave their state behind.
   std::uint64_t primer = 0;

@@ -52,8 +52,7 @@ class Server {
       const Case spec = parse_case(request.single_case);
       if (request.primer != 0) prime(spec, request);
       reply.outcome =
-          examiner_.examine(spec, request.batch.kernels, Depth::Thorough, request.with_table)
-              .front();
+          examiner_.examine(spec, request.batch.kernels, request.depth, request.with_table).front();
     }
     ledger_.activity.enter(Phase::Idle);
     channel_.send(encode(reply));

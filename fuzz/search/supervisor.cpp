@@ -134,9 +134,13 @@ Loss Supervisor::lose_worker(std::optional<Finding> limit) {
 }
 
 std::optional<Outcome> Supervisor::examine(const Case& spec, int kernel, Clock::time_point deadline,
-                                           int repeat, bool with_table) {
+                                           int repeat, Depth depth, bool with_table) {
   if (Clock::now() >= deadline || interrupted()) return std::nullopt;
-  send({{.kernels = {kernel}}, to_string(spec), with_table, static_cast<std::uint64_t>(repeat)});
+  send({{.kernels = {kernel}},
+        to_string(spec),
+        depth,
+        with_table,
+        static_cast<std::uint64_t>(repeat)});
   while (Clock::now() < deadline && !interrupted()) {
     is_ready(*worker_, kWatchPeriod);
     auto event = poll();

@@ -39,7 +39,8 @@ class Supervisor {
   /// Sends one case and waits. Nothing if `deadline` passes or a signal arrives first. Each
   /// `repeat` but 0 comes after other cases, in case the failure needs what those leave behind.
   std::optional<Outcome> examine(const Case& spec, int kernel, Clock::time_point deadline,
-                                 int repeat = 0, bool with_table = false);
+                                 int repeat = 0, Depth depth = Depth::Thorough,
+                                 bool with_table = false);
 
   /// Cuts the limits of time and memory to a tenth, which is enough to tell whether a case still
   /// hangs or runs away while it is being shrunk.

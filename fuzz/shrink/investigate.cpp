@@ -16,6 +16,7 @@ namespace {
 
 /// Runs before a failure that did not come back at once is given up.
 constexpr int kFlakyTries = 12;
+constexpr std::int64_t kManyElements = 10000;
 /// An extent that shrinking leaves this long is worth pointing out.
 constexpr std::int64_t kNotableExtent = 8;
 
@@ -50,11 +51,11 @@ class Investigation {
   }
 
   /// The outcome of the first of several runs that fails in the same way, or else of the last.
-  std::optional<Outcome> examine(const Case& spec, bool fresh) {
+  std::optional<Outcome> examine(const Case& spec, bool fresh, Depth depth = Depth::Thorough) {
     std::optional<Outcome> outcome;
     if (fresh) supervisor_.restart();
     for (int run = 0; run < (result_.flaky ? kFlakyTries : 1); ++run) {
-      outcome = supervisor_.examine(spec, kernel_, deadline_, run);
+      outcome = supervisor_.examine(spec, kernel_, deadline_, run, depth);
       if (!outcome || is_same_failure(*outcome) || outcome->summary.status > Status::Failed) break;
     }
     return outcome;
@@ -91,8 +92,14 @@ class Investigation {
     const Clock::time_point end = deadline_;
     // The last quarter is kept for confirming and explaining what was found.
     deadline_ -= (end - Clock::now()) / 4;
+    // Repeats would take most of the time on a large case, so they are left out if it needs none.
+    Depth depth = Depth::Thorough;
+    if (!start.flaky && !start.outcome.hit_limit && count_elements(start.spec) > kManyElements) {
+      const auto once = examine(start.spec, true, Depth::AtEnd);
+      if (once && is_same_failure(*once)) depth = Depth::AtEnd;
+    }
     const Case shrunk = shrink(start.spec, [&](const Case& candidate) -> std::optional<bool> {
-      const auto outcome = examine(candidate, isolated_);
+      const auto outcome = examine(candidate, isolated_, depth);
       if (!outcome) return std::nullopt;
       if (outcome->after_refill && !start.outcome.after_refill && !start.flaky) return false;
       return adopt_if_failing(candidate, outcome);

@@ -73,7 +73,7 @@ class Shrinker {
   }
 
   Case run() {
-    until_stuck([&] { shrink_structure(), simplify_patterns(); });
+    until_stuck([&] { simplify_patterns(), shrink_structure(); });
     if (input_elements(best_) > (has_plain_patterns(best_) ? kFewElements : kMostLiterals))
       return best_;
 
@@ -169,6 +169,7 @@ class Shrinker {
          run /= 2) {
       while (run <= axis.extent && erase(axis.extent - run, axis.extent)) {
       }
+      if (axis.extent > kFewElements && has_plain_patterns(best_)) continue;
       const std::int64_t starts =
           has_literals(best_) && axis.extent <= kMostRuns * run ? kMostRuns : 1;
       for (std::int64_t start = 0; start < starts && (start + 1) * run < axis.extent;) {
@@ -206,7 +207,7 @@ class Shrinker {
         attempt([&](Case& target) { steps(target).erase(steps(target).begin() + s); });
       }
       const auto plain = holds_indices(best_, i)
-                             ? std::vector<Step>{{"walk", {1}}, {"even", {}}}
+                             ? std::vector<Step>{{"walk", {1}}, {"walk", {-1}}, {"even", {}}}
                              : std::vector<Step>{{"const", {1}}, {"ramp", {0, 1}}};
       for (const Step& step : plain) {
         if (steps(best_).empty() || !has_seed(steps(best_).front())) break;
@@ -249,7 +250,8 @@ class Shrinker {
     for (std::size_t i = 0; i < best_.inputs.size(); ++i) {
       if (!best_.inputs[i].values.literals) continue;
       const std::int64_t count = best_.inputs[i].numel();
-      for (std::int64_t run = 2 * floor_to_power_of_two(count); run > 0 && count <= kMostRuns * run;
+      const std::int64_t most_runs = input_elements(best_) > 10 * kFewElements ? 2 : kMostRuns;
+      for (std::int64_t run = 2 * floor_to_power_of_two(count); run > 0 && count <= most_runs * run;
            run /= 2) {
         for (std::int64_t begin = 0; begin < count; begin += run) {
           simplify_run(i, begin, std::min(begin + run, count));

@@ -21,8 +21,8 @@ struct Rules {
 enum class Depth {
   AtEnd,    ///< One call, with each operand against the guard page behind it.
   AtStart,  ///< One call, against the guard page in front.
-  /// Both, and one with other values in between, each on another number of threads. Replay and
-  /// shrinking always use this, so a case string need not say how it was run.
+  /// Both, and one with other values in between, each on another number of threads. Replay always
+  /// uses this, so a case string need not say how it was run.
   Thorough,
 };
 
