@@ -66,6 +66,7 @@ bool stretch_spans(Draw& draw, Case& spec) {
   constexpr int kMostStretched = 8;
   const bool all = draw.percent(40);
   const auto count = static_cast<std::int64_t>(spec.operand_count());
+  if (count == 0) return false;
   const std::int64_t first = draw.between(0, count - 1);
   int stretched = 0;
   for (std::int64_t i = 0; i < count && stretched < (all ? kMostStretched : 1); ++i) {

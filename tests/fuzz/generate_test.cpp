@@ -66,11 +66,11 @@ TEST(Generators, ReachEveryRankAndWidthAndLongExtents) {
 
 TEST(Generators, GoPast2To31InEveryLargeCase) {
   for (const OpDefinition& op : all_ops()) {
-    for (std::uint64_t i = 56; i < 64; ++i) {
+    for (std::uint64_t i = 0; i < 1000; ++i) {
       const Case spec = generate_case(recipe_for(op, Tier::Large), i).value();
       std::int64_t reach = 0;
       for (std::size_t k = 0; k < spec.operand_count(); ++k) {
-        reach = std::max(reach, i == 63 ? spec.operand(k).numel() : spec.operand(k).span());
+        reach = std::max(reach, i % 64 == 63 ? spec.operand(k).numel() : spec.operand(k).span());
       }
       EXPECT_GT(reach, std::int64_t{1} << 31) << op.name;
     }
