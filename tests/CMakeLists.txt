@@ -28,6 +28,6 @@ assay_add_tests(reports
 
 add_subdirectory(bench)
 
-assay_add_tests(harness SOURCES harness/case_text_test.cpp harness/judge_test.cpp
+assay_add_tests(harness SOURCES harness/case_text_test.cpp harness/judge_test.cpp harness/workspace_test.cpp
   LIBRARIES assay::harness)
 add_subdirectory(fuzz)

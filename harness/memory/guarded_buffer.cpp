@@ -59,6 +59,10 @@ void GuardedBuffer::unmap() {
   capacity_ = 0;
 }
 
+void GuardedBuffer::release_if_large() {
+  if (capacity_ > kMaxKeptBytes) unmap();
+}
+
 const OutputView& GuardedBuffer::place(const Operand& operand, Placement placement) {
   span_bytes_ = operand.span() * size_of(operand.dtype);
   const std::int64_t block = round_up(operand.byte_offset + span_bytes_, kBaseAlignment);

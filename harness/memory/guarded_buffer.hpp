@@ -26,7 +26,8 @@ class GuardedBuffer {
 
   /// Throws UsageError if the memory cannot be mapped.
   const OutputView& place(const Operand& operand, Placement placement);
-  const OutputView& view() const { return view_; }
+  /// Gives a large mapping back to the system.
+  void release_if_large();
 
   /// Poisons the gaps and the slack at both ends, and the elements too if asked.
   void poison(const Poison& poison, bool with_elements);

@@ -12,6 +12,15 @@ const Call& Workspace::load(const Case& spec, Placement placement) {
   call_.inputs.clear();
   call_.outputs.clear();
 
+  // What the last case left in the other buffers goes before anything is filled, so that the memory
+  // of two large cases never adds up.
+  for (std::size_t i = spec.inputs.size(); i < buffers_.size(); ++i) {
+    if (i < spec.operand_count()) {
+      call_.outputs.push_back(buffers_[i].place(spec.operand(i), placement));
+    } else {
+      buffers_[i].release_if_large();
+    }
+  }
   std::vector<OutputView> inputs;
   inputs.reserve(spec.inputs.size());
   for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
@@ -23,9 +32,6 @@ const Call& Workspace::load(const Case& spec, Placement placement) {
   input_digests_.clear();
   for (std::size_t i = 0; i < inputs.size(); ++i) input_digests_.push_back(buffers_[i].digest());
 
-  for (std::size_t i = inputs.size(); i < spec.operand_count(); ++i) {
-    call_.outputs.push_back(buffers_[i].place(spec.operand(i), placement));
-  }
   reset_outputs();
   return call_;
 }

@@ -83,8 +83,11 @@ TEST(Shrinker, KeepsOnlyWhatTheFailureNeeds) {
       "offsets=i32[8]:ragged(3,0.2,1) mode=1 include_last_offset=true padding_idx=60");
   const Case shrunk = shrink(original, [](const Case& spec) -> std::optional<bool> {
     const Operand& weight = spec.inputs[0];
-    return is_valid(spec) && weight.sizes[1] % 16 == 8 && weight.byte_offset != 0 &&
-           spec.outputs[0].numel() > 0 && spec.inputs[1].numel() >= 2;
+    // The fuzzer, too, refuses a candidate that leaves indices in no bag.
+    Workspace workspace;
+    return is_valid(spec) && !spec.op->is_disputed(workspace.load(spec)) &&
+           weight.sizes[1] % 16 == 8 && weight.byte_offset != 0 && spec.outputs[0].numel() > 0 &&
+           spec.inputs[1].numel() >= 2;
   });
   EXPECT_EQ(to_string(shrunk),
             "embedding_bag weight=f32[1,8]+4:[0*8] indices=i64[2]:[0,0] offsets=i64[1]:[0]");
