@@ -22,8 +22,10 @@ LEFT_TO_MEASUREMENT = {
     "fault", [f for f in load_faults() if f.name not in LEFT_TO_MEASUREMENT], ids=lambda f: f.name
 )
 def test_fault_is_caught_and_shrunk(fault):
+    # The large tier's 64th case is the first that needs gigabytes.
+    cases = "63" if "large" in fault.flags else "20000"
     # One job, so that the first failure is the same one every time.
-    catch = hunt(BUILD, fault, "--seed", "1", "--cases", "20000", "--jobs", "1")
+    catch = hunt(BUILD, fault, "--seed", "1", "--cases", cases, "--jobs", "1")
     assert catch.problem(fault) is None
 
 
