@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-namespace assay::cpu {
+#include "assay/multiples.hpp"
 
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+namespace assay::cpu {
 
 /// How many threads are worth waking for work that moves `bytes`, or takes as long as that would:
 /// from 1 to the caller's OpenMP thread count.

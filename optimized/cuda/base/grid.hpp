@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "assay/multiples.hpp"
+
 // Helpers that both the host and the device call are constexpr, which nvcc accepts in either.
 namespace assay::cuda {
 
@@ -26,9 +28,6 @@ template <class Integer>
 constexpr Integer smaller(Integer a, Integer b) {
   return b < a ? b : a;
 }
-
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
 
 /// The fewest threads, as a power of two and no more than `most`, that give each item its own.
 inline int threads_for(std::int64_t items, int most) {
