@@ -5,15 +5,14 @@ option(ASSAY_BUILD_TOOL "Build the assay program and the torch ops, which need L
   ${PROJECT_IS_TOP_LEVEL})
 option(ASSAY_BUILD_TESTS "Build the tests" ${ASSAY_BUILD_TOOL})
 option(ASSAY_CUDA "Build the CUDA kernels if there is a toolkit" ${PROJECT_IS_TOP_LEVEL})
+option(ASSAY_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(ASSAY_WERROR "Treat compiler warnings as errors" OFF)
 option(ASSAY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(AssayTargets)
 include(Cuda)
-
-find_package(fmt 12 REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
+include(KernelDependencies)
 
 add_subdirectory(core)
 add_subdirectory(reference)
@@ -21,6 +20,7 @@ add_subdirectory(optimized/cpu)
 add_subdirectory(optimized/cuda)
 
 if(ASSAY_BUILD_TOOL)
+  find_package(dlpack REQUIRED)
   find_package(LibTorch REQUIRED)
   add_subdirectory(optimized/torch)
   add_subdirectory(reports)
@@ -28,6 +28,10 @@ if(ASSAY_BUILD_TOOL)
   add_subdirectory(fuzz)
   add_subdirectory(bench)
   add_subdirectory(cli)
+endif()
+
+if(ASSAY_INSTALL)
+  include(Install)
 endif()
 
 if(ASSAY_BUILD_TESTS)

@@ -1,5 +1,4 @@
 find_package(benchmark 1.9 REQUIRED)
-find_package(hwy 1.4 CONFIG REQUIRED)
 find_package(nlohmann_json 3.12 REQUIRED)
 find_path(Boost_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
 

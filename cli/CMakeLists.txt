@@ -18,8 +18,9 @@ add_library(assay_cli OBJECT
 assay_configure_target(assay_cli)
 # Flags are parsed once, and CLI11 is slow to optimise.
 target_compile_options(assay_cli PRIVATE -O0)
-set_target_properties(assay_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_link_libraries(assay_cli PUBLIC assay::bench assay::fuzz assay::reports PRIVATE CLI11::CLI11)
+assay_unify_folders(assay_cli)
+target_link_libraries(assay_cli PUBLIC assay::bench assay::fuzz assay::reports
+  PRIVATE assay::cpu CLI11::CLI11)
 
 include(BuildCommit)
 assay_add_build_commit(assay_cli)

@@ -23,9 +23,14 @@ function(assay_configure_target target)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C,CXX>:${flags}>")
 endfunction()
 
-# assay_unify_folders(TARGET FOLDER...) compiles the sources of each FOLDER as one unit. Most of the
-# build's time goes into headers that a folder's files share, LibTorch's above all.
+# assay_unify_folders(TARGET [FOLDER...]) compiles the sources of each FOLDER as one unit, or all of
+# them if none is named. Most of the build's time goes into headers that a folder's files share,
+# LibTorch's above all. A file with flags of its own stays apart.
 function(assay_unify_folders target)
+  if(NOT ARGN)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    return()
+  endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
@@ -39,10 +44,30 @@ function(assay_unify_folders target)
   endforeach()
 endfunction()
 
+# assay_unify_kernels(UNIT SOURCE...) writes UNIT, which includes each .cu SOURCE. CMake's own unity
+# builds take no CUDA before 3.31, and cannot compile one file in two languages.
+function(assay_unify_kernels unit)
+  list(TRANSFORM ARGN REPLACE ".+" "#include \"\\0\"\n")
+  string(JOIN "" includes ${ARGN})
+  file(CONFIGURE OUTPUT ${unit} CONTENT "${includes}" @ONLY)
+endfunction()
+
 # assay_add_library(NAME SOURCE...) makes the static library assay_NAME, also called assay::NAME.
 function(assay_add_library name)
   add_library(assay_${name} STATIC ${ARGN})
   add_library(assay::${name} ALIAS assay_${name})
   target_compile_features(assay_${name} PUBLIC cxx_std_20)
   assay_configure_target(assay_${name})
+endfunction()
+
+# assay_publish_headers(TARGET) gives TARGET's users the headers in this folder's include/.
+function(assay_publish_headers target)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+endfunction()
+
+# assay_add_plugin(NAME SOURCE...) makes libNAME.so, for `--kernel plugin:`.
+function(assay_add_plugin name)
+  add_library(${name} MODULE ${ARGN})
+  assay_configure_target(${name})
+  target_link_libraries(${name} PRIVATE assay::plugin)
 endfunction()

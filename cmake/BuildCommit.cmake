@@ -1,8 +1,12 @@
 # assay_add_build_commit(TARGET) gives TARGET the header build_commit.hpp. It is remade when HEAD
 # moves and not on every build, so that an up-to-date build has nothing to do.
 
+# Told where to look, git neither finds a repository around an unpacked source archive, nor refuses
+# a checkout that belongs to another user.
+set(assay_rev_parse git --git-dir=.git rev-parse)
+
 if(CMAKE_SCRIPT_MODE_FILE)
-  execute_process(COMMAND git rev-parse --short=12 HEAD
+  execute_process(COMMAND ${assay_rev_parse} --short=12 HEAD
     OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET RESULT_VARIABLE failed)
   if(failed)
     set(commit unknown)
@@ -12,7 +16,7 @@ if(CMAKE_SCRIPT_MODE_FILE)
 endif()
 
 function(assay_add_build_commit target)
-  execute_process(COMMAND git rev-parse --path-format=absolute --git-path logs/HEAD
+  execute_process(COMMAND ${assay_rev_parse} --path-format=absolute --git-path logs/HEAD
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     OUTPUT_VARIABLE head_log OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   if(NOT EXISTS "${head_log}")

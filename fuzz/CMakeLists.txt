@@ -40,7 +40,7 @@ assay_add_library(fuzz
   trial/pieces.cpp
   trial/table.cpp)
 target_link_libraries(assay_fuzz
-  PUBLIC assay::harness rapidcheck
+  PUBLIC assay::harness assay::report_model rapidcheck
   PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 assay_unify_folders(assay_fuzz top edit generate search shrink trial)
 

@@ -1,4 +1,3 @@
-find_package(dlpack REQUIRED)
 find_package(nlohmann_json 3.12 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
@@ -61,8 +60,8 @@ assay_add_library(harness
   worker/interrupt.cpp
   worker/worker.cpp)
 target_link_libraries(assay_harness
-  PUBLIC assay::core assay::report_model assay::cpu fmt::fmt OpenMP::OpenMP_CXX
-  PRIVATE assay::reference LibTorch::LibTorch dlpack::dlpack tomlplusplus::tomlplusplus
+  PUBLIC assay::core assay::report_model fmt::fmt OpenMP::OpenMP_CXX
+  PRIVATE assay::cpu assay::reference LibTorch::LibTorch dlpack::dlpack tomlplusplus::tomlplusplus
     nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 find_package(dnnl 3 CONFIG QUIET)

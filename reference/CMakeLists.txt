@@ -6,5 +6,5 @@ assay_add_library(reference
   reduce.cpp
   softmax.cpp
   wide.cpp)
-target_include_directories(assay_reference PUBLIC include)
+assay_publish_headers(assay_reference)
 target_link_libraries(assay_reference PUBLIC assay::core)

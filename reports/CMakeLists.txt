@@ -40,5 +40,5 @@ target_link_libraries(assay_reports
 # A report is written once per run, so build time matters more than run time here. As one unit these
 # files compile three times faster. The JSON code stays apart and builds beside them.
 target_compile_options(assay_reports PRIVATE -O0)
-set_target_properties(assay_reports PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+assay_unify_folders(assay_reports)
 set_source_files_properties(json/json.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

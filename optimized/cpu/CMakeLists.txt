@@ -1,7 +1,3 @@
-if(NOT TARGET hwy::hwy)
-  find_package(hwy 1.4 CONFIG REQUIRED)
-endif()
-
 assay_add_library(cpu
   base/parallel.cpp
   base/streaming.cpp
@@ -12,8 +8,10 @@ assay_add_library(cpu
   dense/reduce.cpp
   dense/softmax.cpp
   dense/staging.cpp)
-target_include_directories(assay_cpu PUBLIC include PRIVATE .)
-target_link_libraries(assay_cpu PUBLIC assay::core PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX)
+assay_publish_headers(assay_cpu)
+target_include_directories(assay_cpu PRIVATE .)
+target_link_libraries(assay_cpu PUBLIC assay::core
+  PRIVATE $<BUILD_INTERFACE:fmt::fmt> $<BUILD_INTERFACE:hwy::hwy> OpenMP::OpenMP_CXX)
 # The one-lane fallback with every compiler: Highway's other one gives 0 for a division by zero.
 target_compile_definitions(assay_cpu PRIVATE HWY_BROKEN_EMU128=1)
 # Only a written MulAdd may fuse: otherwise two copies of one loop could round differently.

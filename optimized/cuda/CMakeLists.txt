@@ -1,7 +1,9 @@
 # What the GPU build and the simulator share: planning that runs on the host alone.
 assay_add_library(cuda_host base/axes.cpp base/cut.cpp base/error_flag.cpp dense/plan.cpp)
-target_include_directories(assay_cuda_host PUBLIC include PRIVATE .)
-target_link_libraries(assay_cuda_host PUBLIC assay::core PRIVATE fmt::fmt)
+assay_publish_headers(assay_cuda_host)
+target_include_directories(assay_cuda_host PRIVATE .)
+target_link_libraries(assay_cuda_host PUBLIC assay::core PRIVATE $<BUILD_INTERFACE:fmt::fmt>)
+set_target_properties(assay_cuda_host PROPERTIES EXCLUDE_FROM_ALL ON)
 
 set(dense_kernels dense/reduce.cu dense/reduce_backward.cu dense/softmax.cu
   dense/softmax_backward.cu)
@@ -20,19 +22,10 @@ set(indexed_kernels
   indexed/sparse_backward.cu
   indexed/upload.cu)
 
-# assay_combine(VARIABLE FILE SOURCE...) writes FILE, which includes each SOURCE, and adds it to the
-# list VARIABLE.
-function(assay_combine variable file)
-  list(TRANSFORM ARGN REPLACE ".+" "#include \"\\0\"\n")
-  string(JOIN "" includes ${ARGN})
-  file(CONFIGURE OUTPUT ${file} CONTENT "${includes}" @ONLY)
-  set(${variable} ${${variable}} ${CMAKE_CURRENT_BINARY_DIR}/${file} PARENT_SCOPE)
-endfunction()
-
 if(ASSAY_HAS_CUDA)
   # Starting nvcc costs more than any of these small files.
-  assay_combine(gpu_sources indexed_on_gpu.cu ${indexed_kernels})
-  assay_add_library(cuda gpu/queue.cpp gpu/run.cpp ${dense_kernels} ${gpu_sources})
+  assay_unify_kernels(indexed_on_gpu.cu ${indexed_kernels})
+  assay_add_library(cuda gpu/queue.cpp gpu/run.cpp ${dense_kernels} indexed_on_gpu.cu)
   assay_configure_cuda_target(assay_cuda)
   target_include_directories(assay_cuda PRIVATE .)
   target_link_libraries(assay_cuda PUBLIC assay::cuda_host CUDA::cudart_static)
@@ -52,8 +45,10 @@ if(NOT TARGET Boost::context)
 endif()
 
 # The same kernel files, as C++.
-assay_combine(sim_sources dense_on_sim.cpp ${dense_kernels})
-assay_combine(sim_sources indexed_on_sim.cpp ${indexed_kernels})
+assay_unify_kernels(dense_on_sim.cpp ${dense_kernels})
+assay_unify_kernels(indexed_on_sim.cpp ${indexed_kernels})
+set(sim_sources dense_on_sim.cpp indexed_on_sim.cpp)
+list(TRANSFORM sim_sources PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
 assay_add_library(cuda_sim sim/block.cpp sim/fiber.cpp sim/intrinsics.cpp sim/memory.cpp
   sim/queue.cpp sim/run.cpp sim/sectors.cpp ${sim_sources})
 assay_unify_folders(assay_cuda_sim sim)

@@ -2,15 +2,11 @@ assay_add_tests(bench
   SOURCES statistics_test.cpp workloads_test.cpp
   LIBRARIES assay::bench)
 
-find_package(dlpack REQUIRED)
+assay_add_plugin(planted_slowdown planted_slowdown.cpp)
+target_link_libraries(planted_slowdown PRIVATE assay::cpu)
 
-function(add_bench_plugin name source)
-  add_library(${name} MODULE ${source})
-  assay_configure_target(${name})
-  target_link_libraries(${name} PRIVATE assay::core dlpack::dlpack ${ARGN})
-endfunction()
-
-add_bench_plugin(planted_slowdown planted_slowdown.cpp assay::cpu)
-add_bench_plugin(bench_subjects subjects.cpp)
-add_bench_plugin(bench_subjects_old subjects.cpp)
+foreach(plugin bench_subjects bench_subjects_old)
+  assay_add_plugin(${plugin} subjects.cpp)
+  target_link_libraries(${plugin} PRIVATE assay::core)
+endforeach()
 target_compile_definitions(bench_subjects_old PRIVATE OLD_BUILD)

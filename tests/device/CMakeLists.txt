@@ -1,5 +1,3 @@
-find_package(dlpack REQUIRED)
-
 add_library(mock_cuda OBJECT mock/driver.cpp mock/gpu.cpp mock/kernels.cpp mock/runtime.cpp)
 assay_configure_target(mock_cuda)
 target_compile_options(mock_cuda PRIVATE -O0)
@@ -18,12 +16,7 @@ assay_add_tests(deferred_errors
   SOURCES deferred_errors_test.cpp ${PROJECT_SOURCE_DIR}/optimized/torch/cuda/deferred_errors.cpp
   LIBRARIES mock_cuda)
 
-add_library(planted_on_gpu MODULE planted.cu)
+assay_add_plugin(planted_on_gpu planted.cu)
 assay_configure_cuda_target(planted_on_gpu)
-add_library(planted_on_mock MODULE planted_on_mock.cpp)
-add_library(two_devices MODULE two_devices.c)
-foreach(plugin planted_on_gpu planted_on_mock two_devices)
-  assay_configure_target(${plugin})
-  target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR}/core/include)
-  target_link_libraries(${plugin} PRIVATE dlpack::dlpack)
-endforeach()
+assay_add_plugin(planted_on_mock planted_on_mock.cpp)
+assay_add_plugin(two_devices two_devices.c)

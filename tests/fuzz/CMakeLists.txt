@@ -1,5 +1,3 @@
-find_package(dlpack REQUIRED)
-
 assay_add_tests(fuzz SOURCES generate_test.cpp LIBRARIES assay::fuzz)
 
 add_executable(print_snippets print_snippets.cpp)
@@ -7,7 +5,4 @@ assay_configure_target(print_snippets)
 target_link_libraries(print_snippets PRIVATE assay::fuzz)
 
 # Plain C, which also shows that the plug-in header needs nothing of assay's to be linked.
-add_library(unruly MODULE unruly.c)
-assay_configure_target(unruly)
-target_include_directories(unruly PRIVATE ${PROJECT_SOURCE_DIR}/core/include)
-target_link_libraries(unruly PRIVATE dlpack::dlpack)
+assay_add_plugin(unruly unruly.c)

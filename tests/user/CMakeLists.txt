@@ -1,9 +1,4 @@
-find_package(dlpack REQUIRED)
-
-add_library(planted_plugin MODULE planted_plugin.c)
-assay_configure_target(planted_plugin)
-target_include_directories(planted_plugin PRIVATE ${PROJECT_SOURCE_DIR}/core/include)
-target_link_libraries(planted_plugin PRIVATE dlpack::dlpack)
+assay_add_plugin(planted_plugin planted_plugin.c)
 
 add_library(planted_torch_ops MODULE planted_torch_ops.cpp)
 assay_configure_target(planted_torch_ops)

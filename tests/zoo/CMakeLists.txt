@@ -1,5 +1,4 @@
 # Plug-ins that test the fuzzer: it must flag every kernel in zoo_faulty and none in zoo_right.
-find_package(dlpack REQUIRED)
 
 add_library(zoo_kit OBJECT
   kit/bag_ops.cpp

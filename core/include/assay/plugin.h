@@ -3,9 +3,11 @@
 #ifndef ASSAY_PLUGIN_H
 #define ASSAY_PLUGIN_H
 
-#include <dlpack/dlpack.h>
 #include <stdint.h>
 #include <string.h>
+
+/* In quotes, to find the copy that is installed beside this file. */
+#include "dlpack/dlpack.h"
 
 #ifdef __cplusplus
 extern "C" {

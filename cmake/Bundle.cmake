@@ -1,0 +1,45 @@
+# Copies other projects' libraries into the installed tree. It runs at install time.
+
+cmake_policy(VERSION 3.25...4.4)
+include(${CMAKE_CURRENT_LIST_DIR}/Licences.cmake)
+
+# bundle_files(FOLDER FILE...) keeps links as links. conda's libgomp.so.1 is one to libomp.so, and
+# two copies would be two thread pools.
+function(bundle_files folder)
+  file(INSTALL ${ARGN} DESTINATION ${CMAKE_INSTALL_PREFIX}/${folder} FOLLOW_SYMLINK_CHAIN
+    MESSAGE_NEVER)
+  install_licences(${ARGN})
+  set(CMAKE_INSTALL_MANIFEST_FILES ${CMAKE_INSTALL_MANIFEST_FILES} PARENT_SCOPE)
+endfunction()
+
+# bundle_tool(FOLDER PROGRAM TORCH_OPS LIBTORCH_FOLDER) copies all that PROGRAM and TORCH_OPS load.
+function(bundle_tool folder program torch_ops libtorch_folder)
+  # assay needs nothing of it, but users' torch ops are linked to it.
+  file(GLOB umbrella ${libtorch_folder}/libtorch.so)
+  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${program} MODULES ${torch_ops} LIBRARIES ${umbrella}
+    RESOLVED_DEPENDENCIES_VAR libraries CONFLICTING_DEPENDENCIES_PREFIX rivals
+    # glibc belongs with the machine's loader, and these two of NVIDIA's with its driver.
+    PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|mvec|pthread|resolv|rt|util|cuda|nvidia-ml)\\.so")
+
+  # Of two files with one name, a process loads the first that it meets, which is LibTorch's.
+  foreach(name IN LISTS rivals_FILENAMES)
+    if(EXISTS ${libtorch_folder}/${name})
+      list(APPEND libraries ${libtorch_folder}/${name})
+    else()
+      list(GET rivals_${name} 0 first)
+      list(APPEND libraries ${first})
+    endif()
+  endforeach()
+
+  # MKL opens the code for the CPU at hand on its first call, from its own folder.
+  set(cpu_code)
+  foreach(library IN LISTS libraries)
+    if(library MATCHES "^(.*)/libmkl_core\\.so")
+      file(GLOB cpu_code ${CMAKE_MATCH_1}/libmkl_*)
+      list(FILTER cpu_code INCLUDE REGEX "/libmkl_(vml_.*|def|mc[0-9]*|avx[0-9]*)\\.so[.0-9]*$")
+    endif()
+  endforeach()
+
+  bundle_files(${folder} ${libraries} ${umbrella} ${cpu_code})
+  set(CMAKE_INSTALL_MANIFEST_FILES ${CMAKE_INSTALL_MANIFEST_FILES} PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,93 @@
+# The rules for `cmake --install` and CPack. docs/install.md shows the layout.
+
+include(CMakePackageConfigHelpers)
+
+# Always lib/ and not lib64/, which CMake on Debian does not search: the tree moves between systems.
+set(package_folder lib/cmake/assay)
+set(documents_folder share/doc/assay)
+
+function(assay_export export)
+  foreach(name IN LISTS ARGN)
+    set_target_properties(assay_${name} PROPERTIES EXPORT_NAME ${name})
+    install(TARGETS assay_${name} EXPORT ${export} COMPONENT kernels
+      ARCHIVE DESTINATION lib INCLUDES DESTINATION include)
+  endforeach()
+  install(EXPORT ${export} NAMESPACE assay:: DESTINATION ${package_folder} COMPONENT kernels)
+endfunction()
+
+# assay_bundle(COMPONENT CODE) runs CODE at install time, with the functions of Bundle.cmake.
+function(assay_bundle component code)
+  install(CODE "
+    include([[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Bundle.cmake]])
+    set(licences_folder ${documents_folder}/licences)
+    ${code}" COMPONENT ${component})
+endfunction()
+
+assay_export(assayTargets core reference cpu plugin)
+install(DIRECTORY core/include/ reference/include/ optimized/cpu/include/
+  DESTINATION include COMPONENT kernels)
+if(TARGET assay::cuda)
+  assay_export(assayCudaTargets cuda_host cuda)
+  install(DIRECTORY optimized/cuda/include/ DESTINATION include COMPONENT kernels)
+endif()
+
+# Under assay/, so that it cannot replace another version in a shared prefix.
+find_path(ASSAY_DLPACK_INCLUDE_DIR dlpack/dlpack.h HINTS ${dlpack_DIR}/../../../include)
+if(ASSAY_DLPACK_INCLUDE_DIR)
+  set(dlpack_header ${ASSAY_DLPACK_INCLUDE_DIR}/dlpack/dlpack.h)
+  install(FILES ${dlpack_header} DESTINATION include/assay/dlpack COMPONENT kernels)
+  assay_bundle(kernels "install_licences([[${dlpack_header}]])")
+endif()
+
+# A folder each, for these land on the search path of users' programs, which may have a LibTorch or
+# a newer C++ library of their own.
+assay_bundle(kernels
+  "bundle_files(lib/assay/kernels [[$<TARGET_FILE:fmt::fmt>]] [[$<TARGET_FILE:hwy::hwy>]])")
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.so.6
+  OUTPUT_VARIABLE cxx_library OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(EXISTS "${cxx_library}")
+  assay_bundle(kernels "bundle_files(lib/assay/cxx [[${cxx_library}]])")
+endif()
+
+configure_package_config_file(cmake/assayConfig.cmake.in assayConfig.cmake
+  INSTALL_DESTINATION ${package_folder} NO_SET_AND_CHECK_MACRO)
+write_basic_package_version_file(assayConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/assayConfig.cmake ${PROJECT_BINARY_DIR}/assayConfigVersion.cmake
+  DESTINATION ${package_folder} COMPONENT kernels)
+
+if(ASSAY_BUILD_TOOL)
+  set_target_properties(assay PROPERTIES INSTALL_RPATH $ORIGIN/../lib/assay/tool)
+  set_target_properties(assay_torch PROPERTIES INSTALL_RPATH $ORIGIN/assay/tool)
+  foreach(target assay assay_torch)
+    # conda's compilers add their own environment to every search path.
+    set_target_properties(${target} PROPERTIES INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
+    # Unlike RUNPATH, RPATH also serves the libraries' libraries and users' torch ops, and a foreign
+    # LibTorch in LD_LIBRARY_PATH cannot override it.
+    target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+  endforeach()
+  install(TARGETS assay assay_torch COMPONENT tool RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+  assay_bundle(tool "bundle_tool(lib/assay/tool
+    [[$<TARGET_FILE:assay>]] [[$<TARGET_FILE:assay_torch>]] [[${LibTorch_LIBRARY_DIR}]])")
+
+  # These are compiled into the program, so they have no file of their own in the tree.
+  foreach(header CLI/CLI.hpp boost/version.hpp nlohmann/json.hpp toml++/toml.h)
+    find_file(path_of_${header} ${header} NO_CACHE)
+    if(path_of_${header})
+      assay_bundle(tool "install_licences([[${path_of_${header}}]])")
+    endif()
+  endforeach()
+  if(TARGET assay::cuda)
+    assay_bundle(tool "install_licences([[$<TARGET_FILE:CUDA::cudart_static>]])")
+  endif()
+
+  install(FILES README.md DESTINATION ${documents_folder} COMPONENT tool)
+  install(DIRECTORY docs examples DESTINATION ${documents_folder} COMPONENT tool
+    USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE PATTERN build EXCLUDE)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_SOURCE_GENERATOR "")
+  include(CPack)
+endif()
