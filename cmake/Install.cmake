@@ -23,6 +23,19 @@ function(assay_bundle component code)
     ${code}" COMPONENT ${component})
 endfunction()
 
+# assay_install_binary(TARGET FOLDER RPATH) leaves RPATH as the installed file's only search path.
+# install(TARGETS) would reserve room for it with empty entries, and through those the program in the
+# build tree would load libraries from the current folder.
+function(assay_install_binary target folder rpath)
+  set_property(TARGET ${target} APPEND PROPERTY BUILD_RPATH ${rpath})
+  # Unlike RUNPATH, RPATH also serves the libraries' libraries and users' torch ops, and a foreign
+  # LibTorch in LD_LIBRARY_PATH cannot override it.
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+  install(PROGRAMS $<TARGET_FILE:${target}> DESTINATION ${folder} COMPONENT tool)
+  set(file "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/$<TARGET_FILE_NAME:${target}>")
+  install(CODE "file(RPATH_SET FILE \"${file}\" NEW_RPATH [[${rpath}]])" COMPONENT tool)
+endfunction()
+
 assay_export(assayTargets core reference cpu plugin)
 install(DIRECTORY core/include/ reference/include/ optimized/cpu/include/
   DESTINATION include COMPONENT kernels)
@@ -41,8 +54,14 @@ endif()
 
 # A folder each, for these land on the search path of users' programs, which may have a LibTorch or
 # a newer C++ library of their own.
-assay_bundle(kernels
-  "bundle_files(lib/assay/kernels [[$<TARGET_FILE:fmt::fmt>]] [[$<TARGET_FILE:hwy::hwy>]])")
+foreach(library fmt::fmt hwy::hwy)
+  get_target_property(type ${library} TYPE)
+  if(type STREQUAL SHARED_LIBRARY)
+    assay_bundle(kernels "bundle_files(lib/assay/kernels [[$<TARGET_SONAME_FILE:${library}>]])")
+  elseif(type STREQUAL STATIC_LIBRARY)
+    assay_bundle(kernels "bundle_files(lib/assay/kernels [[$<TARGET_FILE:${library}>]])")
+  endif()
+endforeach()
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.so.6
   OUTPUT_VARIABLE cxx_library OUTPUT_STRIP_TRAILING_WHITESPACE)
 if(EXISTS "${cxx_library}")
@@ -56,16 +75,8 @@ install(FILES ${PROJECT_BINARY_DIR}/assayConfig.cmake ${PROJECT_BINARY_DIR}/assa
   DESTINATION ${package_folder} COMPONENT kernels)
 
 if(ASSAY_BUILD_TOOL)
-  set_target_properties(assay PROPERTIES INSTALL_RPATH $ORIGIN/../lib/assay/tool)
-  set_target_properties(assay_torch PROPERTIES INSTALL_RPATH $ORIGIN/assay/tool)
-  foreach(target assay assay_torch)
-    # conda's compilers add their own environment to every search path.
-    set_target_properties(${target} PROPERTIES INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
-    # Unlike RUNPATH, RPATH also serves the libraries' libraries and users' torch ops, and a foreign
-    # LibTorch in LD_LIBRARY_PATH cannot override it.
-    target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
-  endforeach()
-  install(TARGETS assay assay_torch COMPONENT tool RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+  assay_install_binary(assay bin $ORIGIN/../lib/assay/tool)
+  assay_install_binary(assay_torch lib $ORIGIN/assay/tool)
   assay_bundle(tool "bundle_tool(lib/assay/tool
     [[$<TARGET_FILE:assay>]] [[$<TARGET_FILE:assay_torch>]] [[${LibTorch_LIBRARY_DIR}]])")
 
