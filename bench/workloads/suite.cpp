@@ -41,8 +41,10 @@ std::vector<Workload> built_in_suite(bool only_quick) {
 
 std::vector<Workload> suite_from_file(const std::string& path) {
   if (access(path.c_str(), F_OK) != 0) {
+    const std::optional<std::string> meant = nearest_name(path, {"quick", "nightly"});
     throw UsageError(fmt::format(
-        "there is no file '{}'. --suite takes quick, nightly or a file of case strings.", path));
+        "there is no file '{}'. --suite takes quick, nightly or a file of case strings.{}", path,
+        meant ? " Did you mean '" + *meant + "'?" : ""));
   }
   std::vector<Workload> workloads;
   std::set<std::string> seen;

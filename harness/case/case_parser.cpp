@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <sstream>
 
@@ -211,13 +212,24 @@ void complete_outputs(Case& spec) {
   spec.outputs = std::move(outputs);
 }
 
+/// Our name for a dtype as PyTorch and NumPy spell it.
+std::optional<std::string> translate_dtype(std::string_view name) {
+  static const std::map<std::string_view, std::string> ours{
+      {"half", "f16"},    {"float16", "f16"}, {"bfloat16", "bf16"}, {"float", "f32"},
+      {"float32", "f32"}, {"double", "f64"},  {"float64", "f64"},   {"uint8", "u8"},
+      {"int8", "i8"},     {"int16", "i16"},   {"int32", "i32"},     {"int64", "i64"},
+      {"long", "i64"}};
+  const auto found = ours.find(name.substr(name.rfind('.') + 1));
+  return found == ours.end() ? std::nullopt : std::optional(found->second);
+}
+
 }  // namespace
 
 DType find_dtype(std::string_view name) {
   if (const auto dtype = parse_dtype(name)) return *dtype;
   std::vector<std::string> names;
   for (const DType dtype : kAllDTypes) names.emplace_back(name_of(dtype));
-  throw UsageError(unknown_name_message("dtype", name, names));
+  throw UsageError(unknown_name_message("dtype", name, names, translate_dtype(name)));
 }
 
 Case parse_case(std::string_view text) {

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -54,6 +56,24 @@ std::string_view scheme_of(std::string_view spec) {
   return colon == std::string_view::npos ? spec : spec.substr(0, colon + 1);
 }
 
+/// Mends a mistyped or missing scheme, and keeps what the user wrote after it.
+std::optional<std::string> meant_spec(std::string_view spec) {
+  const std::string_view scheme = scheme_of(spec);
+  if (spec.ends_with(".so") && scheme == spec) return "plugin:" + std::string(spec);
+  if (scheme.ends_with(".so:")) {
+    return (spec.find("::") != std::string_view::npos ? "torch:" : "plugin:") + std::string(spec);
+  }
+  if (scheme.ends_with(".py:")) return "python:" + std::string(spec);
+  if (scheme == spec) return std::nullopt;
+  std::vector<std::string> schemes;
+  for (const Loader& loader : kLoaders) {
+    if (scheme_of(loader.form.syntax).ends_with(':'))
+      schemes.emplace_back(scheme_of(loader.form.syntax));
+  }
+  const std::optional<std::string> nearest = nearest_name(scheme, schemes);
+  return nearest ? std::optional(*nearest + std::string(spec.substr(scheme.size()))) : std::nullopt;
+}
+
 Kernels load(std::string_view spec, const KernelOptions& options) {
   std::vector<std::string> forms;
   for (const Loader& loader : kLoaders) {
@@ -63,7 +83,10 @@ Kernels load(std::string_view spec, const KernelOptions& options) {
     }
     forms.emplace_back(loader.form.syntax);
   }
-  throw UsageError(unknown_name_message("kernel", spec, forms));
+  if (spec.find(',') != std::string_view::npos) {
+    throw UsageError(fmt::format("unknown kernel '{}'. Give --kernel once for each kernel.", spec));
+  }
+  throw UsageError(unknown_name_message("kernel", spec, forms, meant_spec(spec)));
 }
 
 }  // namespace
