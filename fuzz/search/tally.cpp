@@ -23,6 +23,20 @@ std::uint8_t size_of_operand(const Operand& operand, bool is_input) {
   return is_input && operand.numel() == 0 ? 1 : 0;
 }
 
+/// For an entry that may be meant for a failure of this run, but names none of the run's kernels.
+std::optional<std::string> misnamed_kernel_note(const KnownFailure& entry,
+                                                const std::vector<KernelTally>& tallies) {
+  const auto is_named = [&](const KernelTally& tally) { return entry.names_kernel(tally.kernel); };
+  const auto failing = std::ranges::find_if(tallies, [&](const KernelTally& tally) {
+    return tally.failed > 0 && std::ranges::count(entry.ops, tally.op) > 0;
+  });
+  if (entry.is_shipped || failing == tallies.end() || std::ranges::any_of(tallies, is_named)) {
+    return std::nullopt;
+  }
+  return fmt::format("the known failure at {} is for the kernel '{}', and so not for '{}'",
+                     entry.source, entry.kernel, failing->kernel);
+}
+
 }  // namespace
 
 Features features_of(const Case& spec) {
@@ -89,6 +103,7 @@ void Tally::write(FuzzResult& result) const {
   }
   for (std::size_t i = 0; i < known_.size(); ++i) {
     const KnownFailure& entry = plan_.rules.known[i];
+    if (auto note = misnamed_kernel_note(entry, result.tallies)) result.notes.push_back(*note);
     if (known_[i].tried == 0) continue;
     result.known.push_back({entry.source, entry.kernel, entry.summary(), entry.reason,
                             known_[i].tried, known_[i].matched, known_[i].matched == 0});

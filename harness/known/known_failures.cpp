@@ -31,14 +31,17 @@ bool holds(const Condition& condition, const Traits& traits) {
 
 }  // namespace
 
+bool KnownFailure::names_kernel(std::string_view kernel_spec) const {
+  return matches_pattern(kernel, kernel_spec);
+}
+
 bool KnownFailure::concerns(std::string_view kernel_spec, const Case& spec) const {
   const auto is_listed = [&](const Operand& input) {
     // The members of a list may differ in dtype.
     return input.name == spec.inputs.front().name &&
            std::ranges::find(dtypes, input.dtype) != dtypes.end();
   };
-  return matches_pattern(kernel, kernel_spec) &&
-         std::ranges::find(ops, spec.op->name) != ops.end() &&
+  return names_kernel(kernel_spec) && std::ranges::find(ops, spec.op->name) != ops.end() &&
          (dtypes.empty() || std::ranges::any_of(spec.inputs, is_listed));
 }
 

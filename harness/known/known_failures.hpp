@@ -18,7 +18,7 @@ struct Condition {
   std::int64_t value = 0;
 };
 
-/// An accepted failure. docs/fuzzing.md has the file format.
+/// An accepted failure. docs/known-failures.md has the file format.
 struct KnownFailure {
   std::string source;  ///< File and line.
   std::string kernel;  ///< A SPEC, in which * stands for any text.
@@ -28,7 +28,9 @@ struct KnownFailure {
   std::vector<Condition> conditions;  ///< All must hold.
   std::string reason;
   std::optional<Case> example;  ///< A case that should still fail in this way.
+  bool is_shipped = false;
 
+  bool names_kernel(std::string_view kernel_spec) const;
   /// Whether kernel, op and dtype are this entry's.
   bool concerns(std::string_view kernel_spec, const Case& spec) const;
   bool conditions_hold(const Traits& traits) const;

@@ -117,6 +117,9 @@ void parse_list(std::string_view text, const std::string& name, KnownFailures& k
   std::string place = name;
   try {
     const toml::table file = toml::parse(text);
+    if (file.contains("version") && !file["version"].is_number()) {
+      throw UsageError("'version' must be a number without quotes, as in version = 1");
+    }
     if (file.contains("version") && file["version"].value<std::int64_t>() != kFormatVersion) {
       throw UsageError("this assay reads only version = 1. If the list is newer, upgrade assay.");
     }
@@ -143,6 +146,7 @@ KnownFailures load_known_failures(const std::vector<std::string>& files) {
   KnownFailures known;
   if (std::ranges::find(files, "none") == files.end()) {
     parse_list(kShippedList, "libtorch_faults.toml", known);
+    for (KnownFailure& entry : known) entry.is_shipped = true;
   }
   for (const std::string& file : files) {
     if (file != "none") parse_list(read_text_file(file), file, known);

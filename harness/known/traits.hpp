@@ -7,7 +7,7 @@
 
 namespace assay {
 
-/// The numbers that a known failure's conditions can test. docs/fuzzing.md lists them.
+/// The numbers that a known failure's conditions can test. docs/known-failures.md lists them.
 Traits traits_of(const Call& call);
 
 /// The traits that a case of `op` can have. A str option stands as "name.value", which is 1 or 0.

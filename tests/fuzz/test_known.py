@@ -2,7 +2,7 @@
 
 import pytest
 from fuzz_support import faulty, fuzz, small
-from support import ROOT, run
+from support import run
 
 STARTS_AT_ZERO = ["--kernel", faulty("amax-starts-at-zero"), *small(600), "--known", "known.toml"]
 ENTRY = '[[known]]\nkernel = "*:amax-starts-at-zero"\nop = "amax"\nreason = "To be fixed."\n'
@@ -48,6 +48,7 @@ def test_an_entry_that_no_longer_fails_is_flagged(tmp_path):
         (ENTRY + 'kind = "nan"\nwhen = "lenght > 3"', "Did you mean 'length'?"),
         (ENTRY + 'kind = "nan"\nwhen = "length => 3"', "should be like"),
         (ENTRY + "kind = nan nan", "known.toml:5"),
+        ('version = "1"', "without quotes"),
         ("version = 2", "upgrade assay"),
     ],
 )
@@ -56,10 +57,10 @@ def test_a_bad_list_is_refused(tmp_path, text, message):
     assert message in run(tmp_path, "fuzz", *STARTS_AT_ZERO, status=2).stderr
 
 
-def test_a_list_of_version_1_still_loads(tmp_path):
-    write_list(tmp_path, (ROOT / "tests/fuzz/known_version_1.toml").read_text())
-    uses = fuzz(tmp_path, *STARTS_AT_ZERO)["known"]
-    assert [use["matched"] > 0 for use in uses] == [True, True]
+def test_an_entry_for_a_misspelt_kernel_is_pointed_out(tmp_path):
+    write_list(tmp_path, ENTRY.replace("*:amax", "*:Amax") + 'kind = "value"')
+    (note,) = fuzz(tmp_path, *STARTS_AT_ZERO, status=1)["notes"]
+    assert "known.toml:1 is for the kernel '*:Amax-starts-at-zero'" in note
 
 
 @pytest.mark.parametrize(
