@@ -32,6 +32,7 @@ assay_add_tests(harness SOURCES harness/case_text_test.cpp harness/judge_test.cp
   LIBRARIES assay::harness)
 add_subdirectory(fuzz)
 add_subdirectory(user)
+add_subdirectory(formats)
 
 if(TARGET assay::cuda_sim)
   add_subdirectory(cuda)

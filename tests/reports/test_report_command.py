@@ -2,16 +2,13 @@
 
 import json
 import os
-import pty
 import shutil
 import subprocess
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from support import ASSAY, ROOT
 
-VERSION_1 = Path(__file__).with_name("version_1.json")
 SMALL_RUN = ["--op", "softmax", "--kernel", "reference", "--tier", "small", "--cases", "60"]
 
 
@@ -72,39 +69,6 @@ def test_an_unusable_out_folder_is_refused_before_the_run(tmp_path):
     result = run(ASSAY, "fuzz", *SMALL_RUN, "--out", "file/out", cwd=tmp_path)
     assert (result.returncode, result.stdout) == (2, "")
     assert "--out" in result.stderr
-
-
-@pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
-def test_a_terminal_has_colour_unless_told_not_to(shards, tmp_path, no_color, coloured):
-    screen, terminal = pty.openpty()
-    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": no_color}
-    command = [ASSAY, "report", shards]
-    subprocess.run(command, cwd=tmp_path, env=environment, stdout=terminal, check=True)
-    assert (b"\x1b[" in os.read(screen, 4096)) == coloured
-    os.close(screen)
-    os.close(terminal)
-
-
-def assert_kept(old, new, path):
-    """Fields may have been added since, but none may be lost or changed."""
-    if isinstance(old, dict):
-        for name, value in old.items():
-            assert_kept(value, new[name], f"{path}.{name}")
-    elif isinstance(old, list):
-        for index, pair in enumerate(zip(old, new, strict=True)):
-            assert_kept(*pair, f"{path}[{index}]")
-    else:
-        assert new == old, path
-
-
-def test_a_report_of_version_1_loads_whole(tmp_path):
-    old = json.loads(VERSION_1.read_text())
-    assert old["fuzz"]["failures"] and old["bench"]["rows"] and old["gate"]["rows"]
-    result = run(ASSAY, "report", VERSION_1, cwd=tmp_path)
-    assert result.returncode == old["exit_status"]
-    assert "\x1b" not in result.stdout
-    del old["command"], old["summary"]
-    assert_kept(old, load(tmp_path / "assay-out"), "")
 
 
 def test_the_nightly_script_names_a_missing_part_and_keeps_90_nights(tmp_path):
