@@ -14,7 +14,10 @@ add_library(assay_cli OBJECT
   output.cpp
   progress.cpp
   replay.cpp
-  report.cpp)
+  report.cpp
+  timing_flags.cpp
+  timing_worker.cpp
+  usage.cpp)
 assay_configure_target(assay_cli)
 # Flags are parsed once, and CLI11 is slow to optimise.
 target_compile_options(assay_cli PRIVATE -O0)

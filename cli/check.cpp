@@ -1,7 +1,9 @@
 #include <CLI/CLI.hpp>
 
 #include "bench/machine.hpp"
+#include "cli/output.hpp"
 #include "cli/timing_flags.hpp"
+#include "cli/usage.hpp"
 #include "fuzz/fuzz.hpp"
 #include "harness/kernels/simulator_kernel.hpp"
 #include "harness/usage_error.hpp"
@@ -46,7 +48,7 @@ Action define_check(CLI::App& command) {
   const auto flags = std::make_shared<CheckFlags>();
   flags->fuzzing.seconds = kCheckFuzzSeconds;
   flags->fuzzing.jobs = bench::available_cores();
-  command.footer("Example:\n  assay check --kernel plugin:./libmine.so");
+  add_examples(command, {"assay check", "assay check --kernel python:mine.py:softmax --dtype f32"});
   add_filter_flags(command, flags->timing.bench.filter.ops, flags->timing.bench.filter.dtypes,
                    flags->timing.judging.kernel_options);
   add_judging_flags(command, flags->timing.judging);

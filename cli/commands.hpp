@@ -29,13 +29,4 @@ Action define_list(CLI::App& command);
 /// How the program was called, such as "./assay".
 const std::string& program_name();
 
-/// Adds `--out`.
-void add_out_flag(CLI::App& command, std::string& folder);
-
-/// Throws UsageError now if the reports could not be written later.
-void prepare_out_folder(const std::string& folder);
-
-/// Prints the report, writes its files into `folder`, and returns the exit status.
-int finish(Report& report, const std::string& folder);
-
 }  // namespace assay::cli

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <bit>
 #include <charconv>
 #include <map>
 #include <random>
@@ -76,6 +77,16 @@ void add_duration_flag(CLI::App& command, const std::string& name, std::optional
   command.add_option_function<std::string>(name, take, description)->type_name("TIME");
 }
 
+void take_count(CLI::Option* option, std::int64_t least, std::int64_t most) {
+  option->type_name("N")->check([=](const std::string& text) {
+    if (CLI::Range(least, most)(text).empty()) return std::string();
+    const bool is_round = most > 1 << 16 && std::has_single_bit<std::uint64_t>(most);
+    return fmt::format("'{}' is not a whole number from {} to {}", text, least,
+                       is_round ? fmt::format("2^{}", std::countr_zero<std::uint64_t>(most))
+                                : std::to_string(most));
+  });
+}
+
 void add_seed_flag(CLI::App& command, std::uint64_t& seed) {
   seed = std::random_device()();
   const auto take = [&seed](const std::string& text) {
@@ -91,10 +102,11 @@ void add_seed_flag(CLI::App& command, std::uint64_t& seed) {
 
 void add_judging_flags(CLI::App& command, fuzz::JudgingOptions& options) {
   options.program = program_name();
-  add_list_flag(command, "--kernel", "SPEC",
-                "A kernel to check; repeatable. By default reference, cpu:all, and cuda or without "
-                "a GPU cuda-sim",
-                [&options](const std::string& spec) { options.kernels.push_back(spec); });
+  add_list_flag(
+      command, "--kernel", "SPEC",
+      "A kernel to check; repeatable. `assay list` shows the forms. By default reference, "
+      "cpu:all, and cuda or, without a GPU, cuda-sim",
+      [&options](const std::string& spec) { options.kernels.push_back(spec); });
   command.add_flag("--strict", options.allowances.strict,
                    "Hold long sums to the error of a blocked sum");
   add_list_flag(command, "--allow", "WHAT",

@@ -12,6 +12,8 @@
 // Flags that several subcommands share.
 namespace assay::cli {
 
+inline constexpr std::int64_t kMostCases = std::int64_t{1} << 50;
+
 /// A flag that can be repeated, with each value passed to `take`.
 CLI::Option* add_list_flag(CLI::App& command, const std::string& name, const std::string& type,
                            const std::string& description,
@@ -28,6 +30,9 @@ void add_kernel_flags(CLI::App& command, KernelOptions& options);
 /// A flag that takes a time such as 500ms, 30s, 5m or 1h.
 void add_duration_flag(CLI::App& command, const std::string& name, std::optional<double>& seconds,
                        const std::string& description);
+
+/// Limits `option` to whole numbers in a range.
+void take_count(CLI::Option* option, std::int64_t least, std::int64_t most);
 
 /// `--seed`, which is random unless given.
 void add_seed_flag(CLI::App& command, std::uint64_t& seed);

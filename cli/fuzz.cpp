@@ -7,7 +7,9 @@
 
 #include "bench/machine.hpp"
 #include "cli/flags.hpp"
+#include "cli/output.hpp"
 #include "cli/progress.hpp"
+#include "cli/usage.hpp"
 #include "harness/text.hpp"
 #include "harness/usage_error.hpp"
 
@@ -72,24 +74,25 @@ Action define_fuzz(CLI::App& command) {
   const auto flags = std::make_shared<FuzzFlags>();
   fuzz::FuzzOptions& options = flags->options;
   options.jobs = bench::available_cores();
-  command.footer("Example:\n  assay fuzz --op softmax --kernel plugin:./libmine.so --time 10s");
+  add_examples(command,
+               {"assay fuzz --op softmax --kernel plugin:libmine.so --time 10s",
+                "assay fuzz --kernel libtorch --known none --op log_softmax --corpus found"});
   add_filter_flags(command, options.ops, options.dtypes, options.judging.kernel_options);
   add_judging_flags(command, options.judging);
   add_duration_flag(command, "--time", options.seconds,
                     "How long the whole search takes. By default 30s");
-  command
-      .add_option("--cases", options.cases_per_op, "How many cases each op gets, over all shards")
-      ->type_name("N")
-      ->check(CLI::Range(std::int64_t{1}, std::int64_t{1} << 50).description(""));
+  take_count(command.add_option("--cases", options.cases_per_op,
+                                "How many cases each op gets, over all shards"),
+             1, kMostCases);
   add_seed_flag(command, options.seed);
   command
       .add_option_function<std::string>(
           "--tier", [&options](const std::string& name) { options.tier = parse_tier(name); },
           "By default small cases with a share of medium ones. large goes past 2^31 elements")
       ->type_name("small|medium|large");
-  command.add_option("--jobs", options.jobs, "Worker processes. By default one for each core")
-      ->type_name("N")
-      ->check(CLI::Range(1, 256).description(""));
+  take_count(
+      command.add_option("--jobs", options.jobs, "Worker processes. By default one for each core"),
+      1, 256);
   command
       .add_option_function<std::string>(
           "--shard", [&options](const std::string& text) { parse_shard(text, options); },

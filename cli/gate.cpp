@@ -4,7 +4,9 @@
 
 #include "bench/gate/run_gate.hpp"
 #include "bench/machine.hpp"
+#include "cli/output.hpp"
 #include "cli/timing_flags.hpp"
+#include "cli/usage.hpp"
 #include "fuzz/fuzz.hpp"
 #include "harness/usage_error.hpp"
 #include "harness/worker/interrupt.hpp"
@@ -63,8 +65,9 @@ void check_then_time(const GateFlags& flags, Report& report) {
 Action define_gate(CLI::App& command) {
   const auto flags = std::make_shared<GateFlags>();
   bench::GateOptions& gate = flags->gate;
-  command.footer(
-      "Example:\n  assay gate --baseline git:main --build 'make' --kernel plugin:build/libmine.so");
+  add_examples(command,
+               {"assay gate --baseline libtorch --kernel plugin:libmine.so",
+                "assay gate --baseline git:main --build ./build.sh --kernel plugin:libmine.so"});
   command.add_option("--baseline", gate.baseline, "Another kernel, a commit, or a stored report")
       ->type_name("SPEC|git:REF|REPORT.json")
       ->required();
@@ -78,10 +81,9 @@ Action define_gate(CLI::App& command) {
       ->type_name("PERCENT");
   add_duration_flag(command, "--time", gate.seconds,
                     "How long to sample undecided rows. By default 30s, and 3s more for each row");
-  command.add_option("--cases", flags->cases_per_op, "Fuzz cases for each op before timing, or 0")
-      ->type_name("N")
-      ->check(CLI::Range(std::int64_t{0}, std::int64_t{1} << 50).description(""))
-      ->capture_default_str();
+  take_count(command.add_option("--cases", flags->cases_per_op,
+                                "Fuzz cases for each op before timing, or 0. By default 200"),
+             0, kMostCases);
   add_timing_flags(command, flags->timing);
 
   return [flags](Report& report) {

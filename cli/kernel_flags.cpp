@@ -34,6 +34,11 @@ DType index_dtype(const std::string& name) {
   throw UsageError(fmt::format("--index-dtype cannot be '{}'. Give i32 or i64.", name));
 }
 
+bool is_numpy(const std::string& name) {
+  if (name == "torch" || name == "numpy") return name == "numpy";
+  throw UsageError(unknown_name_message("kind of --arrays", name, {"torch", "numpy"}));
+}
+
 void add_narrowing_flags(CLI::App& command, Support& support) {
   add_list_flag(command, "--index-dtype", "i32|i64", "Only this dtype for indices and offsets",
                 [&](const std::string& name) { support.index_dtypes.push_back(index_dtype(name)); })
@@ -67,10 +72,9 @@ void add_kernel_flags(CLI::App& command, KernelOptions& options) {
       ->type_name("PATH");
   command
       .add_option_function<std::string>(
-          "--arrays", [&options](const std::string& name) { options.numpy = name == "numpy"; },
+          "--arrays", [&options](const std::string& name) { options.numpy = is_numpy(name); },
           "What a Python function gets. By default torch")
-      ->type_name("torch|numpy")
-      ->check(CLI::IsMember({"torch", "numpy"}).description(""));
+      ->type_name("torch|numpy");
   command.add_flag("--grad", options.grad, "Also check gradients, through the kernel's autograd");
   add_narrowing_flags(command, options.narrowing);
   command.option_defaults()->group(usual_group);

@@ -7,6 +7,8 @@
 #include "assay/cpu.hpp"
 #include "bench/workloads/suite.hpp"
 #include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "cli/usage.hpp"
 #include "harness/kernels/kernel.hpp"
 #include "harness/ops/op_definition.hpp"
 
@@ -14,39 +16,39 @@ namespace assay::cli {
 namespace {
 
 void list_ops() {
-  fmt::print("Ops (--op)\n");
+  print("Ops (--op)\n");
   for (const OpDefinition& op : all_ops()) {
     std::vector<std::string_view> dtypes;
     for (const DType dtype : op.dtypes) dtypes.push_back(name_of(dtype));
-    fmt::print("  {}\n      {}\n", schema_text(op), fmt::join(dtypes, " "));
+    print(fmt::format("  {}\n      {}\n", schema_text(op), fmt::join(dtypes, " ")));
   }
 }
 
 void list_kernels() {
-  fmt::print("\nKernels (--kernel)\n");
+  print("\nKernels (--kernel)\n");
   for (const KernelForm& form : kernel_forms())
-    fmt::print("  {:<25}{}\n", form.syntax, form.meaning);
-  fmt::print("\nCPU targets of this machine, best first\n");
-  for (const std::string& target : cpu::targets()) fmt::print("  cpu:{}\n", target);
+    print(fmt::format("  {:<25}{}\n", form.syntax, form.meaning));
+  print("\nCPU targets of this machine, best first\n");
+  for (const std::string& target : cpu::targets()) print(fmt::format("  cpu:{}\n", target));
 }
 
 void list_workloads() {
-  fmt::print("\nWorkloads of the nightly suite (--workload), with * on those of the quick suite\n");
+  print("\nWorkloads of the nightly suite (--workload), with * on those of the quick suite\n");
   const std::vector<bench::Workload> quick = bench::load_suite("quick");
   std::string family;
   for (const bench::Workload& workload : bench::load_suite("nightly")) {
     const bench::WorkloadInfo& info = workload.info;
-    if (std::exchange(family, info.family) != info.family) fmt::print("  {}\n", family);
+    if (std::exchange(family, info.family) != info.family) print(fmt::format("  {}\n", family));
     const bool is_quick =
         std::ranges::any_of(quick, [&](const auto& row) { return row.info.name == info.name; });
-    fmt::print("    {} {}\n", is_quick ? '*' : ' ', info.name);
+    print(fmt::format("    {} {}\n", is_quick ? '*' : ' ', info.name));
   }
 }
 
 }  // namespace
 
 Action define_list(CLI::App& command) {
-  command.footer("Example:\n  assay list | grep softmax");
+  add_examples(command, {"assay list | grep softmax"});
   return [](Report&) {
     list_ops();
     list_kernels();

@@ -7,10 +7,10 @@
 
 #include "cli/commands.hpp"
 #include "cli/environment.hpp"
+#include "cli/output.hpp"
+#include "cli/usage.hpp"
 #include "harness/text.hpp"
-#include "harness/usage_error.hpp"
 #include "harness/worker/interrupt.hpp"
-#include "reports/text/printable.hpp"
 
 namespace assay::cli {
 namespace {
@@ -38,25 +38,6 @@ constexpr std::array kSubcommands{
 
 std::string called_as = "assay";
 
-/// CLI11 would only say that the word was not expected.
-[[noreturn]] void reject_word(const CLI::App& command, const std::string& word) {
-  std::vector<std::string> choices;
-  const bool is_flag = word.starts_with('-');
-  for (const CLI::Option* option : command.get_options()) {
-    if (is_flag && option->nonpositional()) choices.push_back(option->get_name());
-  }
-  for (const CLI::App* subcommand : command.get_subcommands({})) {
-    if (!is_flag && !subcommand->get_description().empty())
-      choices.push_back(subcommand->get_name());
-  }
-  if (choices.empty()) {
-    throw UsageError(fmt::format("'{}' needs a flag before it. See `assay {} --help`.", word,
-                                 command.get_name()));
-  }
-  throw UsageError(
-      unknown_name_message(is_flag ? "flag" : "command", word.substr(0, word.find('=')), choices));
-}
-
 Report start_report(std::span<char*> arguments) {
   Report report{.command = "assay",
                 .started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
@@ -70,13 +51,18 @@ int run(int argc, char** argv) {
   CLI::App app(
       "assay tells whether a tensor kernel is right, how fast it is, and whether it regressed.",
       "assay");
-  app.set_version_flag("--version", version_text);
+  app.set_version_flag("--version", version_text, "Show the commit, LibTorch, CUDA and the GPU");
   app.footer(
-      "Exit status: 0 passed, 1 a wrong kernel or a regression, 2 bad usage or set-up, 3 the gate "
-      "could not decide.");
+      "`assay COMMAND --help` shows a command's flags, with an example.\n\n"
+      "Exit status:\n"
+      "  0    passed\n"
+      "  1    a wrong kernel or a regression\n"
+      "  2    bad usage or set-up, or nothing checked\n"
+      "  3    the gate could not decide\n"
+      "  130  interrupted");
   app.require_subcommand(0, 1);
   app.allow_extras();
-  app.get_formatter()->enable_footer_formatting(false);
+  lay_out_help(app);
   std::map<const CLI::App*, Action> actions;
   for (const Subcommand& subcommand : kSubcommands) {
     CLI::App* const command = app.add_subcommand(subcommand.name, subcommand.description);
@@ -84,21 +70,12 @@ int run(int argc, char** argv) {
     actions[command] = subcommand.define(*command);
   }
 
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
-    const auto chosen = app.get_subcommands();
-    throw UsageError(fmt::format("{}. See `assay {}--help`.", error.what(),
-                                 chosen.empty() ? "" : chosen[0]->get_name() + " "));
-  }
-  if (!app.remaining().empty()) reject_word(app, app.remaining().front());
-  if (app.get_subcommands().empty()) {
+  const CLI::App* const command = parse_command_line(app, argc, argv);
+  if (command == nullptr) return 0;
+  if (command == &app) {
     std::fputs(app.help().c_str(), stderr);
     return kUsageStatus;
   }
-  const CLI::App* const command = app.get_subcommands().front();
-  if (!command->remaining().empty()) reject_word(*command, command->remaining().front());
 
   // A hidden command is a worker, which writes no report and should not wait to hear of the GPU.
   Report report = command->get_description().empty()
@@ -116,9 +93,12 @@ const std::string& program_name() { return called_as; }
 
 int main(int argc, char** argv) {
   try {
-    return assay::cli::run(argc, argv);
+    assay::cli::outlive_closed_pipes();
+    const int status = assay::cli::run(argc, argv);
+    if (status == 0) assay::cli::check_printing();
+    return status;
   } catch (const std::exception& error) {
-    fmt::print(stderr, "assay: {}\n", assay::reports::printable_block(error.what()));
+    assay::cli::print_error(error.what());
     return assay::cli::kUsageStatus;
   }
 }

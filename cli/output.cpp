@@ -1,8 +1,12 @@
+#include "cli/output.hpp"
+
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
 
-#include "cli/commands.hpp"
 #include "harness/usage_error.hpp"
 #include "harness/worker/interrupt.hpp"
 #include "reports/files.hpp"
@@ -11,6 +15,11 @@
 #include "reports/verdict.hpp"
 
 namespace assay::cli {
+namespace {
+
+int printing_error = 0;
+
+}  // namespace
 
 void add_out_flag(CLI::App& command, std::string& folder) {
   folder = "assay-out";
@@ -28,23 +37,42 @@ void prepare_out_folder(const std::string& folder) {
   }
 }
 
+void outlive_closed_pipes() {
+  // SIG_IGN would be inherited by the commands that assay starts, such as that of --build.
+  std::signal(SIGPIPE, [](int) {});
+}
+
+void print(const std::string& text) {
+  const bool failed = std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) == EOF;
+  if (failed && errno != EPIPE) printing_error = errno;
+}
+
+void print_error(const std::string& message) {
+  std::fputs(fmt::format("assay: {}\n", reports::printable_block(message)).c_str(), stderr);
+}
+
+void check_printing() {
+  if (printing_error == 0) return;
+  throw UsageError(fmt::format("cannot write to stdout: {}", std::strerror(printing_error)));
+}
+
 int finish(Report& report, const std::string& folder) {
   report.interrupted = report.interrupted || interrupted();
   const reports::Outcome outcome = reports::verdict_of(report).outcome;
 
-  // The files come first, because printing into a closed pipe ends the process.
+  // The files come first, because a pager may hold up the printing.
   std::string write_error;
   try {
     reports::write_report(report, folder);
   } catch (const reports::ReportError& error) {
     write_error = reports::printable(error.what());
   }
-  std::fputs(reports::to_terminal(report, reports::colour_for(stdout)).c_str(), stdout);
+  print(reports::to_terminal(report, reports::colour_for(stdout), reports::columns_of(stdout)));
 
   if (write_error.empty()) {
-    fmt::print("Reports are in {}\n", reports::printable(folder));
+    print(fmt::format("Reports are in {}\n", reports::printable(folder)));
   } else if (outcome == reports::Outcome::Failed) {
-    fmt::print(stderr, "assay: {}\n", write_error);  // The failure keeps its exit status.
+    print_error(write_error);  // The failure keeps its exit status.
   } else {
     throw UsageError(write_error);
   }

@@ -1,12 +1,12 @@
 #include "cli/progress.hpp"
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <string_view>
 
+#include "reports/terminal.hpp"
 #include "reports/text/printable.hpp"
 
 namespace assay::cli {
@@ -20,11 +20,6 @@ bool is_terminal() {
   const char* const terminal = std::getenv("TERM");
   return isatty(STDERR_FILENO) != 0 &&
          (terminal == nullptr || std::string_view(terminal) != "dumb");
-}
-
-std::size_t terminal_width() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
 }  // namespace
@@ -42,8 +37,9 @@ void ProgressLine::show(const std::string& text) {
   last_shown_ = now;
   const std::string line = reports::printable(text);
   // A line that wraps could not be overwritten.
+  const std::size_t width = reports::columns_of(stderr).value_or(80) - 1;
   const std::string shown =
-      live_ ? fmt::format("{}{}", kClearLine, line.substr(0, terminal_width() - 1)) : line + "\n";
+      live_ ? fmt::format("{}{}", kClearLine, line.substr(0, width)) : line + "\n";
   std::fputs(shown.c_str(), stderr);
 }
 

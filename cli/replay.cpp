@@ -1,15 +1,21 @@
 #include "fuzz/replay.hpp"
 
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
 #include "cli/flags.hpp"
+#include "cli/output.hpp"
+#include "cli/usage.hpp"
+#include "fuzz/corpus.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/case/safetensors.hpp"
 #include "harness/memory/workspace.hpp"
 #include "harness/ops/op_definition.hpp"
 #include "harness/usage_error.hpp"
 #include "harness/worker/interrupt.hpp"
+#include "reports/files.hpp"
 #include "reports/terminal.hpp"
 #include "reports/text/printable.hpp"
 #include "reports/verdict.hpp"
@@ -25,20 +31,32 @@ struct ReplayFlags {
   std::string export_file;
 };
 
-/// The words are files if the first looks like a path, and otherwise one case, quoted or not.
+/// `path` is a case file, or a corpus folder.
+std::vector<Case> cases_in(const std::string& path) {
+  std::error_code ignored;
+  const bool is_folder = std::filesystem::is_directory(path, ignored);
+  if (std::filesystem::path(path).filename() == reports::kJsonFileName) {
+    throw UsageError(path + " is a report. Each failure in it has a `replay` command to run.");
+  }
+  std::vector<Case> cases = is_folder ? fuzz::load_corpus(path) : read_case_file(path);
+  if (cases.empty())
+    throw UsageError(path + " holds no case" + (is_folder ? " in a *.case file" : ""));
+  return cases;
+}
+
+/// The words are paths if the first looks like one, and otherwise one case, quoted or not.
 std::vector<Case> read_cases(const std::vector<std::string>& words) {
   std::error_code ignored;
   const std::string& first = words.front();
   const bool is_path =
       std::filesystem::is_regular_file(first, ignored) ||
+      (std::filesystem::is_directory(first, ignored) &&
+       words.back().find('=') == std::string::npos) ||
       (first.find('=') == std::string::npos && first.find_first_of("./") != std::string::npos);
-  if (!is_path) return {parse_case(CLI::detail::join(words, " "))};
+  if (!is_path) return {parse_case(fmt::to_string(fmt::join(words, " ")))};
   std::vector<Case> cases;
-  for (const std::string& file : words) {
-    const std::vector<Case> more = read_case_file(file);
-    if (more.empty()) throw UsageError(file + " holds no case");
-    cases.insert(cases.end(), more.begin(), more.end());
-  }
+  for (const std::string& path : words)
+    std::ranges::move(cases_in(path), std::back_inserter(cases));
   return cases;
 }
 
@@ -54,8 +72,7 @@ void export_inputs(const std::vector<Case>& cases, const std::string& path) {
     stored.inputs[i].values = {.file = StoredTensor{path, tensors.back().key}};
   }
   write_safetensors(path, tensors, to_string(cases.front()));
-  std::printf("Exported. This case reads it back:\n%s\n",
-              reports::printable(to_string(stored)).c_str());
+  print("Exported. This case reads it back:\n" + reports::printable(to_string(stored)) + "\n");
 }
 
 int run_replay(ReplayFlags& flags, Report& report) {
@@ -71,14 +88,14 @@ int run_replay(ReplayFlags& flags, Report& report) {
   if (flags.judging.known_files.empty()) flags.judging.known_files = {"none"};
   if (!flags.out.empty()) prepare_out_folder(flags.out);
   report.fuzz = fuzz::replay(cases, flags.judging, flags.repeats, [](const std::string& text) {
-    std::fputs(reports::printable_block(text).c_str(), stdout);
+    for (const std::string& line : reports::printable_lines(text)) print(line + "\n");
   });
   // After the replay, which has refused a case that is too large.
   if (!flags.export_file.empty()) export_inputs(cases, flags.export_file);
   if (!flags.out.empty()) return finish(report, flags.out);
 
   for (const Failure& failure : report.fuzz->failures) {
-    std::fputs(reports::to_terminal(failure, reports::colour_for(stdout)).c_str(), stdout);
+    print(reports::to_terminal(failure, reports::colour_for(stdout)));
   }
   report.interrupted = interrupted();
   if (report.fuzz->cases == 0 && !report.interrupted) {
@@ -92,9 +109,11 @@ int run_replay(ReplayFlags& flags, Report& report) {
 
 Action define_replay(CLI::App& command) {
   const auto flags = std::make_shared<ReplayFlags>();
-  command.footer(
-      "Example:\n  assay replay 'log_softmax self=bf16[2]:[0,-6] dim=0' --kernel libtorch");
-  command.add_option("CASE", flags->words, "A case string, or files with one on each line")
+  add_examples(command, {"assay replay 'log_softmax self=bf16[2]:[0,-6] dim=0' --kernel libtorch",
+                         "assay replay found --kernel libtorch"});
+  command
+      .add_option("CASE", flags->words,
+                  "A case string, files with one on each line, or corpus folders")
       ->required();
   add_judging_flags(command, flags->judging);
   add_list_flag(command, "--op", "OP",
@@ -102,10 +121,9 @@ Action define_replay(CLI::App& command) {
                 [&ops = flags->judging.kernel_options.ops](const std::string& name) {
                   ops.push_back(find_op(name).name);
                 });
-  command
-      .add_option("--repeat", flags->repeats, "Run up to this many times, to catch a flaky failure")
-      ->type_name("N")
-      ->check(CLI::Range(1, 1 << 30).description(""));
+  take_count(command.add_option("--repeat", flags->repeats,
+                                "Run up to this many times, to catch a flaky failure"),
+             1, 1 << 30);
   command.add_option("--out", flags->out, "Also write reports into this folder")->type_name("DIR");
   command
       .add_option("--export", flags->export_file,

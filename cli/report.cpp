@@ -2,6 +2,8 @@
 #include <memory>
 
 #include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "cli/usage.hpp"
 #include "harness/usage_error.hpp"
 #include "reports/merge.hpp"
 #include "reports/text/phrases.hpp"
@@ -18,6 +20,7 @@ struct ReportFlags {
 
 Action define_report(CLI::App& command) {
   auto flags = std::make_shared<ReportFlags>();
+  add_examples(command, {"assay report shard-1 shard-2 --out tonight"});
   command
       .add_option("INPUT", flags->inputs,
                   "A report.json, or a folder with such files at any depth: shards, nights or both")

@@ -1,10 +1,13 @@
 #include "reports/terminal.hpp"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <numeric>
+#include <utility>
 
 #include "reports/content/failures.hpp"
 #include "reports/document.hpp"
@@ -30,7 +33,8 @@ std::size_t printed_width(std::string_view text) { return width_of(printable(tex
 
 class TerminalWriter {
  public:
-  explicit TerminalWriter(Colour colour) : colour_(colour) {}
+  explicit TerminalWriter(Colour colour, std::optional<std::size_t> columns = std::nullopt)
+      : colour_(colour), columns_(columns) {}
 
   std::string take() { return std::move(out_); }
 
@@ -90,15 +94,23 @@ class TerminalWriter {
       }
     }
 
+    narrow_first_column(widths);
+
     blank_line();
     if (!table.title.empty()) line("  " + styled(table.title, kBold));
-    for (const std::vector<Text>& row : rows) {
+    for (std::vector<Text>& row : rows) {
+      if (printed_width(row[0].text) > widths[0]) line("  " + styled(std::exchange(row[0], {})));
       std::string text;
       for (std::size_t i = 0; i < widths.size(); ++i) {
         text += "  " + padded(row[i], widths[i], table.columns[i].is_numeric);
       }
       line(text.erase(text.find_last_not_of(' ') + 1));
     }
+  }
+
+  void narrow_first_column(std::vector<std::size_t>& widths) const {
+    const std::size_t total = std::reduce(widths.begin(), widths.end(), 2 * widths.size());
+    if (columns_ && total > *columns_) widths[0] -= std::min(widths[0], total - *columns_);
   }
 
   std::string styled(std::string_view text, std::string_view style) const {
@@ -120,6 +132,7 @@ class TerminalWriter {
   }
 
   Colour colour_;
+  std::optional<std::size_t> columns_;
   std::string out_;
 };
 
@@ -136,9 +149,15 @@ Colour colour_for(std::FILE* stream) {
   return wanted && isatty(fileno(stream)) != 0 ? Colour::On : Colour::Off;
 }
 
-std::string to_terminal(const Report& report, Colour colour) {
+std::optional<std::size_t> columns_of(std::FILE* stream) {
+  winsize size{};
+  if (ioctl(fileno(stream), TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return std::nullopt;
+  return size.ws_col;
+}
+
+std::string to_terminal(const Report& report, Colour colour, std::optional<std::size_t> columns) {
   const Document document = document_of(report);
-  TerminalWriter writer(colour);
+  TerminalWriter writer(colour, columns);
   for (const Section& section : document.results) writer.write(section);
   writer.write(document.failures);
   writer.write(document.verdict);

@@ -1,0 +1,14 @@
+#include "bench/timing/timing_worker.hpp"
+
+#include "cli/commands.hpp"
+
+namespace assay::cli {
+
+Action define_timing_worker(CLI::App& /*command*/) {
+  return [](Report& /*report*/) {
+    bench::serve_timing_requests();
+    return 0;
+  };
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include "cli/commands.hpp"
+
+// What the program says about its own use: help, and errors that name the fix.
+namespace assay::cli {
+
+/// Fits the help of `app` and of its later subcommands to the terminal.
+void lay_out_help(CLI::App& app);
+
+/// Ends the command's help with these lines, each of which a test runs.
+void add_examples(CLI::App& command, std::initializer_list<std::string_view> examples);
+
+/// Returns the chosen subcommand, or `app` if there is none, or null once help or the version has
+/// been printed. Throws UsageError.
+const CLI::App* parse_command_line(CLI::App& app, int argc, char** argv);
+
+}  // namespace assay::cli
