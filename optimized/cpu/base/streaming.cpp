@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/caches.hpp"
 #include "base/vectors-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -45,11 +46,9 @@ HWY_AFTER_NAMESPACE();
 namespace assay::cpu {
 
 bool outgrows_cache(std::int64_t bytes) {
-  // Half of a usual last-level cache, which is shared with other cores.
-  constexpr std::int64_t kCacheBytes = 16 << 20;
   // Each core's share of the caches in current servers. Many threads have more between them.
   constexpr std::int64_t kCacheBytesPerThread = 4 << 20;
-  return bytes >= kCacheBytes && bytes >= omp_get_max_threads() * kCacheBytesPerThread;
+  return bytes >= kCachedBytes && bytes >= omp_get_max_threads() * kCacheBytesPerThread;
 }
 
 void stream_copy(const void* from, void* to, std::int64_t bytes) {

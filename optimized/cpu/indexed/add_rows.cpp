@@ -9,24 +9,26 @@ namespace assay::cpu::HWY_NAMESPACE {
 namespace {
 
 template <class T, class D>
-HWY_NOINLINE void add_moves(D d, const Matrix from, std::span<const RowMove> moves, Real<T>* sums) {
+HWY_NOINLINE void add_terms(D d, const Matrix from, std::span<const Term> terms,
+                            std::int64_t first_key, Real<T>* sums) {
   constexpr std::int64_t kStep = hn::MaxLanes(D());
   constexpr std::int64_t kLine = kLineBytes / sizeof(T);
   const T* const first_row = static_cast<const T*>(from.data);
-  const std::int64_t count = std::ssize(moves);
+  const std::int64_t count = std::ssize(terms);
   const std::int64_t last = from.columns - kStep;
-  const std::int64_t lookahead = lookahead_for(from.row_bytes());
+  const std::int64_t lookahead = lookahead_beyond_cache(from.row_bytes());
   for (std::int64_t i = 0; i < count; ++i) {
-    const RowMove next = moves[std::min(i + lookahead, count - 1)];
-    const T* ahead = first_row + next.from * from.pitch;
-    const T* row = first_row + moves[i].from * from.pitch;
-    Real<T>* to = sums + moves[i].to * from.columns;
-    hwy::Prefetch(sums + next.to * from.columns);
+    const Term& next = terms[std::min(i + lookahead, count - 1)];
+    const T* ahead = first_row + next.source * from.pitch;
+    const T* row = first_row + terms[i].source * from.pitch;
+    Real<T>* to = sums + (terms[i].key - first_key) * from.columns;
+    hwy::Prefetch(sums + (next.key - first_key) * from.columns);
     hwy::Prefetch(ahead + from.columns - 1);
+    const auto scale = hn::Set(d, static_cast<Real<T>>(terms[i].scale));
     // The last vector may overlap the one before it, so it is read before that one is written.
-    const auto tail = hn::Add(load(d, row + last), hn::LoadU(d, to + last));
+    const auto tail = hn::MulAdd(scale, load(d, row + last), hn::LoadU(d, to + last));
     const auto add_vector = [&](std::int64_t c) HWY_ATTR {
-      hn::StoreU(hn::Add(load(d, row + c), hn::LoadU(d, to + c)), d, to + c);
+      hn::StoreU(hn::MulAdd(scale, load(d, row + c), hn::LoadU(d, to + c)), d, to + c);
     };
     std::int64_t c = 0;
     for (; c + kLine <= last; c += kLine) {
@@ -59,10 +61,11 @@ void narrow_run(const Real<T>* from, std::int64_t count, T* to, bool streaming) 
 
 }  // namespace
 
-void add_block(const Matrix& from, std::span<const RowMove> moves, void* sums) {
+void add_block(const Matrix& from, std::span<const Term> terms, std::int64_t first_key,
+               void* sums) {
   visit_float(from.dtype, [&]<class T>(T) HWY_ATTR {
     visit_tile<T, 1>(from.columns, true, [&]<class Tile>(Tile) {
-      add_moves<T>(typename Tile::D(), from, moves, static_cast<Real<T>*>(sums));
+      add_terms<T>(typename Tile::D(), from, terms, first_key, static_cast<Real<T>*>(sums));
     });
   });
 }
@@ -77,8 +80,9 @@ void narrow_block(const void* sums, std::int64_t count, DType dtype, void* to, b
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-void assay::cpu::add_rows(const Matrix& from, std::span<const RowMove> moves, void* sums) {
-  ASSAY_DISPATCH(add_block)(from, moves, sums);
+void assay::cpu::add_rows(const Matrix& from, std::span<const Term> terms, std::int64_t first_key,
+                          void* sums) {
+  ASSAY_DISPATCH(add_block)(from, terms, first_key, sums);
 }
 
 void assay::cpu::write_sums(const void* sums, std::int64_t count, DType dtype, void* to,

@@ -90,7 +90,9 @@ void BagBlock::load(const BagList& list, std::span<const std::int64_t> positions
   } else {
     finish(f32_scales.data());
   }
-  std::fill_n(&rows[entries()], kLookahead, entries() > 0 ? +rows[entries() - 1] : 0);
+  const std::int64_t following = std::min(list.entries - end, kLookahead);
+  read_integers(list.indices, end, end + following, list.table_rows, &rows[entries()]);
+  std::fill_n(&rows[entries() + following], kLookahead - following, 0);
 }
 
 void BagBlock::prepend(std::int64_t row) {

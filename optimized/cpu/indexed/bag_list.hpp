@@ -37,14 +37,13 @@ struct BagList {
 BagList list_bags(const Bags& bags, std::int64_t table_rows,
                   const std::optional<TensorView>& per_sample_weights = {});
 
-/// A block's row numbers and scales take a third of the L1 cache at most, and the wait for its
-/// first rows, which nothing has prefetched, is a hundredth of its time.
+/// A block's row numbers and scales take a third of the L1 cache at most.
 inline constexpr std::int64_t kBlockEntries = 1024;
 inline constexpr std::int64_t kBlockBags = 512;
 
-/// Rows by which kernels prefetch ahead. Eight do not cover the latency of memory for narrow rows;
-/// with 32, lines are pushed out of the L1 cache before they are used.
-inline constexpr std::int64_t kLookahead = 16;
+/// The most rows by which kernels prefetch ahead. Narrow rows with repeats need this many to keep
+/// memory busy.
+inline constexpr std::int64_t kLookahead = 128;
 
 /// At most kBlockBags bags of at most kBlockEntries each, in plain arrays that `starts` indexes.
 struct BagRows {
@@ -60,7 +59,7 @@ struct BagBlock {
   std::int64_t bags;
   /// Where each bag starts in `rows`, and where the last one ends.
   std::array<std::int64_t, kBlockBags + 1> starts;
-  /// Ends in kLookahead copies of the last row, so that prefetching needs no bounds check.
+  /// The kLookahead rows that follow the last bag are there too, to be prefetched, or else row 0.
   std::array<std::int64_t, kBlockEntries + kLookahead> rows;
   /// Takes what no one has asked for.
   std::array<std::int64_t, kBlockEntries> owners;

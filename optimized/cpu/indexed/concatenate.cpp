@@ -134,7 +134,7 @@ template <class Writer>
 HWY_INLINE void append_all(std::span<const Piece> pieces, Writer& writer) {
   const std::int64_t count = std::ssize(pieces);
   // The first few stand for all.
-  const auto sample = pieces.first(std::min(count, kLookahead));
+  const auto sample = pieces.first(std::min<std::int64_t>(count, 16));
   std::int64_t sample_bytes = 0;
   for (const Piece& piece : sample) sample_bytes += piece.bytes;
   const std::int64_t lookahead = lookahead_for(sample_bytes / std::ssize(sample));

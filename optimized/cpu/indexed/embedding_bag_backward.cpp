@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "assay/cpu.hpp"
+#include "base/storage.hpp"
 #include "indexed/bad_value.hpp"
 #include "indexed/jobs.hpp"
 #include "indexed/lists.hpp"
@@ -189,10 +190,14 @@ void sample_weights_gradient(const EmbeddingBagPerSampleWeightsBackward& op) {
     if (table.columns > 0) {
       dot_bags(table, block, grad.row_range(bag, bag + block.bags), dots.data());
     }
-    for (std::int64_t i = 0; i < block.entries(); ++i) {
-      const bool is_zero = table.columns == 0 || block.rows[i] == padding_idx;
-      store_real(out.dtype, out.at(position + i), is_zero ? 0 : dots[i]);
-    }
+    visit_float(out.dtype, [&]<class T>(T) {
+      const OutputList to = out;
+      for (std::int64_t i = 0, count = block.entries(); i < count; ++i) {
+        const bool is_zero = table.columns == 0 || block.rows[i] == padding_idx;
+        static_cast<T*>(to.data)[to.offset(position + i)] =
+            narrow<T>(static_cast<Real<T>>(is_zero ? 0 : dots[i]));
+      }
+    });
   };
 
   // No dot product depends on another, so threads share out positions, across bags.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "base/caches.hpp"
 #include "base/streaming.hpp"
 #include "indexed/bag_list.hpp"
 #include "indexed/operands.hpp"
@@ -15,17 +16,31 @@ inline bool is_worth_streaming(const OutputView& out) {
   return outgrows_cache(out.numel() * size_of(out.dtype));
 }
 
-inline bool is_whole_lines(const OutputMatrix& out) {
-  const auto bits =
-      reinterpret_cast<std::intptr_t>(out.data) | out.row_bytes() | out.pitch * size_of(out.dtype);
+template <class Void>
+bool is_whole_lines(const BasicMatrix<Void>& rows) {
+  const auto bits = reinterpret_cast<std::intptr_t>(rows.data) | rows.row_bytes() |
+                    rows.pitch * size_of(rows.dtype);
   return bits % kLineBytes == 0;
 }
 
-/// How many rows to prefetch ahead when each step reads `bytes`: enough lines to cover the latency
-/// of memory, but few enough to wait in the L1 cache.
+/// How many rows to prefetch ahead when each step moves `bytes`, which come from the cache or lie
+/// in order. More would only crowd the L1 cache.
 constexpr std::int64_t lookahead_for(std::int64_t bytes) {
-  constexpr std::int64_t kBytesAhead = 4 << 10;
-  return std::clamp<std::int64_t>(kBytesAhead / std::max(bytes, kLineBytes), 1, kLookahead);
+  constexpr std::int64_t kBytesAhead = 4 << 10, kMostRows = 16;
+  return std::clamp<std::int64_t>(kBytesAhead / std::max(bytes, kLineBytes), 1, kMostRows);
+}
+
+/// The same for rows that come from memory. On average a row brings half a line more than its
+/// bytes.
+inline std::int64_t lookahead_beyond_cache(std::int64_t bytes) {
+  return std::clamp<std::int64_t>(bytes_in_flight() / (bytes + kLineBytes / 2), 1, kLookahead);
+}
+
+inline bool is_cached(const Matrix& table) { return table.rows <= kCachedBytes / table.row_cost(); }
+
+/// The same for random rows of `table`, which need twice the notice even from the cache.
+inline std::int64_t lookahead_in(const Matrix& table, std::int64_t bytes) {
+  return is_cached(table) ? lookahead_for(bytes / 2) : lookahead_beyond_cache(bytes);
 }
 
 /// Rows that are added in one chain. A bag then has at most 11 chains to add up, which
@@ -54,12 +69,15 @@ void max_bags(const Matrix& table, const BagBlock& block, const OutputMatrix& ou
 /// `out[i]` becomes the dot product of the rows `table[block.rows[i]]` and `other[bag of i]`.
 void dot_bags(const Matrix& table, const BagBlock& block, const Matrix& other, double* out);
 
-struct RowMove {
-  std::int64_t from, to;
+/// Row `source` of a gradient, times `scale`, is due to row `key` of the result.
+struct Term {
+  std::int64_t key, source;
+  double scale;
 };
 
-/// Adds rows of `from`, which has unit stride, to rows of the row-major `sums` of its wide dtype.
-void add_rows(const Matrix& from, std::span<const RowMove> moves, void* sums);
+/// Adds rows of `from`, which has unit stride, to the row-major `sums` of its wide dtype. Their
+/// first row is that of `first_key`.
+void add_rows(const Matrix& from, std::span<const Term> terms, std::int64_t first_key, void* sums);
 
 /// Rounds `count` sums to `dtype`.
 void write_sums(const void* sums, std::int64_t count, DType dtype, void* to, bool streaming);

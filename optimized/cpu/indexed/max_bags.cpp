@@ -64,26 +64,34 @@ HWY_NOINLINE void max_tiles(const Tile tile, const Matrix table, const BagBlock&
   const std::int64_t* rows = block.rows.data();
   const bool by_row = table.rows <= std::numeric_limits<Label>::max();
   const std::int64_t* labels = by_row ? rows : kPositions.data();
-  Scout scout(table, rows, 0, block.entries(), !tile.is_last(0));
+  const RowPrefetcher<T, Tile> prefetch(table, rows, tile.bytes());
+  const bool prefetches_output = !Tile::kStrided && !is_cached(table);
   for (std::int64_t bag = 0; bag < block.bags; ++bag) {
     const std::int64_t begin = block.starts[bag];
     const std::int64_t end = block.starts[bag + 1];
     if (begin == end) continue;
-    scout.lead(end);
     for (std::int64_t column = 0;; column = tile.next(column)) {
       const T* tiles = static_cast<const T*>(table.data) + column * table.stride;
 
+      T* const to = static_cast<T*>(out.data) + bag * out.pitch + column * out.stride;
+      if (prefetches_output) {
+        // The table pushes the outputs out of the cache, and stores that miss hold up the next bag.
+        tile.prefetch(to);
+        const auto* const won = static_cast<const char*>(winners.at(bag, column));
+        const std::int64_t bytes = tile.bytes() / sizeof(T) * size_of(winners.dtype);
+        for (std::int64_t b = 0; b < bytes; b += kLineBytes) hwy::Prefetch(won + b);
+      }
       hn::Vec<decltype(d)> best[kVectors];
       hn::Vec<decltype(di)> where[kVectors];
 
-      tile.prefetch(tiles + rows[begin + kLookahead] * table.pitch);
+      prefetch(tile, tiles, begin);
       HWY_UNROLL(8)
       for (int k = 0; k < kVectors; ++k) {
         best[k] = load(d, tiles + rows[begin] * table.pitch + tile.offset(k, table.stride));
         where[k] = hn::Set(di, static_cast<Label>(labels[begin]));
       }
       for (std::int64_t i = begin + 1; i < end; ++i) {
-        tile.prefetch(tiles + rows[i + kLookahead] * table.pitch);
+        prefetch(tile, tiles, i);
         const T* row = tiles + rows[i] * table.pitch;
         const auto label = hn::Set(di, static_cast<Label>(labels[i]));
         HWY_UNROLL(8)
@@ -97,7 +105,6 @@ HWY_NOINLINE void max_tiles(const Tile tile, const Matrix table, const BagBlock&
         }
       }
 
-      T* to = static_cast<T*>(out.data) + bag * out.pitch + column * out.stride;
       Label won[Tile::kColumns];
       tile.store_all(best, to, out.stride);
       HWY_UNROLL(8)

@@ -12,11 +12,10 @@ namespace {
 /// Half of the L1 cache.
 constexpr std::int64_t kStagedOutputBytes = 16 << 10;
 
-/// The kernel streams only rows of whole cache lines, and no 16-bit ones. A run of others can be.
+/// The kernel streams only rows of whole cache lines. A run of others can be.
 void sum_block(const Pooling& pooling, const BagRows& bags, const OutputMatrix& out) {
   const std::int64_t batch = kStagedOutputBytes / out.row_bytes();
-  const bool streams_itself = is_whole_lines(out) && size_of(out.dtype) > 2;
-  if (!pooling.sum.streaming || streams_itself || !list_of(out).is_dense() || batch == 0) {
+  if (!pooling.sum.streaming || is_whole_lines(out) || !list_of(out).is_dense() || batch == 0) {
     return sum_bags(pooling.table, bags, out, pooling.sum);
   }
   SumOptions cached = pooling.sum;

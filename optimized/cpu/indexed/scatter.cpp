@@ -44,16 +44,37 @@ BagList bags_over(std::span<const Term> terms, std::int64_t source_rows, bool sc
                            : std::nullopt};
 }
 
+/// Shorter rows, with a term or two each, would spend their time as bags on mispredicted loops.
+/// The sums of a window of them stay in the L2 cache.
+constexpr std::int64_t kLongestRunningRowBytes = 384;
+
+/// Adds each term straight into wide sums, which needs no order within the window. That is accurate
+/// only if no row has more terms than one chain, and otherwise this does nothing and gives false.
+bool try_running_sums(const Matrix& from, const TermRange<Term>& window, const OutputMatrix& rows,
+                      bool streaming) {
+  std::array<std::uint8_t, 1 << kBucketBits> counts{};
+  for (const Term& term : window.terms) {
+    if (++counts[term.key - window.begin] > kChainLength) return false;
+  }
+  write_running_sums(rows, streaming,
+                     [&](void* sums) { add_rows(from, window.terms, window.begin, sums); });
+  return true;
+}
+
 }  // namespace
 
 void scatter_rows(const Matrix& from, std::span<Term> terms, Term* spare, bool scaled,
                   const OutputMatrix& to, const SumOptions& options) {
   if (to.columns == 0) return;
+  const std::int64_t sum_bytes = to.columns * size_of(wide_dtype(to.dtype));
+  const bool prefers_running_sums = sum_bytes <= kLongestRunningRowBytes && !options.mean &&
+                                    from.has_dense_rows() && list_of(to).is_dense();
   const WindowPlan plan{kBucketBits, to.row_bytes(), from.row_cost()};
   for_each_window<Term>({terms, spare, 0, to.rows}, plan, [&](TermRange<Term> window) {
     const OutputMatrix rows = to.row_range(window.begin, window.end);
     if (window.terms.empty())
       return fill_zeros(list_of(rows), 0, rows.rows * rows.columns, options.streaming);
+    if (prefers_running_sums && try_running_sums(from, window, rows, options.streaming)) return;
 
     // One small buffer stays in the cache from window to window, unlike each window's own spare
     // room.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <functional>
 
 #include "indexed/lists.hpp"
 #include "indexed/scatter.hpp"
@@ -21,7 +22,7 @@ void for_each_index_block(const List& indices, std::int64_t begin, std::int64_t 
   }
 }
 
-/// For rows of kHalf to `2 * kHalf` bytes, each copied in two moves that may overlap.
+/// For rows of kHalf to `2 * kHalf` bytes, each copied in two terms that may overlap.
 template <std::int64_t kHalf>
 void gather_short_rows(const Matrix from, std::span<const std::int64_t> rows,
                        const OutputMatrix to) {
@@ -103,27 +104,24 @@ bool suits_running_sums(const Selection& selection) {
 /// Writes the rows [begin, end) of the destination.
 void scatter_in_order(const Selection& selection, std::int64_t begin, std::int64_t end) {
   const auto& [from, indices, to, streaming] = selection;
-  const std::int64_t count = (end - begin) * to.columns;
-  const std::int64_t bytes = count * size_of(wide_dtype(to.dtype));
-  const bool in_place = !streaming && to.dtype == wide_dtype(to.dtype);
-  ScratchArray<Line> scratch(in_place ? 0 : divide_up(bytes, kLineBytes));
-  void* const sums = in_place ? to.at(begin) : scratch.data();
-  std::memset(sums, 0, bytes);
-  for_each_index_block(indices, 0, from.rows, to.rows, [&](std::int64_t first, auto rows) {
-    std::array<RowMove, kBlockEntries> moves;
+  const auto add_block = [&](void* sums, std::int64_t first, std::span<const std::int64_t> rows) {
+    std::array<Term, kBlockEntries> terms;
     const auto height = static_cast<std::uint64_t>(end - begin);
     std::size_t owned = 0;
     const std::int64_t length = divide_up(std::ssize(rows), kReadStreams);
     for (std::int64_t step = 0; step < length; ++step) {
       for (std::int64_t i = step; i < std::ssize(rows); i += length) {
-        moves[owned] = {first + i, rows[i] - begin};
+        terms[owned] = {rows[i], first + i, 1};
         // Unsigned, so that one comparison does without a branch.
         owned += static_cast<std::uint64_t>(rows[i] - begin) < height ? 1 : 0;
       }
     }
-    add_rows(selection.from, std::span(moves).first(owned), sums);
+    add_rows(selection.from, std::span(terms).first(owned), begin, sums);
+  };
+  write_running_sums(to.row_range(begin, end), streaming, [&](void* sums) {
+    for_each_index_block(selection.indices, 0, selection.from.rows, selection.to.rows,
+                         std::bind_front(add_block, sums));
   });
-  if (!in_place) write_sums(sums, count, to.dtype, to.at(begin), streaming);
 }
 
 void scatter_sorted(const Selection& selection) {

@@ -32,6 +32,7 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
   const V start = hn::Set(d, options.start);
 
   const std::int64_t* const rows = bags.rows;
+  const RowPrefetcher<T, Tile> prefetch(table, rows, tile.bytes());
   const auto* const scales = static_cast<const Real<T>*>(bags.scales);
   std::int64_t* const owners = bags.owners;
   const auto limit = static_cast<std::uint64_t>(table.rows);
@@ -53,7 +54,7 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
       const auto add_row = [&](std::int64_t i, auto scaled) HWY_ATTR {
         if (HWY_UNLIKELY(static_cast<std::uint64_t>(rows[i]) >= limit)) throw_bad_value();
         const T* row = unchecked_row(tiles, rows[i], pitch);
-        tile.prefetch(unchecked_row(tiles, rows[i + kLookahead], pitch));
+        prefetch(tile, tiles, i);
         owners[i] = bag;
         const V scale = hn::Set(d, scaled ? scales[i] : 1);
         HWY_UNROLL(16)
@@ -112,25 +113,22 @@ HWY_NOINLINE void scale_tiles(const Tile tile, const Matrix table, const BagRows
   const auto start = hn::Set(d, options.start);
   const std::int64_t begin = bags.starts.front();
   const std::int64_t* const rows = bags.rows + begin;
-  const std::int64_t* const rows_ahead = rows + lookahead_for(table.row_bytes());
+  const RowPrefetcher<T, Tile> prefetch(table, rows, 2 * table.row_bytes());
   const auto limit = static_cast<std::uint64_t>(table.rows);
   const auto* const scales = static_cast<const Real<T>*>(bags.scales);
   const auto* const first_row = static_cast<const T*>(table.data);
   const auto pitch = static_cast<std::uint64_t>(table.pitch) * sizeof(T);
 
   std::iota(bags.owners + begin, bags.owners + begin + out.rows, bags.first_bag);
-  const bool is_long_loop = sizeof(T) == 2 || !tile.is_last(0);
-  Scout scout(table, rows, 0, out.rows, is_long_loop && !options.prefetch_output);
   // Where the output is most of the traffic, each quarter takes its turn, which makes four streams.
   const std::int64_t quarter = options.prefetch_output && !streaming ? out.rows / 4 : 0;
   for (std::int64_t turn = 0; turn < out.rows; ++turn) {
     const std::int64_t i = turn < 4 * quarter ? (turn & 3) * quarter + (turn >> 2) : turn;
-    scout.lead(i);
     if (HWY_UNLIKELY(static_cast<std::uint64_t>(rows[i]) >= limit)) throw_bad_value();
     const auto scale = hn::Set(d, scales == nullptr ? 1 : scales[begin + i]);
     for (std::int64_t column = 0;; column = tile.next(column)) {
       const T* row = unchecked_row(first_row + column, rows[i], pitch);
-      tile.prefetch(unchecked_row(first_row + column, rows_ahead[i], pitch));
+      prefetch(tile, first_row + column, i);
       hn::Vec<decltype(d)> terms[Tile::kVectors];
       HWY_UNROLL(16)
       for (int k = 0; k < Tile::kVectors; ++k) {

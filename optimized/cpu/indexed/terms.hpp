@@ -55,8 +55,12 @@ void sort_into_buckets(const TermRange<Term>& range, int shift, std::span<std::i
     }
   }
   starts[buckets] = total;
-  for_each_term(
-      [to = range.spare](const Term& term, std::int64_t& cursor) { to[cursor++] = term; });
+  for_each_term([to = range.spare, last = count - 1](const Term& term, std::int64_t& cursor) {
+    // There are more buckets than the hardware prefetcher follows streams.
+    constexpr std::int64_t kTermsAhead = 8;
+    __builtin_prefetch(to + std::min(cursor + kTermsAhead, last));
+    to[cursor++] = term;
+  });
 }
 
 /// One pass of a sort fills at most 2^10 buckets: their cursors and current lines then stay in the

@@ -24,38 +24,6 @@ HWY_INLINE const T* unchecked_row(const T* first_row, std::uint64_t row, std::ui
   return reinterpret_cast<const T*>(reinterpret_cast<std::uintptr_t>(first_row) + row * pitch);
 }
 
-/// Prefetches the first line of many rows in one burst. Finding a row's page takes as long as
-/// reading the row, and a loop that does much for each row has too few of those searches under way
-/// at once.
-class Scout {
- public:
-  /// `rows` is readable from `begin` to kLookahead past `end`.
-  Scout(const Matrix& table, const std::int64_t* rows, std::int64_t begin, std::int64_t end,
-        bool is_wanted = true)
-      : first_row_(static_cast<const char*>(table.data)),
-        pitch_(table.pitch * size_of(table.dtype)),
-        rows_(rows),
-        end_(end + kLookahead),
-        next_(is_wanted && table.rows > kMappedBytes / table.row_cost() ? begin : end_) {}
-
-  /// Stays kLookahead or more rows ahead of `position`.
-  HWY_INLINE void lead(std::int64_t position) {
-    if (position + kLookahead <= next_) return;
-    const std::int64_t stop = std::min(std::max(position, next_) + kLookahead, end_);
-    for (; next_ < stop; ++next_) hwy::Prefetch(unchecked_row(first_row_, rows_[next_], pitch_));
-  }
-
- private:
-  /// What a TLB holds of small pages.
-  static constexpr std::int64_t kMappedBytes = 8 << 20;
-
-  const char* first_row_;
-  std::uint64_t pitch_;
-  const std::int64_t* rows_;
-  std::int64_t end_;
-  std::int64_t next_;
-};
-
 /// Nothing is masked: the last vector of a short tile overlaps the one before it, and so does the
 /// last tile of a row. Columns that are computed twice get the same value twice. One-lane tiles
 /// serve any column stride.
@@ -66,11 +34,13 @@ class RowTile {
   static constexpr int kVectors = kVectorCount;
   static constexpr std::int64_t kColumns = std::int64_t{kLaneCount} * kVectors;
   static constexpr bool kStrided = kLaneCount == 1;
-  static constexpr bool kCanStream = sizeof(T) > 2 && kLaneCount * sizeof(T) >= 16;
+  static constexpr bool kCanStream = kLaneCount * sizeof(T) >= 16;
 
   explicit RowTile(std::int64_t columns)
       : last_vector_(std::min(columns, kColumns) - kLaneCount),
         last_tile_(std::max<std::int64_t>(columns - kColumns, 0)) {}
+
+  std::int64_t bytes() const { return (last_vector_ + kLaneCount) * std::int64_t{sizeof(T)}; }
 
   /// Tiles are named by their first column.
   std::int64_t next(std::int64_t column) const { return std::min(column + kColumns, last_tile_); }
@@ -99,14 +69,22 @@ class RowTile {
                              [[maybe_unused]] T* to) const {
     if constexpr (kCanStream) {
       prepare_to_stream(to);
-      HWY_UNROLL(8)
-      for (int k = 0; k < kVectors; ++k) stream(D(), vectors[k], to + offset(k, 1));
+      if constexpr (sizeof(T) == 2 && kVectors % 2 == 0 && kLaneCount == kLanes<T>) {
+        HWY_UNROLL(8)
+        for (int k = 0; k < kVectors; k += 2) {
+          store_pair(D(), vectors[k], vectors[k + 1], to + k * kLaneCount, true);
+        }
+      } else {
+        HWY_UNROLL(8)
+        for (int k = 0; k < kVectors; ++k) stream(D(), vectors[k], to + offset(k, 1));
+      }
     }
   }
 
   /// Prefetches cost as much as loads. So a long tile gets only as many as it has lines when it is
-  /// aligned, and otherwise leaves the last line but one to the hardware.
-  HWY_INLINE void prefetch(const T* start) const {
+  /// aligned, and unless `is_thorough`, leaves a straddling one's last line but one to the
+  /// hardware.
+  HWY_INLINE void prefetch(const T* start, [[maybe_unused]] bool is_thorough = false) const {
     hwy::Prefetch(start);
     if constexpr (!kStrided) {
       constexpr std::int64_t kLine = kLineBytes / sizeof(T);
@@ -115,6 +93,8 @@ class RowTile {
                                                            : 0;
       HWY_UNROLL(16)
       for (std::int64_t i = kLine; i < kEnd; i += kLine) hwy::Prefetch(start + i);
+      if (kColumns > 3 * kLine && is_thorough)
+        hwy::Prefetch(start + (kColumns - 1) / kLine * kLine);
       hwy::Prefetch(start + last_vector_ + kLaneCount - 1);
     }
   }
@@ -162,6 +142,27 @@ HWY_INLINE void visit_tile(std::int64_t columns, bool dense, const Visit& visit)
   if (columns >= kMaxVectors) return visit(RowTile<T, 1, kMaxVectors>(columns));
   visit(RowTile<T, 1, 1>(columns));
 }
+
+/// Fetches a tile of each row of a list, some rows before it is needed.
+template <class T, class Tile>
+class RowPrefetcher {
+ public:
+  /// A kernel reads `bytes` of each row before it goes on to the next.
+  RowPrefetcher(const Matrix& table, const std::int64_t* rows, std::int64_t bytes)
+      : rows_ahead_(rows + lookahead_in(table, bytes)),
+        pitch_(static_cast<std::uint64_t>(table.pitch) * sizeof(T)),
+        is_thorough_(!is_cached(table) && !is_whole_lines(table)) {}
+
+  /// `tiles` is the tile's place in row 0.
+  HWY_INLINE void operator()(const Tile& tile, const T* tiles, std::int64_t position) const {
+    tile.prefetch(unchecked_row(tiles, rows_ahead_[position], pitch_), is_thorough_);
+  }
+
+ private:
+  const std::int64_t* rows_ahead_;
+  std::uint64_t pitch_;
+  bool is_thorough_;
+};
 
 }  // namespace assay::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
