@@ -8,6 +8,7 @@
 #endif
 
 #include <array>
+#include <bit>
 #include <limits>
 #include <numbers>
 
@@ -27,6 +28,20 @@ struct ExpConstants<float> {
                                           0x1.fffdc4p-2F, 0x1.fffff6p-1F};
   static constexpr float kLn2High = 0x1.62e4p-1F;
   static constexpr float kLn2Low = 0x1.7f7d1cp-20F;
+
+  /// The same fit on |r| <= ln 2 / 64.
+  static constexpr std::array kSteppedPolynomial{0.5F, 0x1.0000f6p0F};
+  /// Entry j is the fraction field of 2^(j / 32), less the j / 32 that the caller's bits hold.
+  static constexpr auto kStepFractions = [] {
+    constexpr double kStep = 0x1.059b0d3158574p0;  // 2^(1 / 32)
+    std::array<std::int32_t, 32> fractions{};
+    double power = 1;
+    for (int j = 0; j < 32; ++j, power *= kStep) {
+      fractions[j] =
+          (std::bit_cast<std::int32_t>(static_cast<float>(power)) & 0x7fffff) - (j << 18);
+    }
+    return fractions;
+  }();
 };
 
 template <>
@@ -86,6 +101,16 @@ class Exp {
  private:
   using Constants = ExpConstants<R>;
 
+  /// Where two vectors hold a table of 32 entries, the argument is reduced in steps of ln 2 / 32.
+  static constexpr int kStepBits = kLanes<R> == 16 ? 5 : 0;
+  static constexpr auto kPolynomial = [] {
+    if constexpr (kStepBits > 0) {
+      return Constants::kSteppedPolynomial;
+    } else {
+      return Constants::kPolynomial;
+    }
+  }();
+
   /// Adding this rounds to a whole number, and leaves that number in the lowest bits.
   static constexpr R kRounder = std::uint64_t{3} << (kFractionBits - 1);
   /// The range of `lifted<kLift>`. At the lower end its exponent field, and so its result, is 0.
@@ -110,19 +135,36 @@ class Exp {
     return hn::BitCast(Tag<R>(), hn::ShiftLeft<kFractionBits>(hn::BitCast(bits, biased)));
   }
 
+  /// The same, with kStepBits of fraction below that field.
+  static HWY_INLINE V stepped_power(V biased) {
+    if constexpr (kStepBits == 0) {
+      return power_of_two(biased);
+    } else {
+      const hn::RebindToSigned<Tag<R>> d;
+      const auto bits = hn::BitCast(d, biased);
+      const std::int32_t* table = Constants::kStepFractions.data();
+      // The instruction looks only at the lowest bits of each index.
+      const decltype(hn::IndicesFromVec(d, bits)) steps{bits.raw};
+      const auto fraction =
+          hn::TwoTablesLookupLanes(d, hn::LoadU(d, table), hn::LoadU(d, table + kLanes<R>), steps);
+      return hn::BitCast(Tag<R>(),
+                         hn::Add(hn::ShiftLeft<kFractionBits - kStepBits>(bits), fraction));
+    }
+  }
+
   /// exp(x) * 2^kBy, where that is in the range of normal numbers.
   template <int kBy, bool kSplitsLn2 = true, class P>
   static HWY_INLINE P lifted(const P& x) {
-    const P magic = P::all(kRounder + kBias + kBy);
+    const P magic = P::all(kRounder / (1 << kStepBits) + kBias + kBy);
     const P biased = magic.plus_product(x, P::all(std::numbers::log2e_v<R>));
     const P n = biased - magic;
     P r = x.minus_product(n, P::all(kSplitsLn2 ? Constants::kLn2High : std::numbers::ln2_v<R>));
     if constexpr (kSplitsLn2) r = r.minus_product(n, P::all(Constants::kLn2Low));
-    const P power = biased.template each<power_of_two>();
-    P q = P::all(Constants::kPolynomial[0]);
+    const P power = biased.template each<stepped_power>();
+    P q = P::all(kPolynomial[0]);
     HWY_UNROLL(10)
-    for (std::size_t i = 1; i < Constants::kPolynomial.size(); ++i) {
-      q = P::all(Constants::kPolynomial[i]).plus_product(q, r);
+    for (std::size_t i = 1; i < kPolynomial.size(); ++i) {
+      q = P::all(kPolynomial[i]).plus_product(q, r);
     }
     return power.plus_product(q, r * power);
   }

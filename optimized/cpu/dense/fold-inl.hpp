@@ -24,10 +24,12 @@ class FoldLoops {
   /// Follows four streams at once, for which memory delivers a third more than for one. They are
   /// four lines, or parts of a line that is left over.
   static void rows(const Tile& tile, const Stat* stats, Stat* results) {
-    const bool goes_singly = kL == 1 || (Term::kSlow && tile.length > kLongestSlowBand);
-    const std::int64_t bands = goes_singly ? 0 : tile.lines / 4;
-    for (std::int64_t i = 0; i < bands; ++i) {
-      four_lines(tile, Term::kSlow ? 4 * i : i, Term::kSlow ? 1 : bands, stats, results);
+    std::int64_t bands = 0;
+    if constexpr (kL > 1) {
+      if (!Term::kSlow || tile.length <= kLongestSlowBand) bands = tile.lines / 4;
+      for (std::int64_t i = 0; i < bands; ++i) {
+        four_lines(tile, Term::kSlow ? 4 * i : i, Term::kSlow ? 1 : bands, stats, results);
+      }
     }
     for (std::int64_t line = 4 * bands; line < tile.lines; ++line) {
       one_line(tile, line, stats, results);
@@ -84,11 +86,11 @@ class FoldLoops {
     const std::int64_t n = tile.length;
     const std::int64_t body = n & -kStep;
     const Lines out = tile.out;
-    const bool prefetches = Term::kSlow && tile.prefetches;
+    const bool prefetches = tile.prefetches;
     const In in(tile.in.data(), first);
     const auto given = In::given_for_streams(stats, first, {gap, 0});
     const auto terms_at = [&](std::int64_t i) HWY_ATTR __attribute__((always_inline)) {
-      if (prefetches) prefetch_lines<4>(in, out, first, i);
+      if (Term::kSlow && prefetches) prefetch_lines<4>(in, out, first, i);
       const Four terms = in.streams(i, {gap, 0}, given);
       keep_lines(terms, out, first, gap, i);
       return terms;
@@ -100,9 +102,10 @@ class FoldLoops {
       const std::int64_t end = std::min(body, i + kChain * kStep);
       do {
         if constexpr (Term::kSlow) {
-          add_each(chains, terms_at(i));
+          add_each<Fold>(chains, terms_at(i));
         } else {
-          add_each(chains, terms_at(i), terms_at(i + kL));
+          if (prefetches) in.template prefetch_streams<4, 2>(i, {gap, 0});
+          add_each<Fold>(chains, terms_at(i), terms_at(i + kL));
         }
       } while ((i += kStep) < end);
       HWY_UNROLL(4)
@@ -110,10 +113,18 @@ class FoldLoops {
     }
     for (std::int64_t i = body; i < n; i += kL) {
       const std::int64_t at = std::min(i, n - kL);
-      add_each(totals, terms_at(at).template each<without_first>(i - at));
+      add_each<Fold>(totals, terms_at(at).template each<without_first<Fold, V>>(i - at));
     }
-    HWY_UNROLL(4)
-    for (int k = 0; k < 4; ++k) put_row(totals[k], results, first + k * gap);
+    const auto merged = merge_lanes_of_four<Fold>(totals);
+    constexpr int kPerState = 16 / sizeof(R);
+    HWY_UNROLL(2)
+    for (int r = 0; r < kResults; ++r) {
+      HWY_UNROLL(4)
+      for (int k = 0; k < 4; ++k) {
+        results[r].values<R>()[first + k * gap] =
+            hn::ExtractLane(merged[k / kPerState][r], k % kPerState);
+      }
+    }
   }
 
   static HWY_INLINE void one_line(const Tile& tile, std::int64_t line, const Stat* stats,
@@ -127,6 +138,7 @@ class FoldLoops {
     const std::int64_t end = quartered ? gap : body;
     const In in(tile.in.data(), line);
     const auto given = In::given_for_streams(stats, line, {0, gap});
+    const bool prefetches = tile.prefetches;
     R* kept = kept_line(tile.out, line);
     State total = Fold::start(kD);
     for (std::int64_t i = 0; i < end;) {
@@ -134,6 +146,7 @@ class FoldLoops {
       State chain = Fold::start(kD);
       do {
         if constexpr (Term::kSlow) in.template prefetch<4>(i);
+        if (!Term::kSlow && prefetches) in.template prefetch_streams<4>(i, {0, gap});
         if constexpr (kKeeps) prefetch_ahead<4>(kept + i, ahead);
         const Four terms = in.streams(i, {0, gap}, given);
         if constexpr (kKeeps) terms.store_to(kept + i);
@@ -145,7 +158,7 @@ class FoldLoops {
       const std::int64_t at = std::min(i, n - kL);
       const V term = in.template along<1>(at, In::given_for_row(stats, line))[0];
       if constexpr (kKeeps) store(kD, term, kept + at);
-      total = Fold::add(total, without_first(term, i - at));
+      total = Fold::add(total, without_first<Fold>(term, i - at));
     }
     put_row(total, results, line);
   }
@@ -156,10 +169,12 @@ class FoldLoops {
                               const Stat* stats, Stat* results) {
     const std::int64_t n = tile.length;
     const Lines out = tile.out;
-    const bool prefetches = Term::kSlow && tile.prefetches;
+    const bool prefetches = tile.prefetches;
     const In in(tile.in.data(), first);
     for (std::int64_t i = 0; i < n; i += kL) {
-      if (prefetches) prefetch_lines<kLines>(in, out, first, i);
+      if (Term::kSlow && prefetches) prefetch_lines<kLines>(in, out, first, i);
+      if (!Term::kSlow && prefetches && i * sizeof(T) % kCacheLine == 0)
+        in.template prefetch_streams<kLines>(i, {gap, 0});
       const std::int64_t at = std::min(i, n - kL);
       const auto terms = in.template down<kLines>(at, gap, stats);
       const State earlier = first == 0 ? Fold::start(kD) : load_state(results, i);
@@ -188,17 +203,6 @@ class FoldLoops {
       for (int k = 0; k < P::kVectors; ++k)
         store(kD, terms[k], kept_line(out, first + k * gap) + i);
     }
-  }
-
-  template <class... Packs>
-  static HWY_INLINE void add_each(std::array<State, 4>& states, const Packs&... terms) {
-    HWY_UNROLL(4)
-    for (int k = 0; k < 4; ++k) states[k] = Fold::add(states[k], terms[k]...);
-  }
-
-  /// Makes the lanes that an overlapping vector repeats count for nothing.
-  static HWY_INLINE V without_first(V term, std::int64_t lanes) {
-    return hn::IfThenElse(hn::FirstN(kD, lanes), Fold::neutral(kD), term);
   }
 
   static HWY_INLINE void put_row(const State& state, Stat* results, std::int64_t line) {
@@ -230,6 +234,7 @@ inline constexpr Pass kFold{.rows = FoldLoops<Fold, Term, T, kKeeps>::rows,
                             .merge = FoldLoops<Fold, Term, T, kKeeps>::merge,
                             .inputs = Term::kInputs,
                             .results = Fold::kResults,
+                            .is_slow = Term::kSlow,
                             .keeps = kKeeps};
 
 }  // namespace assay::cpu::HWY_NAMESPACE

@@ -77,9 +77,16 @@ std::int64_t Group::prefetch_distance(const Sweep& sweep, int operand, const Str
   if (sweep.pass.is_whole_op || (layout_.cached && contains(swept_, operand))) {
     return to_next_group_[operand];
   }
-  if (layout_.rows) return sweep.pass.reads_twice ? block.length * block.step : kPrefetchBytes;
-  // The next tile, the line after the one being mapped, or the second band after this one.
-  return block.pitch * (sweep.pass.reads_twice ? block.lines : sweep.output == 0 ? 1 : 8);
+  if (sweep.pass.reads_twice) {
+    return layout_.rows ? block.length * block.step : block.lines * block.pitch;
+  }
+  const bool has_four_streams = sweep.pass.results > 0 && !sweep.pass.is_slow;
+  const std::int64_t bytes = has_four_streams ? kPrefetchBytes / 4 : kPrefetchBytes;
+  if (layout_.rows) return bytes;
+  // A slow fold takes four adjacent lines at a time, and prefetches the second band after its own.
+  const std::int64_t fewest_lines = sweep.pass.is_slow ? 8 : 1;
+  return block.pitch *
+         std::max(fewest_lines, bytes / std::max<std::int64_t>(block.length * block.step, 1));
 }
 
 /// Only a block that is one run of memory is streamed.

@@ -13,8 +13,8 @@ namespace {
 constexpr std::int64_t kTileBytes = 16 << 10;
 /// A staged tile shares that cache with the memory that it is copied from and to.
 constexpr std::int64_t kStagedTileBytes = 8 << 10;
-/// Where nothing is read twice, larger tiles spread the cost of starting one.
-constexpr std::int64_t kSweptTileBytes = 128 << 10;
+/// A tile of columns that is read twice in a row stays in the L2 cache.
+constexpr std::int64_t kRereadTileBytes = 128 << 10;
 /// A group of up to this size stays in or near the L2 cache between passes.
 constexpr std::int64_t kCachedGroupBytes = 1 << 20;
 /// Tiles with fewer elements cost more to start than to copy one element at a time.
@@ -90,19 +90,34 @@ Axis take_axis(Axes& list, bool densest) {
 /// Even pieces of about `most` elements or fewer. Only a lone piece is shorter than `least`.
 Cut cut_up(std::int64_t size, std::int64_t most, std::int64_t least) {
   if (size <= most) return {size, size, 1};
-  const std::int64_t unit = least > 1 || most >= kPieceUnit ? kPieceUnit : 1;
+  const std::int64_t unit = least > 1 || most >= kPieceUnit ? kPieceUnit : most >= 4 ? 4 : 1;
   const std::int64_t even = divide_up(size, divide_up(size, std::max(most / unit, {1}) * unit));
   const std::int64_t step = divide_up(even, unit) * unit;
   return {size, step, (size - least) / step + 1};
 }
 
+/// Where nothing is read twice, a large tile makes long streams, each of which the hardware
+/// prefetcher needs some pages to pick up. Enough tiles are left to share among many threads.
+std::int64_t swept_tile_bytes(const Layout& layout, const Problem& problem) {
+  constexpr std::int64_t kFewestTiles = 16;
+  constexpr std::int64_t kLargestBytes = 1 << 20;
+  const std::int64_t elements = problem.operands[0]->numel() / kFewestTiles;
+  return std::clamp(std::min(elements, kLargestBytes) * layout.real_size, kRereadTileBytes,
+                    kLargestBytes);
+}
+
 void cut_rows(Layout& layout, const Problem& problem, bool transposed) {
-  const std::int64_t tile_bytes = layout.staged != 0    ? kStagedTileBytes
-                                  : problem.sweeps == 1 ? kSweptTileBytes
-                                                        : kTileBytes;
+  const bool is_swept = layout.staged == 0 && problem.sweeps == 1;
+  const std::int64_t tile_bytes = is_swept             ? swept_tile_bytes(layout, problem)
+                                  : layout.staged != 0 ? kStagedTileBytes
+                                                       : kTileBytes;
   const std::int64_t elements = tile_bytes / layout.real_size;
   // A transposed operand is read a whole cache line at a time only if this many slices go together.
-  const std::int64_t fewest_lines = transposed ? std::min(layout.across.size, kPieceUnit) : 1;
+  // Four swept ones are four streams that run on from tile to tile.
+  const std::int64_t fewest_lines =
+      std::min<std::int64_t>(layout.across.size, transposed ? kPieceUnit
+                                                 : is_swept ? 4
+                                                            : 1);
   layout.along_cut =
       cut_up(layout.along.size, std::min(elements / fewest_lines, kMostRowVectors * layout.lanes),
              layout.lanes);
@@ -111,9 +126,11 @@ void cut_rows(Layout& layout, const Problem& problem, bool transposed) {
   layout.across_cut = cut_up(layout.across.size, lines, layout.short_rows ? layout.lanes : 1);
 }
 
-void cut_columns(Layout& layout) {
+void cut_columns(Layout& layout, const Problem& problem) {
   const std::int64_t widest = Stat::kBytes / layout.real_size;
-  std::int64_t elements = kSweptTileBytes / layout.real_size;
+  const std::int64_t tile_bytes =
+      problem.rereads_tiles ? kRereadTileBytes : swept_tile_bytes(layout, problem);
+  std::int64_t elements = tile_bytes / layout.real_size;
   std::int64_t width = widest;
   if (layout.staged != 0) {
     elements = kStagedTileBytes / layout.real_size;
@@ -180,7 +197,7 @@ Layout::Layout(const Problem& problem, std::int64_t vector_bytes) {
   if (rows) {
     cut_rows(*this, problem, transposed);
   } else {
-    cut_columns(*this);
+    cut_columns(*this, problem);
   }
   groups = outer_kept.positions() * across_cut.pieces;
   tiles = outer_reduced.positions() * along_cut.pieces;

@@ -69,7 +69,7 @@ class MapLoops {
       // Computed first, because the loops overwrite part of it if the map is in place.
       const V last = body.end < n ? terms.template at<1>(n - kL)[0] : hn::Zero(kD);
       for (std::int64_t i = body.begin; i < body.end; i += 4 * kL) {
-        if constexpr (Term::kSlow) in.template prefetch<4>(i);
+        if (Term::kSlow || tile.prefetches) in.template prefetch<4>(i);
         if (prefetches) prefetch_ahead<4>(out + i, ahead);
         terms.template at<4>(i).store_to(out + i, streams);
       }

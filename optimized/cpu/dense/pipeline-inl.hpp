@@ -62,7 +62,7 @@ class RowFold {
       const std::int64_t at = std::min(i, n - kL);
       V term = in_.template along<1>(at, given_)[0];
       if constexpr (kKeeps) store(kD, term, kept_ + at);
-      if (at < i) term = hn::IfThenElse(hn::FirstN(kD, i - at), Fold::neutral(kD), term);
+      if (at < i) term = without_first<Fold>(term, i - at);
       state_ = Fold::add(state_, term);
     }
     for (; count != 0; count &= count - 1) {
@@ -115,6 +115,8 @@ class RowMap {
   HWY_INLINE void prefetch(std::int64_t i) const {
     if (!streams_) prefetch_ahead<4>(out(i), kPrefetchBytes);
   }
+
+  HWY_INLINE void prefetch_inputs(std::int64_t i) const { in_.template prefetch<4>(i); }
 
   HWY_INLINE void write(std::int64_t i) const {
     i += shift_;
@@ -180,6 +182,11 @@ class Pipeline {
       RowMap<typename Recipe::Map, std::conditional_t<Recipe::kKeeps, R, T>, T, Recipe::kKeeps>;
 
   static constexpr std::int64_t kLag = Recipe::kFolds;
+  // Whether these touch inputs that no step before them has brought into the cache.
+  static constexpr bool kSecondReadsMore =
+      Recipe::Second::kFirstInput != Recipe::First::kFirstInput;
+  static constexpr bool kMapReadsMore =
+      kLag == 1 && Recipe::Map::kInputs > Recipe::First::Term::kInputs;
   static constexpr std::int64_t kStep = 4 * kLanes<T>;
   /// In elements. A term then passes through at most 3 + 64 + 4 + 12 + 4 additions.
   static constexpr std::int64_t kChain = 64 * kStep;
@@ -195,9 +202,8 @@ class Pipeline {
                                       std::int64_t count, Results& saved) {
     const std::int64_t n = tile.length;
     const std::int64_t body = n & -kStep;
-    // A loop that only moves data is best left to the hardware prefetcher, except for its stores.
-    constexpr bool kSlow = Recipe::Second::Term::kSlow || Recipe::Map::kSlow;
-    const bool prefetches = kSlow || tile.prefetches;
+    // Within the cache, a loop that only moves data is best left to the hardware prefetcher.
+    const bool prefetches = Recipe::kSlow || tile.prefetches;
     const Lines kept{scratch, 0, 0};
     const typename Recipe::First::template Finish<R> finish_first(n);
     const typename Recipe::Second::template Finish<R> finish_second(n);
@@ -216,7 +222,9 @@ class Pipeline {
       std::uint64_t chains = 0;
       for (std::int64_t i = 0;; ++chains) {
         for (const std::int64_t end = std::min(i + kChain, body); i < end; i += kStep) {
-          if constexpr (kFirst && kSlow) first.prefetch(i);
+          if (kFirst && prefetches) first.prefetch(i);
+          if (kSecond && kSecondReadsMore && prefetches) second.prefetch(i);
+          if (kMap && kMapReadsMore && prefetches) map.prefetch_inputs(i);
           if (kMap && prefetches) map.prefetch(i);
           // Loads come first: each would wait for a store to the same offset in another page.
           PackOf<V, 4> terms{};

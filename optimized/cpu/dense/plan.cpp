@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/caches.hpp"
 #include "base/parallel.hpp"
 #include "base/streaming.hpp"
 #include "dense/group.hpp"
@@ -12,9 +13,6 @@
 namespace assay::cpu {
 namespace {
 
-/// Operands that together take less are probably in the last-level cache, where the hardware
-/// prefetcher does better alone.
-constexpr std::int64_t kPrefetchedBytes = 8 << 20;
 /// Fewer rows hardly overlap, and are better split among threads.
 constexpr std::int64_t kFewestWholeRows = 4;
 
@@ -31,7 +29,8 @@ Plan::Plan(const Problem& problem, const Backend& backend)
   // The limit keeps products in range for huge broadcast views.
   bytes_ = std::min(problem.operands[0]->numel(), std::int64_t{1} << 48) *
            size_of(problem.operands[0]->dtype);
-  prefetches_ = bytes_ * full_size >= kPrefetchedBytes;
+  // Within the cache, the hardware prefetcher does better alone.
+  prefetches_ = bytes_ * full_size >= kCachedBytes;
   streams_ = outgrows_cache(bytes_ * full_size);
 }
 
@@ -47,8 +46,7 @@ bool Plan::has_whole_rows() const {
 
 void Plan::run(const Program& program) const {
   const int threads = threads_for(bytes_ * problem_.sweeps);
-  if (program.on_rows != nullptr && has_whole_rows() &&
-      layout_.along.size >= program.shortest_row) {
+  if (program.on_rows != nullptr && has_whole_rows()) {
     run_rows(program, threads);
   } else {
     run_groups(program, threads);

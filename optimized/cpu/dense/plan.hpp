@@ -19,8 +19,7 @@ class Group;
 /// An op, for one target and dtype.
 struct Program {
   void (*on_group)(Group& group);
-  RowsKernel on_rows = nullptr;   ///< Does the same, faster, where the layout allows.
-  std::int64_t shortest_row = 0;  ///< For on_rows.
+  RowsKernel on_rows = nullptr;  ///< Does the same, faster, where the layout allows.
   bool rows_need_scratch = false;
 };
 

@@ -1,6 +1,6 @@
 // Most dense ops fold each slice once or twice, and then map it. A Recipe says so in types, from
-// which come the passes over a Group, the overlapped loop over rows, and the loop over short
-// columns.
+// which come the passes over a Group, the loops over long and over short rows, and the loop over
+// short columns.
 
 #if defined(ASSAY_DENSE_RECIPE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ASSAY_DENSE_RECIPE_INL
@@ -11,6 +11,7 @@
 
 #include <array>
 
+#include "dense/bands-inl.hpp"
 #include "dense/passes-inl.hpp"
 #include "dense/pipeline-inl.hpp"
 #include "dense/strips-inl.hpp"
@@ -22,16 +23,12 @@ namespace assay::cpu::HWY_NAMESPACE {
 
 template <class R>
 struct AsFolded {
-  static constexpr bool kSlow = false;
-
   explicit AsFolded(std::int64_t /*length*/) {}
   HWY_INLINE Vector<R> operator()(Vector<R> folded) const { return folded; }
 };
 
 template <class R>
 struct PerElement {
-  static constexpr bool kSlow = false;
-
   explicit PerElement(std::int64_t length) : count(static_cast<R>(length)) {}
   HWY_INLINE Vector<R> operator()(Vector<R> sum) const {
     return hn::Div(sum, hn::Set(Tag<R>(), count));
@@ -87,6 +84,7 @@ struct Recipe {
   using Map = MapTerm;
   using First = FirstStep;
   using Second = std::conditional_t<kFolds == 2, SecondStep, FirstStep>;
+  static constexpr bool kSlow = Second::Term::kSlow || Map::kSlow;
 
   template <class T>
   static void run(Group& group) {
@@ -106,16 +104,23 @@ struct Recipe {
 
   template <class T>
   static constexpr Program program() {
-    // A pipeline ends one row at a time, and a group several. That counts in short rows, if ending
-    // one is slow, or if there is little memory traffic for the pipeline to hide. With one lane
-    // there is none worth hiding.
-    constexpr bool kFavoursGroups =
-        Second::template Finish<Real<T>>::kSlow || (Second::Term::kSlow && sizeof(T) == 2);
+    // With one lane there is no memory traffic worth hiding, and no lanes to merge.
     if constexpr (kLanes<T> == 1) {
       return {run<T>};
     } else {
-      return {run<T>, Pipeline<Recipe, T>::run, kFavoursGroups ? 32 * kLanes<T> : 0, kKeeps};
+      return {run<T>, run_rows<T>, kKeeps};
     }
+  }
+
+ private:
+  template <class T>
+  static void run_rows(const Tile& tile, std::byte* scratch) {
+    // A recipe that only moves data is bound by its loads and stores at any length.
+    if constexpr (kSlow) {
+      using Short = Bands<Recipe, T>;
+      if (tile.length <= Short::kLongestRow) return Short::run(tile, scratch);
+    }
+    Pipeline<Recipe, T>::run(tile, scratch);
   }
 };
 

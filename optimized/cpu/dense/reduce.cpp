@@ -58,7 +58,9 @@ struct Extremum {
     } else {
       // A lane of all ones is NaN.
       const auto nan = kNaNGivesSecondOperand ? any_nan(x, more...) : any_nan(best, x, more...);
-      return hn::Or(result, hn::VecFromMask(hn::DFromV<V>(), nan));
+      const hn::DFromV<V> d;
+      if constexpr (HWY_TARGET == HWY_AVX3) return hn::IfThenElse(nan, hn::NaN(d), result);
+      return hn::Or(result, hn::VecFromMask(d, nan));
     }
   }
 };

@@ -10,7 +10,7 @@
 
 #include <algorithm>
 
-#include "base/parallel.hpp"
+#include "dense/terms-inl.hpp"
 #include "dense/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -27,28 +27,29 @@ void fold_short_rows([[maybe_unused]] const Tile& tile, const Stat* /*given*/,
   const Lines in = tile.in[0];
   const std::int64_t n = tile.length;
   const std::int64_t lines = tile.lines;
-  // Each quarter of the tile takes its turn, which makes four streams.
-  const std::int64_t quarter = divide_up(lines, 4 * kLanes<T>) * kLanes<T>;
-  for (std::int64_t first = 0; first < quarter; first += kLanes<T>) {
-    for (std::int64_t next = first; next < lines; next += quarter) {
-      const std::int64_t line = std::min(next, lines - kLanes<T>);
-      std::byte* rows = in.data + line * in.pitch;
-      auto state = Fold::start(d);
-      std::int64_t i = 0;
-      for (; i + kSide <= n; i += kSide) {
-        const auto v = Squares<T>::read(rows + i * sizeof(T), in.pitch);
-        if constexpr (kSide == 4) state = Fold::add(state, v[0], v[1], v[2], v[3]);
-        if constexpr (kSide == 2) state = Fold::add(state, v[0], v[1]);
-      }
-      if (i < n) {
-        const auto v = Squares<T>::read(rows + (n - kSide) * sizeof(T), in.pitch);
-        HWY_UNROLL(3)
-        for (int k = 1; k < kSide; ++k) {
-          if (n - kSide + k >= i) state = Fold::add(state, v[k]);
-        }
-      }
-      hn::StoreU(state[0], d, results->values<Real<T>>() + line);
+  const bool prefetches = tile.prefetches && in.pitch <= 4 * kCacheLine;
+  for (std::int64_t next = 0; next < lines; next += kLanes<T>) {
+    const std::int64_t line = std::min(next, lines - kLanes<T>);
+    std::byte* rows = in.data + line * in.pitch;
+    // The hardware prefetcher cannot follow the order in which squares are read.
+    for (std::int64_t b = 0; prefetches && b < kLanes<T> * in.pitch; b += kCacheLine) {
+      prefetch_line(rows, b + kPrefetchBytes);
     }
+    auto state = Fold::start(d);
+    std::int64_t i = 0;
+    for (; i + kSide <= n; i += kSide) {
+      const auto v = Squares<T>::read(rows + i * sizeof(T), in.pitch);
+      if constexpr (kSide == 4) state = Fold::add(state, v[0], v[1], v[2], v[3]);
+      if constexpr (kSide == 2) state = Fold::add(state, v[0], v[1]);
+    }
+    if (i < n) {
+      const auto v = Squares<T>::read(rows + (n - kSide) * sizeof(T), in.pitch);
+      HWY_UNROLL(3)
+      for (int k = 1; k < kSide; ++k) {
+        if (n - kSide + k >= i) state = Fold::add(state, v[k]);
+      }
+    }
+    hn::StoreU(state[0], d, results->values<Real<T>>() + line);
   }
 #endif
 }

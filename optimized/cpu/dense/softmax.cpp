@@ -81,8 +81,6 @@ struct SquaredDeviation : Takes<1, 1> {
 
 template <class R>
 struct Reciprocal {
-  static constexpr bool kSlow = false;
-
   explicit Reciprocal(std::int64_t /*length*/) {}
   HWY_INLINE Vector<R> operator()(Vector<R> sum) const {
     return hn::Div(hn::Set(Tag<R>(), 1), sum);
@@ -91,8 +89,6 @@ struct Reciprocal {
 
 template <class R>
 struct Logarithm {
-  static constexpr bool kSlow = true;
-
   explicit Logarithm(std::int64_t /*length*/) {}
   HWY_INLINE Vector<R> operator()(Vector<R> scaled_sum) const {
     const Tag<R> d;
@@ -105,8 +101,6 @@ struct Logarithm {
 /// variance / 2 + log n.
 template <class R>
 struct CgfShift {
-  static constexpr bool kSlow = false;
-
   explicit CgfShift(std::int64_t length) : per_element(length), log_length(std::log(length)) {}
   HWY_INLINE Vector<R> operator()(Vector<R> squares) const {
     return hn::MulAdd(per_element(squares), hn::Set(Tag<R>(), 0.5), hn::Set(Tag<R>(), log_length));
@@ -205,8 +199,10 @@ using CgfBackward =
 
 void softmax(const Softmax& op) {
   const TensorView out = op.out;
-  const Problem problem{
-      .operands = {&out, &op.self}, .dims = dim_mask({op.dim}, out.rank()), .sweeps = 4};
+  const Problem problem{.operands = {&out, &op.self},
+                        .dims = dim_mask({op.dim}, out.rank()),
+                        .sweeps = 4,
+                        .rereads_tiles = op.kind != SoftmaxKind::Cgf};
   const Plan plan(problem, kBackend);
   plan.run(visit_loop_float(plan.loop_dtype(), [&]<class T>(T) -> Program {
     if (op.kind == SoftmaxKind::Cgf) return Cgf::program<T>();

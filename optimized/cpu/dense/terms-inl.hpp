@@ -14,6 +14,7 @@
 #define ASSAY_DENSE_TERMS_INL
 #endif
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -26,16 +27,19 @@ namespace assay::cpu::HWY_NAMESPACE {
 template <class V, std::size_t kCount>
 using Vectors = std::array<V, kCount>;
 
+/// Prefetches the line that lies `ahead` bytes past `at`.
+HWY_INLINE void prefetch_line(const void* at, std::int64_t ahead) {
+  // As an integer, because the address may lie outside the operand. A prefetch never faults.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + ahead));
+}
+
 /// Prefetches what lies `ahead` bytes past `kVectors` vectors of elements.
 template <int kVectors, class T>
 HWY_INLINE void prefetch_ahead(const T* at, std::int64_t ahead) {
-  // As an integer, because the address may lie outside the operand. A prefetch never faults.
-  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(at) + ahead;
+  constexpr std::int64_t kBytes = kVectors * kLanes<T> * sizeof(T);
   HWY_UNROLL(4)
-  for (std::size_t b = 0; b < kVectors * kLanes<T> * sizeof(T); b += kCacheLine) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(address + b));
-  }
+  for (std::int64_t b = 0; b < kBytes; b += kCacheLine) prefetch_line(at, ahead + b);
 }
 
 /// `Term::of` for Packs of type P.
@@ -83,7 +87,9 @@ class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
   }
 
   /// As many of the two as the term takes, from the end.
-  static HWY_INLINE Given last_of([[maybe_unused]] V first, [[maybe_unused]] V second) {
+  template <class Value>
+  static HWY_INLINE std::array<Value, Term::kGiven> last_of([[maybe_unused]] const Value& first,
+                                                            [[maybe_unused]] const Value& second) {
     return {(G + 1 == sizeof...(G) ? second : first)...};
   }
 
@@ -126,6 +132,16 @@ class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
     (prefetch_ahead<kVectors>(input(I) + i, ahead_[I]), ...);
   }
 
+  /// For the `kVectors` vectors from element `i` of each of `kStreams` streams.
+  template <int kStreams, int kVectors = 1>
+  HWY_INLINE void prefetch_streams([[maybe_unused]] std::int64_t i,
+                                   [[maybe_unused]] Gap gap) const {
+    HWY_UNROLL(4)
+    for (int k = 0; k < kStreams; ++k) {
+      (prefetch_ahead<kVectors>(input(I) + i, ahead_[I] + k * bytes_in(gap, I)), ...);
+    }
+  }
+
   HWY_INLINE void next_line() { ((at_[I] += pitch_[I]), ...); }
 
  private:
@@ -158,17 +174,59 @@ HWY_INLINE V bring_forward(V v) {
 #endif
 }
 
-/// Leaves in lane 0 the merger of all lanes in the first `kBytes` bytes.
-template <class Fold, class V, std::size_t kCount, std::size_t kBytes = sizeof(V)>
+/// Merges the first `kBytes` bytes down to `kLeft` bytes, or by default to lane 0.
+template <class Fold, std::size_t kLeft = 0, class V, std::size_t kCount,
+          std::size_t kBytes = sizeof(V)>
 HWY_INLINE std::array<V, kCount> merge_lanes(const std::array<V, kCount>& state) {
-  if constexpr (kBytes == sizeof(hn::TFromV<V>)) {
+  if constexpr (kBytes == std::max(kLeft, sizeof(hn::TFromV<V>))) {
     return state;
   } else {
     std::array<V, kCount> upper;
     HWY_UNROLL(2)
     for (std::size_t r = 0; r < kCount; ++r) upper[r] = bring_forward<kBytes / 2>(state[r]);
-    return merge_lanes<Fold, V, kCount, kBytes / 2>(Fold::merge_few(state, upper));
+    return merge_lanes<Fold, kLeft, V, kCount, kBytes / 2>(Fold::merge_few(state, upper));
   }
+}
+
+/// Merges the lanes of each of four states. Interleaving them first lets each step serve several.
+/// Every 16 bytes of the result hold the four mergers in order, which for 8-byte lanes takes two
+/// states. Not for one-lane vectors.
+template <class Fold, class V, std::size_t kCount>
+HWY_INLINE auto merge_lanes_of_four(const std::array<Vectors<V, kCount>, 4>& states) {
+  using State = Vectors<V, kCount>;
+  const hn::DFromV<V> d;
+  const auto join = [&](auto units, const State& a, const State& b) HWY_ATTR {
+    State lower, upper;
+    HWY_UNROLL(2)
+    for (std::size_t r = 0; r < kCount; ++r) {
+      const auto left = hn::BitCast(units, a[r]), right = hn::BitCast(units, b[r]);
+      lower[r] = hn::BitCast(d, InterleaveLower(units, left, right));
+      upper[r] = hn::BitCast(d, InterleaveUpper(units, left, right));
+    }
+    return Fold::merge_few(lower, upper);
+  };
+  const State front = join(d, states[0], states[1]);
+  const State back = join(d, states[2], states[3]);
+  if constexpr (sizeof(hn::TFromV<V>) == 4) {
+    const State all = join(hn::Repartition<double, decltype(d)>(), front, back);
+    return std::array<State, 1>{merge_lanes<Fold, 16>(all)};
+  } else {
+    return std::array<State, 2>{merge_lanes<Fold, 16>(front), merge_lanes<Fold, 16>(back)};
+  }
+}
+
+/// Adds vector k of each Pack to state k.
+template <class Fold, class State, class... Packs>
+HWY_INLINE void add_each(std::array<State, 4>& states, const Packs&... terms) {
+  HWY_UNROLL(4)
+  for (int k = 0; k < 4; ++k) states[k] = Fold::add(states[k], terms[k]...);
+}
+
+/// Makes the lanes that an overlapping vector repeats count for nothing.
+template <class Fold, class V>
+HWY_INLINE V without_first(V term, std::int64_t lanes) {
+  const hn::DFromV<V> d;
+  return hn::IfThenElse(hn::FirstN(d, lanes), Fold::neutral(d), term);
 }
 
 }  // namespace assay::cpu::HWY_NAMESPACE

@@ -12,8 +12,8 @@ namespace assay::cpu {
 
 inline constexpr std::int64_t kCacheLine = 64;
 
-/// About what memory delivers to one core during the latency of one read.
-inline constexpr std::int64_t kPrefetchBytes = 2048;
+/// About what memory delivers to a fast core during one read that must first find its page.
+inline constexpr std::int64_t kPrefetchBytes = 8 << 10;
 
 /// One value for each slice of a group, such as its maximum, in the type that is computed in.
 struct alignas(kCacheLine) Stat {
@@ -68,6 +68,7 @@ struct Pass {
   void (*merge)(Stat* earlier, const Stat* later, std::int64_t slices) = nullptr;
   int inputs = 0;
   int results = 0;
+  bool is_slow = false;      ///< Whether a fold goes through its lines in order, as one stream.
   bool keeps = false;        ///< Whether a fold also writes its terms to the output, unrounded.
   bool reads_twice = false;  ///< Whether it sweeps each tile twice.
   bool is_whole_op = false;  ///< Whether a map does its own folds, on a group of one tile.
