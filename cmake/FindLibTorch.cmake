@@ -64,6 +64,11 @@ if(EXISTS ${LibTorch_INCLUDE_DIR}/fmt AND NOT EXISTS ${LibTorch_LIBRARY_DIR}/cma
     file(CREATE_LINK ${LibTorch_INCLUDE_DIR}/${libtorch_part} ${libtorch_headers}/${libtorch_part}
       SYMBOLIC)
   endforeach()
+  # Its OpenMP has the same name as the compiler's, and is the one that a process gets.
+  if(EXISTS ${LibTorch_LIBRARY_DIR}/libgomp.so.1 AND TARGET OpenMP::OpenMP_CXX)
+    set_target_properties(OpenMP::OpenMP_CXX PROPERTIES
+      INTERFACE_LINK_LIBRARIES ${LibTorch_LIBRARY_DIR}/libgomp.so.1)
+  endif()
 endif()
 
 add_library(LibTorch::LibTorch INTERFACE IMPORTED)
