@@ -36,12 +36,6 @@ std::int64_t last_level_cache_bytes() {
   return kibibytes > 0 ? kibibytes << 10 : std::int64_t{64} << 20;
 }
 
-std::int64_t memory_bytes() {
-  const std::int64_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  const std::int64_t limit = read_number("/sys/fs/cgroup/memory.max");
-  return limit > 0 ? std::min(physical, limit) : physical;
-}
-
 double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }

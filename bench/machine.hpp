@@ -9,9 +9,6 @@ int available_cores();
 
 std::int64_t last_level_cache_bytes();
 
-/// Physical memory, or the container's limit if that is lower.
-std::int64_t memory_bytes();
-
 /// A steady clock, in seconds.
 double now();
 

@@ -7,7 +7,8 @@
 
 #include "bench/machine.hpp"
 #include "harness/device/device.hpp"
-#include "harness/text.hpp"
+#include "harness/kernels/replay_command.hpp"
+#include "harness/memory/system_memory.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay::bench {
@@ -46,7 +47,7 @@ Layout plan_within_memory(const Workload& workload, const BenchOptions& options)
     needed +=
         kOracleBytesPerElement * operand.numel() + 2.0 * operand.span() * size_of(operand.dtype);
   }
-  const std::int64_t budget = options.memory_budget.value_or(memory_bytes());
+  const std::int64_t budget = options.memory_budget.value_or(physical_memory_bytes());
   if (needed > budget) {
     throw UsageError(fmt::format("it needs about {:.1f} GB of memory, and the limit is {:.1f}",
                                  needed * 1e-9, budget * 1e-9));
@@ -56,13 +57,8 @@ Layout plan_within_memory(const Workload& workload, const BenchOptions& options)
 
 std::string replay_command(const std::string& case_text, const std::string& kernel,
                            const BenchOptions& options) {
-  const Allowances& allowances = options.worker.allowances;
-  std::string command = fmt::format("{} replay {} --kernel {}", shell_quote(options.program_name),
-                                    shell_quote(case_text), shell_quote(kernel));
-  command += replay_flags(kernel, options.worker.kernel_options);
-  if (allowances.strict) command += " --strict";
-  for (const std::string& name : allowed_names(allowances)) command += " --allow " + name;
-  return command;
+  return assay::replay_command(options.program_name, case_text, kernel,
+                               options.worker.kernel_options, options.worker.allowances);
 }
 
 }  // namespace assay::bench

@@ -5,7 +5,7 @@
 #include "cli/timing_flags.hpp"
 #include "cli/usage.hpp"
 #include "fuzz/fuzz.hpp"
-#include "harness/kernels/simulator_kernel.hpp"
+#include "harness/kernels/kernel.hpp"
 #include "harness/usage_error.hpp"
 #include "harness/worker/interrupt.hpp"
 
@@ -31,7 +31,7 @@ int run_check(CheckFlags& flags, Report& report) {
     fuzzing.on_progress = [&](const std::string& text) { progress.show(text); };
     report.fuzz = fuzz::run(fuzzing);
     std::vector<std::string>& timed = flags.timing.judging.kernels;
-    if (timed.size() > 1) std::erase(timed, kSimulatorSpec);
+    if (timed.size() > 1) std::erase_if(timed, std::not_fn(can_be_timed));
     try {
       if (!interrupted()) report.bench = run_benchmarks(flags.timing, progress);
     } catch (const UsageError& error) {

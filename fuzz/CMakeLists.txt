@@ -5,6 +5,7 @@ assay_add_library(fuzz
   corpus.cpp
   edit/axis.cpp
   edit/layout.cpp
+  edit/values.cpp
   fuzz.cpp
   generate/cases.cpp
   generate/extents.cpp
@@ -22,21 +23,25 @@ assay_add_library(fuzz
   ops/tables.cpp
   planning.cpp
   replay.cpp
+  search/discovery.cpp
   search/messages.cpp
-  search/plan.cpp
   search/scheduler.cpp
   search/search.cpp
   search/serve.cpp
   search/supervisor.cpp
   search/suspects.cpp
   search/tally.cpp
+  shrink/attempts.cpp
   shrink/features.cpp
   shrink/investigate.cpp
   shrink/shrinker.cpp
+  shrink/structure_pass.cpp
   shrink/triage.cpp
+  shrink/value_passes.cpp
   snippet.cpp
   trial/examiner.cpp
   trial/guard_fault.cpp
+  trial/known_entries.cpp
   trial/pieces.cpp
   trial/table.cpp)
 target_link_libraries(assay_fuzz

@@ -51,8 +51,9 @@ FuzzResult run(const FuzzOptions& options) {
       .allowed = allowed_names(options.judging.allowances),
       .notes = findings.notes};
   findings.tally.write(result);
-  if (std::ranges::count(plan.specs, kSimulatorSpec) > 0)
+  if (std::ranges::any_of(plan.kernels, &KernelClaims::simulated)) {
     result.notes.push_back(describe_simulation());
+  }
   for (const KernelTally& tally : result.tallies) {
     const auto reason = findings.decline_reasons.find({tally.kernel, tally.op});
     if (tally.judged > 0 || reason == findings.decline_reasons.end()) continue;

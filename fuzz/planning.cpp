@@ -7,14 +7,17 @@
 #include <set>
 
 #include "fuzz/corpus.hpp"
+#include "fuzz/search/discovery.hpp"
 #include "fuzz/search/ledger.hpp"
-#include "harness/device/device.hpp"
-#include "harness/gradient/forward_pass.hpp"
-#include "harness/kernels/simulator_kernel.hpp"
+#include "harness/memory/system_memory.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay::fuzz {
 namespace {
+
+std::int64_t default_memory_budget() {
+  return std::min(std::int64_t{16} << 30, available_memory_bytes() / 8 * 7);
+}
 
 std::set<const OpDefinition*> selected_ops(const std::vector<std::string>& names) {
   std::set<const OpDefinition*> ops;
@@ -119,14 +122,7 @@ Plan plan_judging(const JudgingOptions& options) {
             .rules = {options.allowances, load_known_failures(options.known_files)},
             .timeout = options.timeout,
             .memory_budget = options.memory_budget.value_or(default_memory_budget())};
-  if (plan.specs.empty()) {
-    plan.specs = {"reference", "cpu:all"};
-    if (device::describe().runs_own_kernels) {
-      plan.specs.emplace_back("cuda");
-    } else if (has_simulator()) {
-      plan.specs.emplace_back(kSimulatorSpec);
-    }
-  }
+  if (plan.specs.empty()) plan.specs = own_kernel_specs();
   plan.hosts = start_kernel_hosts(plan.specs, plan.kernel_options);
   plan.kernels = discover_kernels(plan);
   if (plan.kernels.size() > Ledger::kCapacity) {

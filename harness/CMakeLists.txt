@@ -19,11 +19,11 @@ assay_add_library(harness
   gradient/forward_pass.cpp
   gradient/gradient_expectation.cpp
   gradient/gradient_results.cpp
-  kernels/kernel_options.cpp
   kernels/own_kernels.cpp
   kernels/plugin_call.cpp
   kernels/plugin_kernel.cpp
   kernels/registry.cpp
+  kernels/replay_command.cpp
   kernels/support.cpp
   known/known_failures.cpp
   known/known_file.cpp
@@ -36,6 +36,7 @@ assay_add_library(harness
   memory/guarded_buffer.cpp
   memory/lent_buffer.cpp
   memory/shared_regions.cpp
+  memory/system_memory.cpp
   memory/workspace.cpp
   ops/batch_index_select.cpp
   ops/broadcasted_reduce.cpp
@@ -57,6 +58,7 @@ assay_add_library(harness
   verdict/compare.cpp
   verdict/expectation.cpp
   verdict/judge.cpp
+  worker/channel.cpp
   worker/interrupt.cpp
   worker/worker.cpp)
 target_link_libraries(assay_harness

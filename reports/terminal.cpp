@@ -174,8 +174,4 @@ std::string to_terminal(const Failure& failure, Colour colour) {
   return to_terminal(card_of(failure), colour);
 }
 
-std::string to_terminal(const Finding& finding, Colour colour) {
-  return to_terminal(card_of(finding), colour);
-}
-
 }  // namespace assay::reports

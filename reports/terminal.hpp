@@ -25,7 +25,6 @@ std::string to_terminal(const Report& report, Colour colour,
 
 /// One failure as a report shows it.
 std::string to_terminal(const Failure& failure, Colour colour);
-std::string to_terminal(const Finding& finding, Colour colour);
 std::string to_terminal(const FailureCard& card, Colour colour);
 
 }  // namespace assay::reports

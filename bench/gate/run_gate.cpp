@@ -5,6 +5,7 @@
 #include "bench/gate/batch.hpp"
 #include "bench/gate/pairing.hpp"
 #include "bench/machine.hpp"
+#include "harness/memory/system_memory.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay::bench {
@@ -33,7 +34,7 @@ void measure(const GateOptions& options, const std::vector<Workload>& workloads,
              Pairing& pairing) {
   const int rows = open_decisions(pairing, options.threshold);
   double seconds_left = options.seconds.value_or(kBaseSeconds + kSecondsPerRow * rows);
-  const std::int64_t most_bytes = std::min(kMostBytesInBatch, memory_bytes() / 4);
+  const std::int64_t most_bytes = std::min(kMostBytesInBatch, physical_memory_bytes() / 4);
 
   for (std::size_t next = 0; next < workloads.size();) {
     const std::size_t first = next;

@@ -5,7 +5,7 @@
 
 #include "harness/case/call.hpp"
 
-// How much memory a call has to move. An op that reads all its inputs needs no entry here.
+// How much memory a call has to move.
 namespace assay::bench {
 
 struct Traffic {

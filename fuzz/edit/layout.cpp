@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "assay/elements.hpp"
+#include "assay/multiples.hpp"
 #include "harness/case/pattern_steps.hpp"
 #include "harness/ops/op_definition.hpp"
 
@@ -90,7 +91,7 @@ void squeeze(Operand& operand, int dim) {
 void convert(Operand& operand, DType dtype) {
   const DType old = std::exchange(operand.dtype, dtype);
   const std::int64_t size = size_of(dtype);
-  operand.byte_offset = (operand.byte_offset + size - 1) / size * size % kBaseAlignment;
+  operand.byte_offset = round_up(operand.byte_offset, size) % kBaseAlignment;
   if (!operand.values.literals) return;
   std::vector<std::byte> converted(operand.numel() * size);
   for (std::int64_t i = 0; i < operand.numel(); ++i) {

@@ -5,7 +5,7 @@
 #include "fuzz/generate/values.hpp"
 #include "fuzz/ops/strategy.hpp"
 #include "harness/case/traverse.hpp"
-#include "harness/verdict/expectation.hpp"
+#include "harness/memory/owned_tensor.hpp"
 
 namespace assay::fuzz {
 namespace {

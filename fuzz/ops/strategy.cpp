@@ -6,7 +6,7 @@
 namespace assay::fuzz {
 
 const Strategy& strategy_for(const OpDefinition& op) {
-  // A name stands for the op and for all that begin with it, such as its backward ops.
+  // A name stands for the op and for its backward ops.
   static constexpr std::array<std::pair<std::string_view, const Strategy*>, 11> kStrategies{{
       {"embedding_bag", &kEmbeddingBagStrategy},
       {"amax", &kReduceStrategy},
@@ -20,8 +20,9 @@ const Strategy& strategy_for(const OpDefinition& op) {
       {"batch_index_select_dim0", &kBatchIndexSelectStrategy},
       {"group_index_select_dim0", &kGroupIndexSelectStrategy},
   }};
+  const OpDefinition* const forward = forward_of(op);
   for (const auto& [name, strategy] : kStrategies) {
-    if (op.name.starts_with(name)) return *strategy;
+    if (name == (forward != nullptr ? forward->name : op.name)) return *strategy;
   }
   throw std::logic_error(op.name + " has no fuzzing strategy");
 }

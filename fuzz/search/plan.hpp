@@ -15,6 +15,7 @@ struct KernelClaims {
   std::string spec;
   std::map<std::string, Support> ops;
   bool on_gpu = false;
+  bool simulated = false;
 };
 
 /// A numbered sequence of cases, and the kernels that get them.
@@ -49,11 +50,5 @@ struct Plan {
   /// Whether the simulator gets only a share of the cases, since it would take nearly all the time.
   bool rations_simulator = false;
 };
-
-/// Loads the kernels in a worker, and returns what they claim. Throws UsageError.
-std::vector<KernelClaims> discover_kernels(const Plan& plan);
-
-/// 16 GiB, or most of the free memory if that is less.
-std::int64_t default_memory_budget();
 
 }  // namespace assay::fuzz

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "fuzz/search/ledger.hpp"
-#include "harness/kernels/simulator_kernel.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -37,8 +36,7 @@ std::optional<Batch> Scheduler::take_from(std::size_t index) {
   if (batch.first >= stream.end || !has_kernels(batch)) return std::nullopt;
   if (plan_.rations_simulator && batches_[index]++ % kBatchesPerSimulatedOne != 0 &&
       batch.kernels.size() > 1) {
-    std::erase_if(batch.kernels,
-                  [&](int kernel) { return plan_.kernels[kernel].spec == kSimulatorSpec; });
+    std::erase_if(batch.kernels, [&](int kernel) { return plan_.kernels[kernel].simulated; });
   }
   // Batches start small, so that even a short run reaches every op.
   batch.count = std::min({full_batch(stream.recipe.tier), 8 + dealt_[index],

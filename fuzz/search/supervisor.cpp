@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "fuzz/search/serve.hpp"
+#include "fuzz/trial/known_entries.hpp"
 #include "harness/case/case_text.hpp"
-#include "harness/kernels/simulator_kernel.hpp"
 #include "harness/worker/interrupt.hpp"
 #include "harness/worker/shared_object.hpp"
 
@@ -99,7 +99,7 @@ std::optional<Finding> Supervisor::check_limits() {
     return Finding{FailureKind::Memory,
                    fmt::format("grew to {} MiB, past --memory", resident >> 20)};
   }
-  const bool is_simulated = is_kernel && plan_.kernels.at(activity.kernel).spec == kSimulatorSpec;
+  const bool is_simulated = is_kernel && plan_.kernels.at(activity.kernel).simulated;
   const Seconds usual = default_timeout(elements) * (is_simulated ? kSimulatorSlowdown : 1) +
                         (worker_->has_compiler() ? kCompileTime : 0s);
   const Seconds timeout = is_kernel ? Seconds(plan_.timeout.value_or(usual.count())) / cut

@@ -82,6 +82,12 @@ std::vector<Feature> removable_features(const Case& spec) {
   return features;
 }
 
+std::vector<Edit> feature_removals(const Case& spec) {
+  std::vector<Edit> edits;
+  for (Feature& feature : removable_features(spec)) edits.push_back(std::move(feature.remove));
+  return edits;
+}
+
 std::vector<Feature> data_features(const Case& spec) {
   const DType other = spec.dtype() == DType::F32 ? DType::F64 : DType::F32;
   return {{fmt::format("in {}, and not in {}", name_of(spec.dtype()), name_of(other)),

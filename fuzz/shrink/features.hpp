@@ -9,8 +9,8 @@ namespace assay::fuzz {
 
 /// Something out of the ordinary about a case, and how to take it away.
 struct Feature {
-  std::string
-      need;  ///< What to say if the failure goes with it, such as "only when out is misaligned".
+  /// What to say if the failure goes with it, such as "only when out is misaligned".
+  std::string need;
   Edit remove;
   /// Whether failures that differ in it are different faults. A dtype or an option's value is not.
   std::string identity;
@@ -18,6 +18,9 @@ struct Feature {
 
 /// Misalignment, strides, options, optional tensors and 32-bit indices.
 std::vector<Feature> removable_features(const Case& spec);
+
+/// The `remove` of each of those.
+std::vector<Edit> feature_removals(const Case& spec);
 
 /// The dtype and values that are not finite. These explain a failure, and are left in it.
 std::vector<Feature> data_features(const Case& spec);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "fuzz/edit/layout.hpp"
+#include "fuzz/edit/values.hpp"
 #include "fuzz/shrink/features.hpp"
 #include "fuzz/shrink/shrinker.hpp"
 #include "harness/case/case_text.hpp"

@@ -7,10 +7,12 @@
 
 #include "fuzz/snippet.hpp"
 #include "harness/case/case_text.hpp"
-#include "harness/text.hpp"
+#include "harness/kernels/replay_command.hpp"
 
 namespace assay::fuzz {
 namespace {
+
+constexpr const char* kOracleName = "oracle";
 
 using Family = std::tuple<int, const OpDefinition*, FailureKind>;
 
@@ -69,13 +71,9 @@ void add_to_groups(std::vector<Group>& groups, const Suspect& suspect, Diagnosis
 }
 
 std::string replay_line(const Plan& plan, const Failure& failure, const std::string& program) {
-  const Allowances& allowances = plan.rules.allowances;
-  std::string line =
-      fmt::format("{} replay {}", shell_quote(program), shell_quote(failure.shrunk_case));
-  if (failure.kernel != "oracle") line += " --kernel " + shell_quote(failure.kernel);
-  line += replay_flags(failure.kernel, plan.kernel_options);
-  if (allowances.strict) line += " --strict";
-  for (const std::string& name : allowed_names(allowances)) line += " --allow " + name;
+  std::string line = replay_command(program, failure.shrunk_case,
+                                    failure.kernel == kOracleName ? "" : failure.kernel,
+                                    plan.kernel_options, plan.rules.allowances);
   if (plan.timeout) line += fmt::format(" --timeout {}s", *plan.timeout);
   return failure.flaky ? line + " --repeat 1000" : line;
 }
@@ -85,7 +83,7 @@ std::string replay_line(const Plan& plan, const Failure& failure, const std::str
 Failure describe_failure(const Plan& plan, const Suspect& suspect, const Diagnosis& diagnosis,
                          const std::string& program) {
   Failure failure{
-      .kernel = suspect.kernel == kOracle ? "oracle" : plan.kernels[suspect.kernel].spec,
+      .kernel = suspect.kernel == kOracle ? kOracleName : plan.kernels[suspect.kernel].spec,
       .op = suspect.spec.op->name,
       .dtypes = {std::string(name_of(suspect.spec.dtype()))},
       .finding = diagnosis.outcome.finding,

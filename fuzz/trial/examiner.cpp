@@ -8,11 +8,12 @@
 #include <cfenv>
 #include <cmath>
 
+#include "fuzz/edit/values.hpp"
 #include "fuzz/trial/guard_fault.hpp"
+#include "fuzz/trial/known_entries.hpp"
 #include "fuzz/trial/pieces.hpp"
 #include "fuzz/trial/table.hpp"
 #include "harness/case/traverse.hpp"
-#include "harness/known/traits.hpp"
 
 namespace assay::fuzz {
 
@@ -58,17 +59,6 @@ Validity validity_of(const Call& call) {
   if (const auto error = find_invalid(call)) return {std::string(error->argument()), error->what()};
   const auto& is_disputed = call.spec->op->is_disputed;
   return {is_disputed && is_disputed(call) ? std::string(kDisputed) : ""};
-}
-
-KnownEntries covering_entries(const KnownFailures& known, const Kernel& kernel, const Call& call) {
-  KnownEntries covering;
-  std::optional<Traits> traits;
-  for (std::uint32_t i = 0; i < known.size() && covering.count < covering.entries.size(); ++i) {
-    if (!known[i].concerns(kernel.spec(), *call.spec)) continue;
-    if (!traits) traits = traits_of(call);
-    if (known[i].conditions_hold(*traits)) covering.entries.at(covering.count++) = i;
-  }
-  return covering;
 }
 
 void fail(Outcome& outcome, Finding finding) {
@@ -256,34 +246,6 @@ void Examiner::check_results(const Pass& pass, Judge& judge, const std::vector<T
     fail(outcome, {FailureKind::Value, "the result is within its bounds, but has other bits"});
   }
   subject.digest = digest;
-}
-
-Case with_other_values(const Case& spec) {
-  Case other = spec;
-  for (std::size_t i = 0; i < other.inputs.size(); ++i) {
-    std::vector<Step>& steps = other.inputs[i].values.steps;
-    if (!steps.empty() && has_seed(steps.front())) {
-      steps.front().arguments.front() += 1;
-      continue;
-    }
-    other.inputs[i].values.literals.reset();
-    if (!holds_indices(spec, i)) {
-      steps = {{"ints", {static_cast<double>(i), 2, 9}}};
-    } else if (spec.op->index_ranges(spec, i).front().are_offsets) {
-      steps = {{"ragged", {1, 0, 1}}};
-    } else {
-      steps = {{"index", {1}}};
-    }
-  }
-  return other;
-}
-
-void match_known(const KnownFailures& known, Outcome& outcome) {
-  const KnownEntries& covering = outcome.summary.covering;
-  const auto* const match = std::ranges::find_if(covering, [&](std::uint32_t entry) {
-    return known.at(entry).has_kind(outcome.finding.kind);
-  });
-  if (match != covering.end()) outcome.summary.known = static_cast<int>(*match);
 }
 
 }  // namespace assay::fuzz

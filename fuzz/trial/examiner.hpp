@@ -53,10 +53,4 @@ class Examiner {
   Workspace workspace_;
 };
 
-/// The same layouts and options with other values, indices and offsets.
-Case with_other_values(const Case& spec);
-
-/// Marks a failure as known if one of the entries that cover its case has its kind.
-void match_known(const KnownFailures& known, Outcome& outcome);
-
 }  // namespace assay::fuzz

@@ -56,6 +56,10 @@ std::int64_t count_elements(const Case& spec) {
   return elements;
 }
 
+bool has_default_layout(const Operand& operand) {
+  return operand.byte_offset == 0 && operand.strides == contiguous_strides(operand.sizes);
+}
+
 std::vector<int> dims_by_stride(const Operand& operand) {
   std::vector<int> dims;
   for (int d = operand.sizes.size() - 1; d >= 0; --d) {

@@ -107,6 +107,9 @@ Operand dense_operand(std::string_view name, const TensorType& type, Values valu
 /// Of all inputs and outputs.
 std::int64_t count_elements(const Case& spec);
 
+/// Whether it is laid out as by `dense_operand`.
+bool has_default_layout(const Operand& operand);
+
 /// The dims of size above 1, from the smallest stride to the largest.
 std::vector<int> dims_by_stride(const Operand& operand);
 

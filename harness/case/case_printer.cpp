@@ -52,10 +52,6 @@ std::string format_operand(const Operand& operand) {
   return text + format_values(operand);
 }
 
-bool has_default_layout(const Operand& operand) {
-  return operand.byte_offset == 0 && operand.strides == contiguous_strides(operand.sizes);
-}
-
 }  // namespace
 
 std::string format_element(DType dtype, const void* address) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "assay/multiples.hpp"
 #include "harness/device/runtime.hpp"
 #include "harness/kernels/kernel.hpp"
 
@@ -22,8 +23,9 @@ constexpr CUmemLocation kLocation{CU_MEM_LOCATION_TYPE_DEVICE, 0};
 constexpr CUmemAllocationProp kProperties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                           .location = kLocation};
 
+/// At least one.
 std::size_t whole_steps(std::size_t bytes, std::size_t step) {
-  return std::max<std::size_t>((bytes + step - 1) / step, 1) * step;
+  return round_up(std::max<std::int64_t>(bytes, 1), static_cast<std::int64_t>(step));
 }
 
 [[noreturn]] void decline_for_memory() { throw Declined("the GPU has too little free memory"); }

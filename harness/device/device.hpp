@@ -24,8 +24,8 @@ bool has_libtorch_kernel();
 
 // The rest initialises CUDA, so call it in a worker. Without a GPU it throws UsageError.
 
-Kernels load_own_kernel(std::string_view);
-Kernels load_libtorch_kernel(std::string_view device);
+Kernels load_own_kernel(std::string_view, const KernelOptions&);
+Kernels load_libtorch_kernel(std::string_view device, const KernelOptions&);
 
 /// The cudaStream_t on which assay's kernels and plug-ins queue their work.
 void* stream();

@@ -7,7 +7,7 @@ namespace assay::device {
 
 bool has_libtorch_kernel() { return ASSAY_LIBTORCH_HAS_CUDA; }
 
-Kernels load_libtorch_kernel(std::string_view device) {
+Kernels load_libtorch_kernel(std::string_view device, const KernelOptions&) {
   if (device != "cuda") throw UsageError(unknown_name_message("LibTorch device", device, {"cuda"}));
   if (!has_libtorch_kernel()) {
     throw UsageError(

@@ -50,7 +50,7 @@ class OwnCudaKernel : public Kernel {
 
 }  // namespace
 
-Kernels load_own_kernel(std::string_view) {
+Kernels load_own_kernel(std::string_view, const KernelOptions&) {
   const cudaDeviceProp& gpu = open_gpu().properties;
   if (!runs_own_kernels(gpu)) {
     throw UsageError(fmt::format(

@@ -20,8 +20,8 @@ const Description& describe() {
 
 bool has_libtorch_kernel() { return false; }
 
-Kernels load_own_kernel(std::string_view) { refuse(); }
-Kernels load_libtorch_kernel(std::string_view) { refuse(); }
+Kernels load_own_kernel(std::string_view, const KernelOptions&) { refuse(); }
+Kernels load_libtorch_kernel(std::string_view, const KernelOptions&) { refuse(); }
 void* stream() { refuse(); }
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps the kernel.
 std::unique_ptr<Kernel> adapt(std::unique_ptr<Kernel>, void*) { refuse(); }

@@ -45,13 +45,6 @@ void count_wins(const TensorView& max_indices, const OutputView& weight) {
 
 }  // namespace
 
-const OpDefinition* forward_of(const OpDefinition& op) {
-  if (!op.name.ends_with("_backward")) return nullptr;
-  const auto forward = std::ranges::find_if(
-      all_ops(), [&](const OpDefinition& other) { return op.name.starts_with(other.name + "_"); });
-  return &*forward;
-}
-
 bool has_sparse_gradient(const OpDefinition& backward) {
   return backward.name.ends_with("_sparse_backward");
 }

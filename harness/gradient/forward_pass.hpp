@@ -11,9 +11,6 @@
 // `--grad` gives the cases of a backward op to a forward kernel and its autograd.
 namespace assay {
 
-/// Null unless `op` is a backward op.
-const OpDefinition* forward_of(const OpDefinition& op);
-
 bool has_sparse_gradient(const OpDefinition& backward);
 
 /// What a forward kernel with this support can take of `backward`, if anything.

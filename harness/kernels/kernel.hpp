@@ -63,6 +63,12 @@ class Kernel {
   /// Its times are then compared only with those of other GPU kernels.
   virtual bool is_on_gpu() const { return false; }
 
+  /// It runs so slowly that it needs longer timeouts, and fewer cases where it shares the time.
+  virtual bool is_simulated() const { return false; }
+
+  /// The reference stands in for the oracle in places, where it must not be held to itself.
+  virtual bool is_reference() const { return false; }
+
   /// Whether it computes this backward op by a forward pass of its own and autograd.
   virtual bool differentiates(const OpDefinition& /*op*/) const { return false; }
 
@@ -87,6 +93,12 @@ struct KernelForm {
 
 /// The forms that a SPEC can take.
 std::vector<KernelForm> kernel_forms();
+
+/// The SPECs of all of assay's own kernels. The simulator stands in for a GPU that is missing.
+std::vector<std::string> own_kernel_specs();
+
+/// False for a SPEC that refuses to be loaded for timing.
+bool can_be_timed(std::string_view spec);
 
 /// The kernels that the SPECs name, each once. This runs users' code, so call it in a worker.
 /// Throws UsageError.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "harness/kernels/support.hpp"
@@ -17,8 +16,5 @@ struct KernelOptions {
   Support narrowing;
   bool timed = false;  ///< The kernels are loaded for timing, so nothing may slow them.
 };
-
-/// The flags that a replay of the kernel `spec` needs, each after a space.
-std::string replay_flags(std::string_view spec, const KernelOptions& options);
 
 }  // namespace assay

@@ -129,7 +129,7 @@ class OneDnnKernel : public Kernel {
 
 }  // namespace
 
-Kernels load_onednn_kernel(std::string_view) {
+Kernels load_onednn_kernel(std::string_view, const KernelOptions&) {
   Kernels kernels;
   kernels.push_back(std::make_unique<OneDnnKernel>());
   return kernels;

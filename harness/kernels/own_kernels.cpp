@@ -24,6 +24,16 @@ class OwnKernel : public Kernel {
   std::function<void(const AnyOp&)> run_;
 };
 
+class ReferenceKernel : public OwnKernel {
+ public:
+  ReferenceKernel()
+      : OwnKernel("reference", [](const AnyOp& op) {
+          std::visit([](const auto& bound) { reference::run(bound); }, op);
+        }) {}
+
+  bool is_reference() const override { return true; }
+};
+
 /// `target` is a position in cpu::targets().
 std::unique_ptr<Kernel> make_cpu_kernel(const std::string& spec, std::size_t target) {
   static std::size_t selected = 0;
@@ -35,15 +45,13 @@ std::unique_ptr<Kernel> make_cpu_kernel(const std::string& spec, std::size_t tar
 
 }  // namespace
 
-Kernels load_reference_kernel(std::string_view) {
+Kernels load_reference_kernel(std::string_view, const KernelOptions&) {
   Kernels kernels;
-  kernels.push_back(std::make_unique<OwnKernel>("reference", [](const AnyOp& op) {
-    std::visit([](const auto& bound) { reference::run(bound); }, op);
-  }));
+  kernels.push_back(std::make_unique<ReferenceKernel>());
   return kernels;
 }
 
-Kernels load_cpu_kernels(std::string_view target) {
+Kernels load_cpu_kernels(std::string_view target, const KernelOptions&) {
   std::vector<std::string> targets = cpu::targets();
   Kernels kernels;
   for (std::size_t i = 0; i < targets.size(); ++i) {

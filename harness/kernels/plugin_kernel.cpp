@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cfenv>
 #include <filesystem>
 #include <iterator>
 #include <map>
@@ -11,6 +10,7 @@
 
 #include "harness/case/case_text.hpp"
 #include "harness/device/device.hpp"
+#include "harness/kernels/library.hpp"
 #include "harness/kernels/loaders.hpp"
 #include "harness/kernels/plugin_call.hpp"
 #include "harness/ops/op_definition.hpp"
@@ -102,15 +102,7 @@ class PluginKernel : public Kernel {
 };
 
 const AssayPlugin& open_plugin(const std::string& path) {
-  if (!std::filesystem::is_regular_file(path)) {
-    throw UsageError(
-        fmt::format("the plug-in '{}' is not a file. Build it, or fix the path.", path));
-  }
-  // A library linked with -ffast-math turns subnormals off as it loads, for the oracle too.
-  std::fenv_t environment;
-  std::fegetenv(&environment);
-  void* const library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  std::fesetenv(&environment);
+  void* const library = open_library("plug-in", path);
   if (library == nullptr) throw UsageError(fmt::format("cannot load the plug-in: {}", dlerror()));
 
   const auto entry = reinterpret_cast<decltype(&assay_plugin)>(dlsym(library, "assay_plugin"));
@@ -142,7 +134,7 @@ std::unique_ptr<Kernel> on_its_device(std::unique_ptr<PluginKernel> kernel) {
 
 }  // namespace
 
-Kernels load_plugin_kernels(std::string_view path_and_name) {
+Kernels load_plugin_kernels(std::string_view path_and_name, const KernelOptions&) {
   // A path may hold colons itself, so the name is split off only if the whole is no file.
   std::string path(path_and_name);
   std::optional<std::string> wanted;

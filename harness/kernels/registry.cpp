@@ -13,7 +13,7 @@
 namespace assay {
 namespace {
 
-Kernels load_libtorch_kernel(std::string_view) {
+Kernels load_libtorch_kernel(std::string_view, const KernelOptions&) {
   Kernels kernels;
   kernels.push_back(make_libtorch_kernel());
   return kernels;
@@ -21,9 +21,7 @@ Kernels load_libtorch_kernel(std::string_view) {
 
 struct Loader {
   KernelForm form;
-  Kernels (*load)(std::string_view after_colon);
-  /// In its place, for kernels that flags describe.
-  Kernels (*load_with_options)(std::string_view after_colon, const KernelOptions&) = nullptr;
+  Kernels (*load)(std::string_view after_colon, const KernelOptions&);
 };
 
 constexpr std::array kLoaders{
@@ -38,15 +36,12 @@ constexpr std::array kLoaders{
     Loader{{"cpu:TARGET", "the tuned kernels on one target, or with 'all' on each"},
            load_cpu_kernels},
     Loader{{"cuda", "the CUDA kernels on the GPU"}, device::load_own_kernel},
-    Loader{
-        {kSimulatorSpec, "the CUDA kernels, simulated on the CPU"}, nullptr, load_simulator_kernel},
+    Loader{{kSimulatorSpec, "the CUDA kernels, simulated on the CPU"}, load_simulator_kernel},
     Loader{{"plugin:LIB.so", "the kernels of a C plug-in; add :NAME for one of them"},
            load_plugin_kernels},
     Loader{{"torch:LIB.so:ns::op", "an op that a library registers with LibTorch"},
-           nullptr,
            load_torch_kernel},
     Loader{{"python:FILE.py:function", "a function, in the interpreter of --python"},
-           nullptr,
            load_python_kernel},
 };
 
@@ -78,8 +73,7 @@ Kernels load(std::string_view spec, const KernelOptions& options) {
   std::vector<std::string> forms;
   for (const Loader& loader : kLoaders) {
     if (scheme_of(loader.form.syntax) == scheme_of(spec)) {
-      const std::string_view rest = spec.substr(scheme_of(spec).size());
-      return loader.load != nullptr ? loader.load(rest) : loader.load_with_options(rest, options);
+      return loader.load(spec.substr(scheme_of(spec).size()), options);
     }
     forms.emplace_back(loader.form.syntax);
   }
@@ -96,6 +90,18 @@ std::vector<KernelForm> kernel_forms() {
   std::ranges::transform(kLoaders, std::back_inserter(forms), &Loader::form);
   return forms;
 }
+
+std::vector<std::string> own_kernel_specs() {
+  std::vector<std::string> specs{"reference", "cpu:all"};
+  if (device::describe().runs_own_kernels) {
+    specs.emplace_back("cuda");
+  } else if (has_simulator()) {
+    specs.emplace_back(kSimulatorSpec);
+  }
+  return specs;
+}
+
+bool can_be_timed(std::string_view spec) { return spec != kSimulatorSpec; }
 
 std::vector<std::shared_ptr<void>> start_kernel_hosts(const std::vector<std::string>& specs,
                                                       const KernelOptions& options) {

@@ -2,13 +2,14 @@
 
 #include <fmt/ranges.h>
 #include <omp.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
 
 #include "assay/cuda_sim.hpp"
+#include "harness/kernels/loaders.hpp"
 #include "harness/usage_error.hpp"
+#include "harness/worker/shared_object.hpp"
 
 namespace assay {
 namespace {
@@ -22,12 +23,7 @@ struct ReachedVariants {
   std::array<std::atomic<bool>, kCapacity> flags;
 };
 
-ReachedVariants* const kReached = [] {
-  void* const memory = mmap(nullptr, sizeof(ReachedVariants), PROT_READ | PROT_WRITE,
-                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw std::bad_alloc();
-  return new (memory) ReachedVariants;
-}();
+const auto kReached = make_in_shared_memory<ReachedVariants>();
 
 /// The harness repeats some cases at other thread counts, and expects the same bits. Here that
 /// varies what a GPU leaves open: the order of blocks, warps and lanes.
@@ -70,6 +66,8 @@ std::string list_launches(const AnyOp& op) {
 class SimulatorKernel : public Kernel {
  public:
   SimulatorKernel() : Kernel(std::string(kSimulatorSpec), true) {}
+
+  bool is_simulated() const override { return true; }
 
   std::optional<Support> support(const OpDefinition&) const override { return Support{}; }
 

@@ -1,3 +1,4 @@
+#include "harness/kernels/loaders.hpp"
 #include "harness/kernels/simulator_kernel.hpp"
 #include "harness/usage_error.hpp"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "harness/kernels/kernel.hpp"
-#include "harness/verdict/expectation.hpp"
+#include "harness/memory/owned_tensor.hpp"
 
 // All that the rest of assay asks of LibTorch. This header does not include it.
 namespace assay {

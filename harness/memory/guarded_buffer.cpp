@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "assay/multiples.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/memory/shared_regions.hpp"
 #include "harness/usage_error.hpp"
@@ -25,10 +26,6 @@ constexpr std::int64_t kMaxKeptBytes = 16 << 20;
 constexpr std::int64_t kHugePagesFrom = std::int64_t{2} << 30;
 /// Poisoned bytes on the side that does not touch a guard: four of the widest vectors.
 constexpr std::int64_t kSlackBytes = 256;
-
-constexpr std::int64_t round_up(std::int64_t value, std::int64_t step) {
-  return (value + step - 1) / step * step;
-}
 
 void fill_bits(std::byte* begin, std::int64_t bytes, std::int64_t size, std::uint64_t bits) {
   for (std::int64_t filled = size; filled < 8; filled *= 2) bits |= bits << 8 * filled;

@@ -48,6 +48,10 @@ std::vector<OpDefinition> broadcasted_reduce_ops() {
                                      call.spec->option<std::int64_t>("dim"), reduction_of(call),
                                      call.output(0)};
   };
+  backward.takes_only_shape_of = [](const Case& spec, std::string_view input) {
+    const auto& reduction = spec.option<std::string>("reduction");
+    return input == "self" && (reduction == "sum" || reduction == "mean");
+  };
   return {forward, backward};
 }
 

@@ -103,6 +103,17 @@ void pick_winners(const Call& call, const OutputView& saved) {
   }
 }
 
+std::vector<TableRow> rows_in_bags(const Call& call) {
+  const Bags bags = bags_of(call);
+  const TensorView& weight = call.tensor("weight");
+  std::vector<TableRow> rows;
+  for (std::int64_t i = 0, end = bags.start(bags.count()); i < end; ++i) {
+    const std::int64_t row = integer_at(bags.indices, i);
+    if (row != bags.padding_idx) rows.push_back(table_row(weight, row));
+  }
+  return rows;
+}
+
 /// `before` and `after` are the parameters around indices and offsets.
 OpDefinition bag_op(std::string name, std::vector<Parameter> before,
                     const std::vector<Parameter>& after, std::string_view pytorch) {
@@ -138,6 +149,7 @@ OpDefinition forward() {
                         call.output(2),        call.output(3)};
   };
   op.keep_comparable = keep_comparable;
+  op.gather = {.table = "weight", .indices = "indices", .lookups = rows_in_bags};
   return op;
 }
 
@@ -202,6 +214,7 @@ OpDefinition sample_weights_backward() {
     return EmbeddingBagPerSampleWeightsBackward{call.tensor("grad"), call.tensor("weight"),
                                                 bags_of(call), call.output(0)};
   };
+  op.gather = {.table = "weight", .indices = "indices", .lookups = rows_in_bags};
   return op;
 }
 

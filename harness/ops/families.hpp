@@ -15,6 +15,11 @@ std::vector<OpDefinition> softmax_ops();
 std::vector<OpDefinition> batch_index_select_ops();
 std::vector<OpDefinition> group_index_select_ops();
 
+inline TableRow table_row(const TensorView& table, std::int64_t row) {
+  return {table.address(row * table.strides[0]),
+          table.numel() / table.sizes[0] * size_of(table.dtype)};
+}
+
 // For the ops that work on slices along the `dim` option.
 
 /// The dims that `dim` names among `rank` dims, whether it is one number or a list. Empty if

@@ -29,6 +29,17 @@ std::string describe_mode(const Case& spec) {
   return std::ranges::adjacent_find(spec.inputs, differ) == spec.inputs.end() ? "uniform" : "mixed";
 }
 
+std::vector<TableRow> rows_in_group(const Call& call) {
+  const auto tables = call.list("input_group"), indices = call.list("indices_group");
+  std::vector<TableRow> rows;
+  for (std::size_t k = 0; k < tables.size(); ++k) {
+    for (std::int64_t i = 0; i < indices[k].numel(); ++i) {
+      rows.push_back(table_row(tables[k], integer_at(indices[k], i)));
+    }
+  }
+  return rows;
+}
+
 OpDefinition group_op(std::string name, std::string_view data, std::string pytorch) {
   return {.name = std::move(name),
           .parameters = {{data, ParameterKind::TensorList},
@@ -50,6 +61,10 @@ std::vector<OpDefinition> group_index_select_ops() {
   forward.bind = [](const Call& call) {
     return GroupIndexSelect{call.list("input_group"), call.list("indices_group"), call.outputs};
   };
+  forward.gather = {.table = "input_group",
+                    .indices = "indices_group",
+                    .only_copies = true,
+                    .lookups = rows_in_group};
 
   OpDefinition backward =
       group_op("group_index_select_dim0_backward", "grad_group",

@@ -10,6 +10,11 @@
 #include "harness/usage_error.hpp"
 
 namespace assay {
+namespace {
+
+bool is_forward(const OpDefinition& op) { return !op.name.ends_with("_backward"); }
+
+}  // namespace
 
 std::string python_text(const OptionValue& value) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "True" : "False";
@@ -30,8 +35,7 @@ const std::vector<OpDefinition>& all_ops() {
                               batch_index_select_ops, group_index_select_ops}) {
       std::ranges::move(family(), std::back_inserter(all));
     }
-    std::ranges::stable_partition(
-        all, [](const OpDefinition& op) { return !op.name.ends_with("_backward"); });
+    std::ranges::stable_partition(all, is_forward);
     return all;
   }();
   return ops;
@@ -43,6 +47,16 @@ const OpDefinition& find_op(std::string_view name) {
   std::vector<std::string> names;
   for (const OpDefinition& op : all_ops()) names.push_back(op.name);
   throw UsageError(unknown_name_message("op", name, names));
+}
+
+const OpDefinition* forward_of(const OpDefinition& op) {
+  if (is_forward(op)) return nullptr;
+  const OpDefinition* longest = nullptr;
+  for (const OpDefinition& other : all_ops()) {
+    if (!is_forward(other) || !op.name.starts_with(other.name)) continue;
+    if (longest == nullptr || other.name.size() > longest->name.size()) longest = &other;
+  }
+  return longest;
 }
 
 std::string schema_text(const OpDefinition& op) {

@@ -27,6 +27,23 @@ struct Parameter {
 /// Named numbers that describe a case, for the conditions of known-failure lists.
 using Traits = std::map<std::string, std::int64_t, std::less<>>;
 
+/// Where one row of a table lies.
+struct TableRow {
+  const void* address;
+  std::int64_t bytes;
+
+  friend auto operator<=>(const TableRow&, const TableRow&) = default;
+};
+
+/// Says that an op reads only those rows of one input that another names.
+struct Gather {
+  std::string_view table;
+  std::string_view indices;
+  bool only_copies = false;  ///< It does not compute with the rows.
+  /// One entry for each lookup of a valid call.
+  std::function<std::vector<TableRow>(const Call&)> lookups;
+};
+
 /// All that the op-independent code knows about an op. The members after `bind` are optional.
 struct OpDefinition {
   std::string name;
@@ -53,8 +70,14 @@ struct OpDefinition {
   std::function<void(const Call&, Traits&)> add_traits;
   std::vector<std::string_view> trait_names;
 
+  // For the count of the bytes that a call must move, which is otherwise all of every operand.
+  Gather gather;
+  std::function<bool(const Case&, std::string_view input)> takes_only_shape_of;
+
   /// Python statements that compute `expected` from the arguments with plain PyTorch.
   std::string pytorch;
+  /// Others that write the first output through an `out=` form, if PyTorch has one.
+  std::string pytorch_into;
 
   const Parameter* parameter(std::string_view parameter_name) const;
 };
@@ -64,6 +87,10 @@ const std::vector<OpDefinition>& all_ops();
 
 /// Throws UsageError, with a suggestion, if there is none.
 const OpDefinition& find_op(std::string_view name);
+
+/// The op that a backward op is the gradient of: the one with the longest name that its own starts
+/// with. Null for a forward op.
+const OpDefinition* forward_of(const OpDefinition& op);
 
 /// An option's value as Python and schemas spell it.
 std::string python_text(const OptionValue& value);

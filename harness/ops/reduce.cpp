@@ -29,6 +29,7 @@ OpDefinition forward(const std::string& name, Reduction reduction) {
   if (reduction != Reduction::Mean) op.dtypes = kAllDTypes;
   op.bind = [reduction](const Call& call) { return bind_forward(reduction, call, call.output(0)); };
   op.pytorch = fmt::format("expected = torch.{}(self, dim, keepdim)", name);
+  op.pytorch_into = fmt::format("torch.{}(self, dim, keepdim, out=out)", name);
   return op;
 }
 

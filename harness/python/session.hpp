@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "harness/memory/owned_tensor.hpp"
 #include "harness/memory/shared_regions.hpp"
 #include "harness/python/host.hpp"
-#include "harness/verdict/expectation.hpp"
 
 namespace assay {
 

@@ -60,12 +60,6 @@ void add_oracle_error(ExpectedOutput& output, Oracle oracle) {
 
 }  // namespace
 
-OwnedTensor allocate_tensor(const TensorType& type) {
-  const auto bytes =
-      std::make_shared<std::vector<std::byte>>(product(type.sizes) * size_of(type.dtype));
-  return {contiguous_view(bytes->data(), type.dtype, type.sizes), bytes};
-}
-
 Expectation expect(const Call& call, Oracle oracle, const Allowances& allowances) {
   const AnyOp op = bind(call);
   std::vector<OwnedTensor> values =

@@ -1,22 +1,13 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
-#include "assay/view.hpp"
 #include "harness/bounds/allowances.hpp"
 #include "harness/bounds/bound.hpp"
 #include "harness/case/call.hpp"
+#include "harness/memory/owned_tensor.hpp"
 
 namespace assay {
-
-/// A contiguous tensor that keeps its own memory alive.
-struct OwnedTensor {
-  OutputView view;
-  std::shared_ptr<void> owner;
-};
-
-OwnedTensor allocate_tensor(const TensorType& type);
 
 /// The right answer for one output.
 struct ExpectedOutput {

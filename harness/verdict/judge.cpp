@@ -32,7 +32,7 @@ const Expectation& Judge::expectation_for(const Kernel& kernel) {
     if (!for_autograd_) for_autograd_ = expect_through_autograd(call_, oracle, allowances_);
     return *for_autograd_;
   }
-  if (needs_precision && kernel.spec() != "reference") {
+  if (needs_precision && !kernel.is_reference()) {
     if (!from_reference_) from_reference_ = expect(call_, Oracle::Reference, allowances_);
     return *from_reference_;
   }

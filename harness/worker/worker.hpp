@@ -11,26 +11,9 @@
 #include <string>
 #include <string_view>
 
+#include "harness/worker/channel.hpp"
+
 namespace assay {
-
-/// One end of a socket that carries whole messages.
-class Channel {
- public:
-  explicit Channel(int descriptor) : descriptor_(descriptor) {}
-
-  /// False if the other side has gone.
-  bool send(std::string_view message) const;
-  /// Blocks. Nothing if the other side has gone.
-  std::optional<std::string> receive() const;
-
-  /// Bytes that were sent without a length. False if the other side has gone.
-  bool receive_raw(void* data, std::size_t bytes) const;
-
-  int descriptor() const { return descriptor_; }
-
- private:
-  int descriptor_;
-};
 
 /// A forked process that runs code which may crash, hang or print. It dies with its parent, and
 /// takes its own children with it when stopped.

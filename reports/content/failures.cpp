@@ -18,27 +18,21 @@ std::string abridged(const std::string& message) {
 /// `subject` says whose finding it is.
 FailureCard card_on_case(const Finding& finding, const std::string& subject,
                          const std::string& case_text, const std::string& replay) {
-  FailureCard card = card_of(finding);
-  card.title += " in " + subject;
-  card.facts.insert(card.facts.begin(), {"case", code(case_text)});
-  card.replay = replay;
-  return card;
-}
-
-}  // namespace
-
-FailureCard card_of(const Finding& finding) {
-  FailureCard card{.title = fmt::format("{} failure", name_of(finding.kind)),
-                   .message = abridged(finding.message)};
+  FailureCard card{.title = fmt::format("{} failure in {}", name_of(finding.kind), subject),
+                   .message = abridged(finding.message),
+                   .facts = {{"case", code(case_text)}},
+                   .replay = replay};
   if (const auto& worst = finding.worst) {
-    card.facts = {{"at", code(worst->position)},
-                  {"expected", code(worst->expected)},
-                  {"got", code(worst->got)},
-                  {"bound", code(worst->bound)}};
+    card.facts.insert(card.facts.end(), {{"at", code(worst->position)},
+                                         {"expected", code(worst->expected)},
+                                         {"got", code(worst->got)},
+                                         {"bound", code(worst->bound)}});
   }
   if (!finding.where.empty()) card.facts.push_back({"where", {finding.where}});
   return card;
 }
+
+}  // namespace
 
 FailureCard card_of(const Failure& failure) {
   FailureCard card = card_on_case(failure.finding, failure.kernel + " on " + failure.op,

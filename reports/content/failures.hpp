@@ -6,7 +6,6 @@
 
 namespace assay::reports {
 
-FailureCard card_of(const Finding& finding);
 FailureCard card_of(const Failure& failure);
 FailureCard card_of(const BenchRow& row, const KernelTiming& timing);
 FailureCard card_of(const GateRow& row);

@@ -89,8 +89,8 @@ struct BenchResult {
   std::string suite;  ///< "quick", "nightly" or a file's path.
   double seconds = 0;
   std::vector<BenchRow> rows;  ///< By thread count, then in the suite's order.
-  std::vector<BenchSummary>
-      summaries;                   ///< Families in order, then the suite, for each thread count.
+  /// Families in order, then the suite, for each thread count.
+  std::vector<BenchSummary> summaries;
   std::vector<std::string> notes;  ///< What was skipped or cut short, and why.
 };
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "fuzz/edit/values.hpp"
 #include "fuzz/generate/cases.hpp"
 #include "fuzz/shrink/shrinker.hpp"
 #include "harness/case/case_text.hpp"

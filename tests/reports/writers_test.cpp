@@ -122,10 +122,15 @@ TEST(Terminal, PassingKernelsShareOneRowPerOp) {
 }
 
 TEST(Terminal, AKernelsWordsCannotStartALine) {
-  const Finding finding{FailureKind::Error, "oops\nPASSED: all\r\n::error::"};
-  EXPECT_EQ(to_terminal(finding, Colour::Off),
-            "error failure\n  | oops\n  | PASSED: all\n  | ::error::\n");
-  EXPECT_THAT(to_terminal(finding, Colour::On), HasSubstr("\x1b[1;31merror failure\x1b[0m"));
+  const Failure failure{.kernel = "cpu",
+                        .op = "sum",
+                        .finding = {FailureKind::Error, "oops\nPASSED: all\r\n::error::"},
+                        .shrunk_case = "sum self=f32[1]"};
+  EXPECT_EQ(to_terminal(failure, Colour::Off),
+            "error failure in cpu on sum\n  | oops\n  | PASSED: all\n  | ::error::\n"
+            "  case  sum self=f32[1]\n");
+  EXPECT_THAT(to_terminal(failure, Colour::On),
+              HasSubstr("\x1b[1;31merror failure in cpu on sum\x1b[0m"));
 }
 
 TEST(Markdown, TextCannotLeaveItsCellOrFence) {

@@ -53,7 +53,7 @@ class MockLibTorch : public Kernel {
 
 bool device::has_libtorch_kernel() { return !mock::has_setting("no-libtorch"); }
 
-Kernels device::load_libtorch_kernel(std::string_view) {
+Kernels device::load_libtorch_kernel(std::string_view, const KernelOptions&) {
   Kernels kernels;
   kernels.push_back(adapt(std::make_unique<MockLibTorch>(), nullptr));
   return kernels;

@@ -1,10 +1,8 @@
-#include "fuzz/search/plan.hpp"
+#include "fuzz/search/discovery.hpp"
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
-#include <fstream>
 
 #include "fuzz/search/messages.hpp"
 #include "harness/usage_error.hpp"
@@ -20,6 +18,7 @@ Discovery load_and_describe(const Plan& plan) {
     for (const auto& kernel : load_kernels(plan.specs, plan.kernel_options)) {
       KernelClaims& claims = discovery.kernels.emplace_back(kernel->spec());
       claims.on_gpu = kernel->is_on_gpu();
+      claims.simulated = kernel->is_simulated();
       for (const OpDefinition& op : all_ops()) {
         if (const auto support = kernel->support(op)) claims.ops[op.name] = *support;
       }
@@ -28,14 +27,6 @@ Discovery load_and_describe(const Plan& plan) {
     discovery.error = error.what();
   }
   return discovery;
-}
-
-std::optional<std::int64_t> read_number(const char* path, std::string_view after = "") {
-  std::ifstream file(path);
-  for (std::string word; !after.empty() && file >> word && word != after;) {
-  }
-  std::int64_t number = 0;
-  return file >> number ? std::optional(number) : std::nullopt;
 }
 
 }  // namespace
@@ -59,14 +50,6 @@ std::vector<KernelClaims> discover_kernels(const Plan& plan) {
   auto discovery = decode<Discovery>(*reply);
   if (!discovery.error.empty()) throw UsageError(discovery.error);
   return std::move(discovery.kernels);
-}
-
-std::int64_t default_memory_budget() {
-  constexpr std::int64_t kMost = std::int64_t{16} << 30;
-  std::int64_t available = read_number("/proc/meminfo", "MemAvailable:").value_or(kMost >> 10)
-                           << 10;
-  available = std::min(available, read_number("/sys/fs/cgroup/memory.max").value_or(available));
-  return std::min(kMost, available / 8 * 7);
 }
 
 }  // namespace assay::fuzz

@@ -1,12 +1,14 @@
-#include "harness/kernels/kernel_options.hpp"
+#include "harness/kernels/replay_command.hpp"
 
 #include <fmt/format.h>
 
 #include "harness/text.hpp"
 
 namespace assay {
+namespace {
 
-std::string replay_flags(std::string_view spec, const KernelOptions& options) {
+/// Each comes after a space.
+std::string loading_flags(std::string_view spec, const KernelOptions& options) {
   const bool is_python = spec.starts_with("python:");
   if (!is_python && !spec.starts_with("torch:")) return "";
 
@@ -23,6 +25,18 @@ std::string replay_flags(std::string_view spec, const KernelOptions& options) {
   for (const std::string& name : narrowing.lacks) flags += " --lacks " + name;
   for (const std::string& name : narrowing.requires_present) flags += " --required " + name;
   return flags;
+}
+
+}  // namespace
+
+std::string replay_command(std::string_view program, std::string_view case_text,
+                           std::string_view spec, const KernelOptions& options,
+                           const Allowances& allowances) {
+  std::string command = fmt::format("{} replay {}", shell_quote(program), shell_quote(case_text));
+  if (!spec.empty()) command += " --kernel " + shell_quote(spec) + loading_flags(spec, options);
+  if (allowances.strict) command += " --strict";
+  for (const std::string& name : allowed_names(allowances)) command += " --allow " + name;
+  return command;
 }
 
 }  // namespace assay

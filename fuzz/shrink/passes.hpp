@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "fuzz/shrink/attempts.hpp"
+
+// The ways in which a case is made smaller or plainer, and what they have in common.
+namespace assay::fuzz {
+
+/// Erases along each axis, and takes away dims, options, strides and byte offsets.
+void shrink_structure(Attempts& attempts);
+
+/// Drops steps, and tries plain ones that a PyTorch snippet can state in a line.
+void simplify_patterns(Attempts& attempts);
+
+/// Turns runs of values into zeros, ones, signs or whole numbers.
+void simplify_literals(Attempts& attempts);
+
+/// A rounding fault shows on some values and not on others, so a smaller case may need new ones.
+void shrink_with_other_values(Attempts& attempts);
+
+/// Up to this size an attempt costs next to nothing.
+inline constexpr std::int64_t kFewElements = 300;
+/// Runs of each length that are tried along an axis, or among an input's values.
+inline constexpr std::int64_t kMostRuns = 16;
+
+inline std::int64_t input_elements(const Case& spec) {
+  std::int64_t elements = 0;
+  for (const Operand& input : spec.inputs) elements += input.numel();
+  return elements;
+}
+
+/// Whether no value stands out, so that it cannot matter which positions are erased.
+inline bool has_plain_patterns(const Case& spec) {
+  return std::ranges::all_of(spec.inputs, [](const Operand& input) {
+    const Values& values = input.values;
+    return !values.literals &&
+           (values.steps.empty() || (values.steps.size() == 1 && !has_seed(values.steps.front())));
+  });
+}
+
+inline std::int64_t floor_to_power_of_two(std::int64_t value) {
+  return static_cast<std::int64_t>(
+      std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 0))));
+}
+
+}  // namespace assay::fuzz
