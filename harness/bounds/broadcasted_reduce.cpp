@@ -51,9 +51,10 @@ std::vector<Bounds> bounds_of(const BroadcastedReduce& op, const Allowances& all
   if (!is_float(op.self.dtype)) return {};
   const ErrorModel model(op.self.dtype, allowances);
   const DimMask dims = dim_mask({op.dim}, op.self.rank());
+  Slices slices(op.self, dims);
   return first_output(
       bounds_by_slice(op.self.sizes, dims, [&](std::int64_t s, std::span<Bound> bounds) {
-        std::ranges::fill(bounds, reduction_bound(op.reduction, slice_at(op.self, dims, s), model));
+        std::ranges::fill(bounds, reduction_bound(op.reduction, slices[s], model));
       }));
 }
 

@@ -7,9 +7,10 @@ std::vector<Bounds> bounds_of(const Reduce& op, const Allowances& allowances) {
   if (!is_float(op.self.dtype)) return {};
   const ErrorModel model(op.self.dtype, allowances);
   const DimMask dims = dim_mask(op.dim, op.self.rank());
+  Slices slices(op.self, dims);
   Bounds bounds(slice_count(op.self.sizes, dims));
   for (std::int64_t s = 0; s < std::ssize(bounds); ++s) {
-    bounds[s] = reduction_bound(op.reduction, slice_at(op.self, dims, s), model);
+    bounds[s] = reduction_bound(op.reduction, slices[s], model);
   }
   return first_output(std::move(bounds));
 }

@@ -4,8 +4,22 @@
 
 namespace assay {
 
+Slices::Slices(const TensorView& view, DimMask dims)
+    : firsts_{view.data, view.dtype}, slice_(firsts_) {
+  for (int d = 0; d < view.rank(); ++d) {
+    TensorView& part = contains(dims, d) ? slice_ : firsts_;
+    part.sizes.push_back(view.sizes[d]);
+    part.strides.push_back(view.strides[d]);
+  }
+}
+
+const TensorView& Slices::operator[](std::int64_t index) {
+  if (slice_.numel() > 0) slice_.data = element_address(firsts_, index);
+  return slice_;
+}
+
 std::span<const double> SliceReader::operator[](std::int64_t index) {
-  const TensorView slice = slice_at(view_, dims_, index);
+  const TensorView& slice = slices_[index];
   values_.resize(slice.numel());
   double* next = values_.data();
   for_each_element(slice, [&](const void* element) { *next++ = load_real(slice.dtype, element); });

@@ -10,16 +10,29 @@
 // What the bounds of the ops that work slice by slice have in common.
 namespace assay {
 
+/// As `slice_at`, but the slices' sizes and strides are worked out once. For short slices that is
+/// most of the work.
+class Slices {
+ public:
+  Slices(const TensorView& view, DimMask dims);
+
+  /// Valid until the next call.
+  const TensorView& operator[](std::int64_t index);
+
+ private:
+  TensorView firsts_;  ///< The first element of each slice.
+  TensorView slice_;
+};
+
 /// Reads one slice of a tensor at a time into a buffer that it reuses.
 class SliceReader {
  public:
-  SliceReader(const TensorView& view, DimMask dims) : view_(view), dims_(dims) {}
+  SliceReader(const TensorView& view, DimMask dims) : slices_(view, dims) {}
 
   std::span<const double> operator[](std::int64_t index);
 
  private:
-  TensorView view_;
-  DimMask dims_;
+  Slices slices_;
   std::vector<double> values_;
 };
 
@@ -31,12 +44,13 @@ Bounds bounds_by_slice(const Dims& sizes, DimMask dims, BoundSlice bound_slice) 
   if (bounds.empty()) return bounds;
   // With one-byte elements, a view over `bounds` gives offsets that are positions in it.
   const TensorView positions = contiguous_view(bounds.data(), DType::U8, sizes);
+  Slices places(positions, dims);
   std::vector<Bound> slice(slice_count(sizes, ~dims));
-  for (std::int64_t s = 0; s < slice_count(sizes, dims); ++s) {
+  for (std::int64_t s = 0, count = slice_count(sizes, dims); s < count; ++s) {
     std::ranges::fill(slice, Bound{});
     bound_slice(s, std::span(slice));
     const Bound* next = slice.data();
-    for_each_element(slice_at(positions, dims, s), [&](const void* address) {
+    for_each_element(places[s], [&](const void* address) {
       bounds[static_cast<const char*>(address) - static_cast<const char*>(positions.data)] =
           *next++;
     });
