@@ -22,6 +22,8 @@ constexpr std::int64_t kShortestRun = 8;
 constexpr std::array kTorchNames{"bool",  "uint8",   "int8",     "int16",   "int32",
                                  "int64", "float16", "bfloat16", "float32", "float64"};
 
+const char* torch_name_of(DType dtype) { return kTorchNames.at(static_cast<std::size_t>(dtype)); }
+
 constexpr std::string_view kPlaceFunction =
     "def place(x, strides, offset):\n"
     "    span = 1 + sum(max(n - 1, 0) * s for n, s in zip(x.shape, strides))\n"
@@ -81,8 +83,7 @@ std::optional<std::vector<std::string>> written_tensors(const Case& spec) {
     const std::string list = python_list(input);
     if (list.size() > kLongestList) return std::nullopt;
     tensors.push_back(
-        fmt::format("torch.tensor({}, dtype=torch.{}){}", list,
-                    kTorchNames.at(static_cast<std::size_t>(input.dtype)),
+        fmt::format("torch.tensor({}, dtype=torch.{}){}", list, torch_name_of(input.dtype),
                     input.rank() == 1 ? "" : ".view(" + to_string(input.sizes) + ")"));
   }
   return tensors;
@@ -107,6 +108,28 @@ std::string indented(const std::string& code) {
   return text;
 }
 
+/// Floats start as NaN, so that an element which is left unwritten shows.
+std::string blank_tensor(const Operand& output) {
+  const std::int64_t offset = output.byte_offset / size_of(output.dtype);
+  return fmt::format("torch.empty({}, dtype=torch.{}).as_strided({}, {}, {}).fill_({})",
+                     offset + output.span(), torch_name_of(output.dtype), to_string(output.sizes),
+                     to_string(output.strides), offset, is_float(output.dtype) ? "nan" : "0");
+}
+
+/// Lays out the outputs, and lets PyTorch write into them if it can. Empty if they are all plain.
+std::string output_statements(const Case& spec) {
+  if (std::ranges::all_of(spec.outputs, has_default_layout)) return "";
+  const OpDefinition& op = *spec.op;
+  std::string text = "\n# The outputs, as the kernel got them.\n";
+  if (op.returns_list) text += fmt::format("{} = []\n", op.outputs.front());
+  for (const Operand& output : spec.outputs) {
+    text += op.returns_list ? fmt::format("{}.append({})\n", output.name, blank_tensor(output))
+                            : fmt::format("{} = {}\n", output.name, blank_tensor(output));
+  }
+  if (op.pytorch_into.empty()) return text;
+  return fmt::format("{}{}\nprint(\"in place:\", {})\n", text, op.pytorch_into, op.outputs.front());
+}
+
 }  // namespace
 
 std::string pytorch_snippet(const Case& spec) {
@@ -125,7 +148,7 @@ std::string pytorch_snippet(const Case& spec) {
   bool places = false;
   for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
     const Operand& input = spec.inputs[i];
-    if (input.byte_offset == 0 && input.strides == contiguous_strides(input.sizes)) continue;
+    if (has_default_layout(input)) continue;
     (*tensors)[i] = fmt::format("place({}, {}, {})", (*tensors)[i], to_string(input.strides),
                                 input.byte_offset / size_of(input.dtype));
     places = true;
@@ -148,7 +171,8 @@ std::string pytorch_snippet(const Case& spec) {
   if (!data.empty() && !spec.expect_error) {
     text += fmt::format("print(\"in f64:\", run({}))\n", fmt::join(upcast, ", "));
   }
-  return text + fmt::format("print(\"as given:\", run({}))\n", fmt::join(data, ", "));
+  text += fmt::format("print(\"as given:\", run({}))\n", fmt::join(data, ", "));
+  return text + output_statements(spec);
 }
 
 }  // namespace assay::fuzz
