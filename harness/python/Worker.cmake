@@ -23,7 +23,7 @@ set_target_properties(assay_fault_reporter PROPERTIES SKIP_BUILD_RPATH ON
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # Listed, since a glob would have to be checked again on every call of ./assay.
-set(worker_sources __init__ arrays autograd channel host server system user_file)
+set(worker_sources __init__ arrays autograd channel errors function host server system user_file)
 list(TRANSFORM worker_sources REPLACE ".+" "python/worker/assay_worker/\\0.py")
 list(APPEND worker_sources python/worker/__main__.py)
 add_custom_command(OUTPUT python_worker.inc

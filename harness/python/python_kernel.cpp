@@ -25,8 +25,8 @@ class PythonFunction : public UserFunction {
       throw UsageError(unknown_name_message("function", name_, reply["choices"]));
     }
     for (const json& argument : reply.at("arguments")) {
-      signature_.arguments.push_back(
-          {argument.at("name"), argument.at("has_default"), argument.at("takes_none")});
+      signature_.arguments.push_back({argument.at("name"), argument.at("has_default"),
+                                      argument.at("takes_none"), argument.at("refuses_none")});
     }
     signature_.takes_any_name = reply.at("takes_any_name");
     for (const json& dtype : reply.at("dtypes")) {

@@ -86,10 +86,19 @@ void OpCall::run() {
   results_.clear();
   if (!guarded_) return run_unguarded();
   const GuardedAllocations allocations(result_dtype_);
-  run_unguarded();
-  if (const auto stray_write = allocations.find_stray_write()) {
-    throw FatalFault(FailureKind::Memory, *stray_write);
+  const auto check_guards = [&] {
+    if (const auto stray_write = allocations.find_stray_write()) {
+      throw FatalFault(FailureKind::Memory, *stray_write);
+    }
+  };
+  try {
+    run_unguarded();
+  } catch (const std::exception&) {
+    // An op that refuses its input must still write nowhere else.
+    check_guards();
+    throw;
   }
+  check_guards();
 }
 
 void OpCall::run_unguarded() {

@@ -3,9 +3,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cfenv>
-#include <filesystem>
 
+#include "harness/kernels/library.hpp"
 #include "harness/kernels/loaders.hpp"
 #include "harness/libtorch/libtorch.hpp"
 #include "harness/ops/op_definition.hpp"
@@ -57,8 +56,8 @@ class TorchFunction : public UserFunction {
                                given->str()));
     }
     const bool takes_outputs = std::ranges::count(links, nullptr, &Link::parameter) > 0;
-    if (schema.returns().empty() ? !takes_outputs
-                                 : !result->isSubtypeOf(*schema.returns().front().type())) {
+    if (takes_outputs) return;
+    if (schema.returns().empty() || !result->isSubtypeOf(*schema.returns().front().type())) {
       throw misfit(fmt::format("it does not return a {}", result->str()));
     }
   }
@@ -95,17 +94,7 @@ std::string advice_for(std::string_view error) {
 }
 
 void open_op_library(const std::string& path) {
-  if (!std::filesystem::is_regular_file(path)) {
-    throw UsageError(
-        fmt::format("the library '{}' is not a file. Build it, or fix the path.", path));
-  }
-  // A library linked with -ffast-math turns subnormals off as it loads, for the oracle too.
-  std::fenv_t environment;
-  std::fegetenv(&environment);
-  const void* const library =
-      dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  std::fesetenv(&environment);
-  if (library != nullptr) return;
+  if (open_library("library", path) != nullptr) return;
   const std::string error = dlerror();
   throw UsageError(fmt::format("cannot load {}: {}\n{}", path, error, advice_for(error)));
 }

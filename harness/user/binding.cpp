@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "harness/gradient/forward_pass.hpp"
 #include "harness/ops/op_definition.hpp"
 #include "harness/usage_error.hpp"
 
@@ -66,6 +65,11 @@ Support narrowed_for(const OpDefinition& op, Support support) {
 
 bool Binding::takes_outputs() const {
   return std::ranges::count(links, nullptr, &Link::parameter) > 0;
+}
+
+bool Binding::takes_output(std::size_t output) const {
+  return std::ranges::any_of(
+      links, [&](const Link& link) { return link.parameter == nullptr && link.output == output; });
 }
 
 const std::string& Binding::name_for(std::string_view parameter) const {

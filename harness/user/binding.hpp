@@ -13,6 +13,7 @@ struct Binding {
   Support support;
 
   bool takes_outputs() const;
+  bool takes_output(std::size_t output) const;
   /// The function's name for a parameter of the op that it takes.
   const std::string& name_for(std::string_view parameter) const;
   Invocation invocation(const Call& call) const;

@@ -44,23 +44,21 @@ class UserKernel : public Kernel {
     Launch launch = function_->prepare(binding_.invocation(call));
     if (!binding_.takes_outputs()) return launch;
     launch.results = [this, &call, returned = std::move(launch.results)] {
-      const std::vector<TensorView> results = returned();
-      return results.empty() ? outputs_taken(call) : results;
+      return with_taken_outputs(call, returned());
     };
     return launch;
   }
 
-  std::vector<TensorView> outputs_taken(const Call& call) const {
-    const auto is_taken = [&](std::size_t output) {
-      return op_.returns_list || std::ranges::any_of(binding_.links, [&](const Link& link) {
-               return link.parameter == nullptr && link.output == output;
-             });
-    };
-    std::vector<TensorView> outputs;
-    while (outputs.size() < call.outputs.size() && is_taken(outputs.size())) {
-      outputs.push_back(call.outputs[outputs.size()]);
+  /// An output that it takes is judged where the caller would look for it, whatever it returns.
+  std::vector<TensorView> with_taken_outputs(const Call& call,
+                                             std::vector<TensorView> results) const {
+    if (op_.returns_list) return call.results();
+    for (std::size_t i = 0; i < call.outputs.size() && i <= results.size(); ++i) {
+      if (!binding_.takes_output(i)) continue;
+      results.resize(std::max(results.size(), i + 1));
+      results[i] = call.outputs[i];
     }
-    return outputs;
+    return results;
   }
 
   Launch prepare_gradient(const Call& call) {

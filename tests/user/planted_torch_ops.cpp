@@ -27,6 +27,11 @@ at::Tensor overruns_scratch(const at::Tensor& self) {
   return planted<right>(self);
 }
 
+at::Tensor overruns_and_declines(const at::Tensor& self) {
+  strays<1>(self);
+  TORCH_CHECK_NOT_IMPLEMENTED(false, "too late");
+}
+
 at::Tensor ignores_offset(const at::Tensor& self) {
   return self.new_full({}, right(static_cast<const float*>(self.storage().data()), self.numel()));
 }
@@ -54,9 +59,17 @@ TORCH_LIBRARY(planted, library) {
   define("writes_into_slack", strays<1>);
   define("writes_into_guard", strays<16>);
   define("overruns_scratch", overruns_scratch);
+  define("overruns_and_declines", overruns_and_declines);
   define("ignores_offset", ignores_offset);
   define("doubles_gradient", doubles_gradient);
   library.def("into(Tensor self, Tensor(a!) out) -> ()", into);
+  library.def("into_with_status(Tensor self, Tensor(a!) out) -> int",
+              [](const at::Tensor& self, const at::Tensor& out) {
+                into(self, out);
+                return std::int64_t{0};
+              });
+  library.def("ignores_out(Tensor self, Tensor(a!) out) -> Tensor",
+              [](const at::Tensor& self, const at::Tensor&) { return planted<right>(self); });
   library.def("one_dim(Tensor self, int dim) -> Tensor",
               [](const at::Tensor& self, std::int64_t dim) { return self.sum(dim); });
   library.def("misnamed(Tensor x) -> Tensor", planted<right>);

@@ -34,6 +34,10 @@ STYLES = """
     def into(self, out):
         out[...] = total(self)
 
+    def with_status(self, out):
+        out[...] = total(self)
+        return 0
+
     def threaded(self, num_threads):
         assert num_threads in (1, 2, 5)
         return total(self)
@@ -66,6 +70,7 @@ SIBLING = "def total(x, keepdim=False):\n    return x.sum(keepdims=keepdim) + 0\
 def test_every_usual_way_to_write_one(tmp_path):
     names = ["positional", "keywords", "torch_style", "prints", "into", "threaded", "instance"]
     names += ["Holder.static", "OnlyDlpack", "partial", "in_tuple", "in_list", "as_float"]
+    names += ["with_status"]
     kernels = write_kernels(tmp_path, STYLES, *names, file="a b:c/mine.py")
     (tmp_path / "a b:c/sibling.py").write_text(SIBLING)
     done = run(
@@ -119,6 +124,7 @@ def test_what_goes_wrong_in_a_call_is_a_failure(tmp_path):
         def widens(self): return self.sum(dtype="f8")
         def scribbles(self): self[...] = 7; return self.sum()
         def skips(self, out): pass
+        def rebinds(self, out): out = self.sum(); return out
     """
     expected = {
         "raises": ("error", 'mine.py", line 3, in helper'),
@@ -129,6 +135,7 @@ def test_what_goes_wrong_in_a_call_is_a_failure(tmp_path):
         "widens": ("shape", "out is f64[], but should be f32[]"),
         "scribbles": ("memory", "changed the input self"),
         "skips": ("memory", "out is left unwritten"),
+        "rebinds": ("memory", "out is left unwritten"),
     }
     kernels = write_kernels(tmp_path, source, *expected)
     run(tmp_path, "replay", "sum self=f32[3]", *kernels, *NUMPY, "--out", "assay-out", status=1)
@@ -137,6 +144,81 @@ def test_what_goes_wrong_in_a_call_is_a_failure(tmp_path):
         assert failures[name]["kind"] == kind
         assert message in failures[name]["message"]
         assert "assay_worker" not in failures[name]["message"]
+
+
+def test_outputs_may_be_partly_taken_and_partly_returned(tmp_path):
+    source = """
+        def right(weight, indices, offset2bag):
+            offset2bag[...] = 0
+            return weight[indices].sum(1)
+        def wrong(weight, indices, offset2bag):
+            offset2bag[...] = 1
+            return weight[indices].sum(1)
+    """
+    kernels = write_kernels(tmp_path, source, "right", "wrong")
+    case = "embedding_bag weight=f32[2,3]:const(1) indices=i64[1,2]"
+    run(tmp_path, "replay", case, *kernels, *NUMPY, "--out", "assay-out", status=1)
+    [failure] = report_in(tmp_path)["fuzz"]["failures"]
+    assert (failure["kernel"], failure["message"]) == (
+        "python:mine.py:wrong",
+        "offset2bag has a wrong value",
+    )
+
+
+TORCH_CALLABLES = """
+    import torch
+
+    class WithContext(torch.autograd.Function):
+        @staticmethod
+        def forward(context, input, scale=1, dim=0):
+            return input.softmax(dim) * scale
+
+    class WithoutContext(torch.autograd.Function):
+        @staticmethod
+        def forward(input, dim):
+            return input.softmax(dim)
+
+        @staticmethod
+        def setup_context(context, inputs, output): ...
+
+    @torch.library.custom_op("mine::custom", mutates_args=())
+    def custom(input: torch.Tensor, dim: int, *, scale: float = 1) -> torch.Tensor:
+        return input.softmax(dim) * scale
+
+    @torch.jit.script
+    def scripted(input, dim: int):
+        return input.softmax(dim)
+
+    class Module(torch.nn.Module):
+        def forward(self, input, dim):
+            return input.softmax(dim)
+
+    packet = torch.ops.mine.custom
+    overload = torch.ops.aten.softmax.int
+    compiled = torch.compile(Module(), backend="eager")
+"""
+
+
+def test_torchs_own_callables_are_bound_by_their_real_arguments(tmp_path):
+    names = ["WithContext.apply", "WithContext", "WithoutContext.apply", "custom", "scripted"]
+    names += ["packet", "overload", "compiled"]
+    kernels = write_kernels(tmp_path, TORCH_CALLABLES, *names)
+    case = "softmax self=f32[2,3]:normal(1,0,1) dim=1"
+    assert run(tmp_path, "replay", case, *kernels, *TORCH).stdout.count(": passed") == len(names)
+
+
+def test_a_schema_says_which_tensors_are_required(tmp_path):
+    source = """
+        import torch
+        torch.library.define(
+            "mine::bag", "(Tensor weight, Tensor indices, Tensor per_sample_weights) -> Tensor"
+        )
+        embedding_bag = torch.ops.mine.bag
+    """
+    kernels = write_kernels(tmp_path, source, "embedding_bag")
+    case = "embedding_bag weight=f32[2,3] indices=i64[1,2]"
+    done = run(tmp_path, "replay", case, *kernels, *TORCH, status=2)
+    assert "declined: it needs per_sample_weights" in done.stdout
 
 
 def test_torch_tensors_have_the_cases_layout_and_modules_work(tmp_path):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from support import ASSAY, is_gone, run, wait_until
-from user_support import NUMPY, PLAIN_SUM, fuzz, write_kernels
+from user_support import NUMPY, PLAIN_SUM, TORCH, fuzz, write_kernels
 
 SUM = "def sum(self): return self.sum()"
 
@@ -52,6 +52,18 @@ def test_an_interpreter_without_torch(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     flags = [*write_kernels(tmp_path, SUM, "sum"), "--python", "bare/bin/python"]
     assert "torch is missing" in run(tmp_path, "fuzz", *flags, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("class softmax(torch.nn.Module): ...", "Create one in the file"),
+        ("softmax = torch.ops.aten.softmax", "Name one after a dot"),
+    ],
+)
+def test_a_torch_callable_that_cannot_be_bound(tmp_path, source, message):
+    kernels = write_kernels(tmp_path, f"import torch\n{source}", "softmax")
+    assert message in run(tmp_path, "fuzz", *kernels, *TORCH, status=2).stderr
 
 
 def test_a_kernel_that_declines_everything_is_quoted(tmp_path):

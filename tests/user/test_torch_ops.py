@@ -28,6 +28,8 @@ def test_assays_own_ops_pass_with_their_gradients(tmp_path):
         ("writes_into_slack", "wrote just past the end of a tensor that it allocated"),
         ("writes_into_guard", "wrote 60 bytes past the end of a tensor that it allocated"),
         ("overruns_scratch", "wrote just past the end of a tensor that it allocated"),
+        ("overruns_and_declines", "wrote just past the end of a tensor that it allocated"),
+        ("ignores_out", "out is left unwritten"),
     ],
 )
 def test_what_it_allocates_is_guarded_and_poisoned(tmp_path, name, message):
@@ -43,8 +45,9 @@ def test_misalignment_is_a_storage_offset(tmp_path):
     assert fuzz(tmp_path, *flags, "--alignment", "64")["cases"] == 40
 
 
-def test_it_may_write_into_an_output_that_it_is_given(tmp_path):
-    assert fuzz(tmp_path, *planted("torch", "into"))["cases"] == 40
+@pytest.mark.parametrize("name", ["into", "into_with_status"])
+def test_it_may_write_into_an_output_that_it_is_given(tmp_path, name):
+    assert fuzz(tmp_path, *planted("torch", name))["cases"] == 40
 
 
 def test_grad_finds_a_wrong_and_a_missing_gradient(tmp_path):

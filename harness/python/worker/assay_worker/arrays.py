@@ -8,7 +8,7 @@ import sys
 from typing import Any, NamedTuple
 
 from .channel import Message
-from .user_file import Unusable, advice_on_missing_modules
+from .errors import Unusable, advice_on_missing_modules
 
 LIBRARY_NAMES = {
     "bool": "bool",

@@ -14,9 +14,14 @@ from . import system
 from .arrays import Dense, NumpyArrays, TorchArrays, dense_of
 from .autograd import gradients
 from .channel import Channel, Message
-from .user_file import Function, Unusable, UserFile, advice_on_missing_modules, describe
+from .errors import Unusable, advice_on_missing_modules, describe
+from .function import Function
+from .user_file import UserFile
 
-COMPILERS = {"torch._dynamo", "jax", "triton", "numba", "torch_mlir", "tvm", "iree", "tensorflow"}
+COMPILERS = {
+    *("torch._dynamo", "torch.utils.cpp_extension", "torch_mlir", "triton"),
+    *("cupy", "iree", "jax", "numba", "tensorflow", "tvm"),
+}
 
 
 class CompilerWatch:

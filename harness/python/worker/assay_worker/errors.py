@@ -1,0 +1,24 @@
+"""How the user hears of what went wrong."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+
+
+class Unusable(Exception):
+    """Says all that the user needs, without a traceback."""
+
+
+def describe(error: BaseException) -> str:
+    """The traceback from the user's code on."""
+    if isinstance(error, Unusable):
+        return str(error)
+    frames = error.__traceback__
+    while frames is not None and frames.tb_frame.f_globals.get("__package__") == __package__:
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+
+
+def advice_on_missing_modules() -> str:
+    return f"Install it for {sys.executable}, or name another interpreter with --python."

@@ -1,0 +1,123 @@
+"""A callable of the user's: which arguments it takes, and how to hand them over."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+import sys
+from inspect import Parameter, Signature
+from typing import Any, Callable
+
+from .channel import Message
+from .errors import Unusable
+
+# A function with an argument of this name is told how many threads to use.
+THREADS = "num_threads"
+
+
+def signature_of_schema(schema: Any) -> Signature:
+    return Signature(
+        [
+            Parameter(
+                each.name,
+                Parameter.KEYWORD_ONLY if each.kwarg_only else Parameter.POSITIONAL_ONLY,
+                default=each.default_value if each.has_default_value() else Parameter.empty,
+                annotation=each.type,
+            )
+            for each in schema.arguments
+        ]
+    )
+
+
+def schema_of(torch: Any, target: Any) -> Any:
+    """None unless it is a registered op or a scripted function."""
+    if isinstance(target, torch.jit.ScriptFunction):
+        return target.schema
+    # torch.library.custom_op keeps its op here.
+    target = getattr(target, "_opoverload", target)
+    if isinstance(target, torch._ops.OpOverloadPacket):
+        overloads = target.overloads()
+        if len(overloads) > 1 and "default" not in overloads:
+            raise Unusable(f"it has the overloads {', '.join(overloads)}. Name one after a dot.")
+        target = getattr(target, overloads[0] if len(overloads) == 1 else "default")
+    return target._schema if isinstance(target, torch._ops.OpOverload) else None
+
+
+def signature_of_apply(function: Any, base: Any) -> Signature:
+    """That of an autograd function's forward, less the context. apply takes no keywords."""
+    parameters = list(inspect.signature(function.forward).parameters.values())
+    if getattr(function, "setup_context", None) is getattr(base, "setup_context", None):
+        del parameters[:1]
+    named = (each for each in parameters if each.kind == Parameter.POSITIONAL_OR_KEYWORD)
+    return Signature([each.replace(kind=Parameter.POSITIONAL_ONLY) for each in named])
+
+
+def with_signature(target: Any) -> tuple[Callable[..., Any], Signature]:
+    """What to call. Most of torch's callables claim to take anything, and then do not."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return target, inspect.signature(getattr(target, "forward", target))
+    is_apply = getattr(target, "__name__", None) == "apply"
+    owner = getattr(target, "__self__", None) if is_apply else target
+    if inspect.isclass(owner) and issubclass(owner, torch.autograd.Function):
+        return owner.apply, signature_of_apply(owner, torch.autograd.Function)
+    if inspect.isclass(target) and issubclass(target, torch.nn.Module):
+        raise Unusable("it is a class of modules. Create one in the file, and name that.")
+    if (schema := schema_of(torch, target)) is not None:
+        return target, signature_of_schema(schema)
+    # torch.compile keeps its module here.
+    module = getattr(target, "_orig_mod", target)
+    return target, inspect.signature(getattr(module, "forward", module))
+
+
+def takes_none(parameter: Parameter) -> bool:
+    says_so = re.search(r"\b(None|NoneType|Optional)\b", str(parameter.annotation))
+    return parameter.default is not Parameter.empty or says_so is not None
+
+
+def refuses_none(parameter: Parameter) -> bool:
+    """Only a schema's types are binding. Python's own annotations often leave None out."""
+    return hasattr(parameter.annotation, "isSubtypeOf") and not takes_none(parameter)
+
+
+class Function:
+    def __init__(self, target: Callable[..., Any]) -> None:
+        if not callable(target):
+            raise Unusable(f"it is a {type(target).__name__}, and not a function.")
+        try:
+            self.target, self.signature = with_signature(target)
+        except (TypeError, ValueError):
+            message = "its signature cannot be read. Wrap it in a def that names the arguments."
+            raise Unusable(message) from None
+        parameters = self.signature.parameters.values()
+        variadic = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+        self.named = [each for each in parameters if each.kind not in variadic]
+        self.takes_any_name = any(each.kind == Parameter.VAR_KEYWORD for each in parameters)
+
+    def describe(self) -> Message:
+        arguments = [
+            {
+                "name": each.name,
+                "has_default": each.default is not Parameter.empty,
+                "takes_none": takes_none(each),
+                "refuses_none": refuses_none(each),
+            }
+            for each in self.named
+            if each.name != THREADS
+        ]
+        return {"arguments": arguments, "takes_any_name": self.takes_any_name}
+
+    def bind(self, values: dict[str, Any], threads: int) -> Callable[[], Any]:
+        """By position as far as possible, since a wrapper often has a `self` of its own."""
+        positional, keywords = [], dict(values)
+        if THREADS in self.signature.parameters:
+            keywords[THREADS] = threads
+        for each in self.named:
+            if each.kind == Parameter.POSITIONAL_ONLY:
+                positional.append(keywords.pop(each.name, each.default))
+            elif each.kind == Parameter.POSITIONAL_OR_KEYWORD and each.name in keywords:
+                positional.append(keywords.pop(each.name))
+            else:
+                break
+        return functools.partial(self.target, *positional, **keywords)
