@@ -22,10 +22,13 @@ LEFT_TO_MEASUREMENT = {
     "fault", [f for f in load_faults() if f.name not in LEFT_TO_MEASUREMENT], ids=lambda f: f.name
 )
 def test_fault_is_caught_and_shrunk(fault):
-    # The large tier's 64th case is the first that needs gigabytes.
-    cases = "63" if "large" in fault.flags else "20000"
-    # One job, so that the first failure is the same one every time.
-    catch = hunt(BUILD, fault, "--seed", "1", "--cases", cases, "--jobs", "1")
+    # The large tier's 64th case is the first that needs gigabytes. Elsewhere a short run comes
+    # first, because a fault that crashes on most cases costs a new worker for each.
+    for cases in ["63"] if "large" in fault.flags else ["500", "20000"]:
+        # One job, so that the first failure is the same one every time.
+        catch = hunt(BUILD, fault, "--seed", "1", "--cases", cases, "--jobs", "1")
+        if catch.problem(fault) is None:
+            break
     assert catch.problem(fault) is None
 
 
