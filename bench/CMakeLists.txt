@@ -36,6 +36,7 @@ target_include_directories(assay_bench SYSTEM PRIVATE ${Boost_MATH_INCLUDE_DIR})
 target_link_libraries(assay_bench
   PUBLIC assay::harness assay::report_model
   PRIVATE benchmark::benchmark fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+assay_unify_folders(assay_bench top gate timing)
 
 # Only the timed loops and the walks over data are worth the time that optimising takes.
 target_compile_options(assay_bench PRIVATE -O0)

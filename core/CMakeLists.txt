@@ -9,6 +9,7 @@ assay_add_library(core
   src/ops/group_index_select.cpp
   src/ops/reduce.cpp
   src/ops/softmax.cpp)
+assay_unify_folders(assay_core src src/ops)
 assay_publish_headers(assay_core)
 target_include_directories(assay_core PRIVATE src)
 target_link_libraries(assay_core PRIVATE $<BUILD_INTERFACE:fmt::fmt>)

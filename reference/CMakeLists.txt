@@ -6,5 +6,6 @@ assay_add_library(reference
   reduce.cpp
   softmax.cpp
   wide.cpp)
+assay_unify_folders(assay_reference)
 assay_publish_headers(assay_reference)
 target_link_libraries(assay_reference PUBLIC assay::core)

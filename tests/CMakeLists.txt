@@ -25,11 +25,13 @@ assay_add_tests(reports
   SOURCES reports/files_test.cpp reports/merge_test.cpp reports/verdict_test.cpp
     reports/writers_test.cpp
   LIBRARIES assay::reports pugixml::pugixml)
+assay_unify_folders(reports_tests)
 
 add_subdirectory(bench)
 
 assay_add_tests(harness SOURCES harness/case_text_test.cpp harness/judge_test.cpp harness/workspace_test.cpp
   LIBRARIES assay::harness)
+assay_unify_folders(harness_tests)
 add_subdirectory(fuzz)
 add_subdirectory(user)
 add_subdirectory(formats)

@@ -1,5 +1,6 @@
 add_library(mock_cuda OBJECT mock/driver.cpp mock/gpu.cpp mock/kernels.cpp mock/runtime.cpp)
 assay_configure_target(mock_cuda)
+assay_unify_folders(mock_cuda)
 target_compile_options(mock_cuda PRIVATE -O0)
 target_include_directories(mock_cuda PUBLIC
   $<TARGET_PROPERTY:assay::cuda,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -9,6 +9,9 @@ assay_add_tests(semantics
     softmax_test.cpp
     tensor.cpp
   LIBRARIES assay::cpu assay::reference)
+assay_unify_folders(semantics_tests)
+# It imports the names of Reduction, and its neighbours those of BagMode.
+set_source_files_properties(reduce_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(TARGET assay::cuda_sim)
   target_link_libraries(semantics_tests PRIVATE assay::cuda_sim)

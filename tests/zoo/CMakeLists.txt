@@ -12,6 +12,7 @@ target_link_libraries(zoo_kit PUBLIC assay::core dlpack::dlpack OpenMP::OpenMP_C
 # Without contraction, a kernel fuses a multiply and an add only where it says so.
 target_compile_options(zoo_kit PUBLIC -O1 -ffp-contract=off)
 assay_configure_target(zoo_kit)
+assay_unify_folders(zoo_kit)
 
 add_library(zoo_right MODULE right.cpp)
 add_library(zoo_faulty MODULE
