@@ -3,6 +3,8 @@
 
 #include <CLI/CLI.hpp>
 #include <array>
+#include <cstdio>
+#include <cstdlib>
 #include <map>
 
 #include "cli/commands.hpp"
@@ -16,6 +18,17 @@ namespace assay::cli {
 namespace {
 
 constexpr int kUsageStatus = 2;
+
+/// LibTorch takes a tenth of a second to unregister its ops. Exit handlers run latest first, so
+/// this skips only the destructors of what was made before it.
+void skip_libraries_teardown() {
+  on_exit(
+      [](int status, void*) {
+        std::fflush(nullptr);
+        std::_Exit(status);
+      },
+      nullptr);
+}
 
 struct Subcommand {
   const char* name;
@@ -92,6 +105,7 @@ const std::string& program_name() { return called_as; }
 }  // namespace assay::cli
 
 int main(int argc, char** argv) {
+  assay::cli::skip_libraries_teardown();
   try {
     assay::cli::outlive_closed_pipes();
     const int status = assay::cli::run(argc, argv);
