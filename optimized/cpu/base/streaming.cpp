@@ -30,7 +30,7 @@ void stream_bytes(const std::uint8_t* from, std::uint8_t* to, std::int64_t bytes
   std::int64_t i = std::min<std::int64_t>(-reinterpret_cast<std::uintptr_t>(to) % kLine, bytes);
   write_cached(0, i);
   for (; kStep > 1 && i + kLine <= bytes; i += kLine) {
-    prepare_to_stream(to + i);
+    touch_page_ahead(to + i);
     HWY_UNROLL(4)
     for (std::int64_t k = 0; k < kLine; k += kStep) {
       hn::Stream(from == nullptr ? hn::Zero(d) : hn::LoadU(d, from + i + k), d, to + i + k);

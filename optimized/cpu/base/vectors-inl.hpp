@@ -99,13 +99,14 @@ HWY_INLINE void store(D d, hn::Vec<D> v, T* to) {
   }
 }
 
-/// Touches a page some way past `to`. Streaming stores leave in order, so all of them would wait
-/// while the core looked for the page of one. Call it at least once a page.
-HWY_INLINE void prepare_to_stream(const void* to) {
+/// Touches a page some way past `at`, so that the core has found it before the loop gets there.
+/// Streaming stores leave in order, and all would wait for that search. Call it once a page or
+/// more.
+HWY_INLINE void touch_page_ahead(const void* at, std::uintptr_t pages = 4) {
   constexpr std::uintptr_t kPage = 4 << 10;
   __builtin_prefetch(
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the output, and never faults.
-      reinterpret_cast<void*>((reinterpret_cast<std::uintptr_t>(to) + 4 * kPage) & -kPage));
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the operand, and never faults.
+      reinterpret_cast<void*>((reinterpret_cast<std::uintptr_t>(at) + pages * kPage) & -kPage));
 }
 
 /// A store that bypasses the cache: see streaming.hpp. `to` is aligned to the bytes written.

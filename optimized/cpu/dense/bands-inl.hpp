@@ -21,7 +21,7 @@ template <class Recipe, class T>
 class Bands {
  public:
   /// In elements. Longer rows gain more from a Pipeline's overlap of reads and writes.
-  static constexpr std::int64_t kLongestRow = 8 * kLanes<T>;
+  static constexpr std::int64_t kLongestRow = 512 / sizeof(Real<T>);
 
   /// A RowsKernel. A row's result does not depend on its neighbours.
   static void run(const Tile& whole, std::byte* /*scratch*/) {
@@ -112,7 +112,7 @@ class Bands {
     const Reader<Map, T> in(tile.in.data(), line);
     const auto given = Reader<Map, T>::last_of(first, second);
     std::byte* const out = tile.out.data + line * tile.out.pitch;
-    if (streams) prepare_to_stream(out);
+    if (streams) touch_page_ahead(out);
     for (std::int64_t i = 0; i < tile.length; i += kL) {
       const std::int64_t at = std::min(i, tile.length - kL);
       P values;

@@ -45,7 +45,7 @@ struct Pack {
       store(kD, vectors[0], to);
     } else {
       static_assert(kVectors == 4);
-      if (streams) prepare_to_stream(to);
+      if (streams) touch_page_ahead(to);
       store_pair(kD, vectors[0], vectors[1], to, streams);
       store_pair(kD, vectors[2], vectors[3], to + 2 * kLanes<T>, streams);
     }

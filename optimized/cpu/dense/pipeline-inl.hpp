@@ -36,7 +36,10 @@ class RowFold {
     state_ = Fold::start(kD);
   }
 
-  HWY_INLINE void prefetch(std::int64_t i) const { in_.template prefetch<4>(i); }
+  HWY_INLINE void prefetch(std::int64_t i, bool is_beyond_cache) const {
+    in_.template prefetch<4>(i);
+    if (is_beyond_cache) in_.touch_pages_ahead(i);
+  }
 
   HWY_INLINE PackOf<V, 4> add(std::int64_t i) {
     const auto terms = in_.template along<4>(i, given_);
@@ -203,7 +206,8 @@ class Pipeline {
     const std::int64_t n = tile.length;
     const std::int64_t body = n & -kStep;
     // Within the cache, a loop that only moves data is best left to the hardware prefetcher.
-    const bool prefetches = Recipe::kSlow || tile.prefetches;
+    const bool is_beyond_cache = tile.prefetches;
+    const bool prefetches = Recipe::kSlow || is_beyond_cache;
     const Lines kept{scratch, 0, 0};
     const typename Recipe::First::template Finish<R> finish_first(n);
     const typename Recipe::Second::template Finish<R> finish_second(n);
@@ -222,8 +226,8 @@ class Pipeline {
       std::uint64_t chains = 0;
       for (std::int64_t i = 0;; ++chains) {
         for (const std::int64_t end = std::min(i + kChain, body); i < end; i += kStep) {
-          if (kFirst && prefetches) first.prefetch(i);
-          if (kSecond && kSecondReadsMore && prefetches) second.prefetch(i);
+          if (kFirst && prefetches) first.prefetch(i, is_beyond_cache);
+          if (kSecond && kSecondReadsMore && prefetches) second.prefetch(i, is_beyond_cache);
           if (kMap && kMapReadsMore && prefetches) map.prefetch_inputs(i);
           if (kMap && prefetches) map.prefetch(i);
           // Loads come first: each would wait for a store to the same offset in another page.

@@ -8,7 +8,9 @@
 #define ASSAY_DENSE_PRODUCT_INL
 #endif
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "dense/exp-inl.hpp"
@@ -136,6 +138,25 @@ struct ProductOfOthers : Takes<1, 4> {
   }
 };
 
+struct Quotient : Takes<1, 1> {
+  template <class V>
+  static HWY_INLINE V of(V x, V product) {
+    return hn::Div(product, x);
+  }
+};
+
+/// Sets `state[0]` and `state[1]` to each slice's product of terms, times its `factor`.
+template <class Term, class R>
+void multiply(Group& group, const Stat& factor, Stat* state) {
+  group.fold(kFold<Product<R>, Term, R>, 1, nullptr, state);
+  for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
+    const auto product = Product<R>::merge({get<R>(state[0], i), get<R>(state[1], i)},
+                                           Product<R>::of(get<R>(factor, i)));
+    put<R>(state[0], i, product[0]);
+    put<R>(state[1], i, product[1]);
+  }
+}
+
 /// Operands: grad_input, self, grad.
 template <class R>
 void broadcast_product_backward(Group& group) {
@@ -143,15 +164,18 @@ void broadcast_product_backward(Group& group) {
   auto& [significand, exponent, zeros, infinities] = stats;
   Stat total;
   SumStep::run<R>(group, 2, nullptr, total);
-  group.fold(kFold<Product<R>, Divisible, R>, 1, nullptr, stats.data());
+  multiply<Element, R>(group, total, stats.data());
+  // A product that is a normal number has no zero or infinite factor, and one division will do.
+  const auto is_normal = [](R power) { return std::abs(power) < Exp<R>::kBias; };
+  if (std::all_of(exponent.values<R>(), exponent.values<R>() + group.slices(), is_normal)) {
+    for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
+      put<R>(total, i, Product<R>::value_of({get<R>(significand, i), get<R>(exponent, i)}));
+    }
+    return group.map(kMap<Quotient, R>, 1, &total);
+  }
+  multiply<Divisible, R>(group, total, stats.data());
   group.fold(kFold<Sum, IsZeroOrNaN, R>, 1, nullptr, &zeros);
   group.fold(kFold<Sum, IsNotFinite, R>, 1, nullptr, &infinities);
-  for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
-    const auto product = Product<R>::merge({get<R>(significand, i), get<R>(exponent, i)},
-                                           Product<R>::of(get<R>(total, i)));
-    put<R>(significand, i, product[0]);
-    put<R>(exponent, i, product[1]);
-  }
   group.map(kMap<ProductOfOthers, R>, 1, stats.data());
 }
 

@@ -35,6 +35,7 @@ void fold_short_rows([[maybe_unused]] const Tile& tile, const Stat* /*given*/,
     for (std::int64_t b = 0; prefetches && b < kLanes<T> * in.pitch; b += kCacheLine) {
       prefetch_line(rows, b + kPrefetchBytes);
     }
+    if (prefetches) touch_page_ahead(rows, kPagesAhead);
     auto state = Fold::start(d);
     std::int64_t i = 0;
     for (; i + kSide <= n; i += kSide) {

@@ -120,12 +120,12 @@ using Cgf = Recipe<ExpOfShifted, MeanStep, Step<Sum, SquaredDeviation, CgfShift>
 /// Finds the maximum and the sum of exponentials in one trip through memory: each tile sums against
 /// its own maximum, and sums are rescaled as they merge.
 template <class T>
-struct Online {
+struct MaxAndSum {
   template <Pass::Kernel Pass::* kKernel>
   static void run(const Tile& tile, const Stat* /*given*/, Stat* results) {
     // The slower sweep has the time to fetch the next tile.
     Tile without_prefetch = tile;
-    without_prefetch.in[0].ahead = 0;
+    without_prefetch.prefetches = false;
     (kFold<MaxStep::Fold, Element, T>.*kKernel)(without_prefetch, nullptr, results);
     (kFold<Sum, ExpBelowMax, T>.*kKernel)(tile, results, results + 1);
   }
@@ -151,11 +151,54 @@ struct Online {
                               .reads_twice = true};
 };
 
-/// For slices that outgrow the cache, a second exp costs less than more trips through memory.
-template <class T, template <class> class Finish, class Map>
+/// Finds the mean, the sum of squared deviations and the count in one trip through memory: each
+/// tile takes deviations from its own mean, and a merger adds what the two means differ by.
+template <class T>
+struct Moments {
+  template <Pass::Kernel Pass::* kKernel>
+  static void run(const Tile& tile, const Stat* /*given*/, Stat* results) {
+    constexpr bool kRows = kKernel == &Pass::rows;
+    const auto count = hn::Set(Tag<T>(), static_cast<Real<T>>(kRows ? tile.length : tile.lines));
+    Tile without_prefetch = tile;
+    without_prefetch.prefetches = false;
+    const std::int64_t slices = kRows ? tile.lines : tile.length;
+    // Zeros follow the last slice, so that whole vectors hold no stray values.
+    store(Tag<T>(), hn::Zero(Tag<T>()), results[0].values<Real<T>>() + slices);
+    (kFold<Sum, Element, T>.*kKernel)(without_prefetch, nullptr, results);
+    for (std::int64_t i = 0; i < slices; i += kLanes<T>) {
+      put<T>(results[0], i, hn::Div(get<T>(results[0], i), count));
+    }
+    put<T>(results[2], 0, count);
+    (kFold<Sum, SquaredDeviation, T>.*kKernel)(tile, results, results + 1);
+  }
+
+  static void merge(Stat* earlier, const Stat* later, std::int64_t slices) {
+    // All slices of a group have the same counts.
+    const Real<T> before = earlier[2].values<Real<T>>()[0], after = later[2].values<Real<T>>()[0];
+    const auto share = hn::Set(Tag<T>(), after / (before + after));
+    const auto weight = hn::Mul(share, hn::Set(Tag<T>(), before));
+    for (std::int64_t i = 0; i < slices; i += kLanes<T>) {
+      const auto gap = hn::Sub(get<T>(later[0], i), get<T>(earlier[0], i));
+      const auto squares = hn::Add(get<T>(earlier[1], i), get<T>(later[1], i));
+      put<T>(earlier[0], i, hn::MulAdd(gap, share, get<T>(earlier[0], i)));
+      put<T>(earlier[1], i, hn::MulAdd(hn::Mul(gap, gap), weight, squares));
+    }
+    earlier[2].values<Real<T>>()[0] = before + after;
+  }
+
+  static constexpr Pass kPass{.rows = run<&Pass::rows>,
+                              .columns = run<&Pass::columns>,
+                              .merge = merge,
+                              .inputs = 1,
+                              .results = 3,
+                              .reads_twice = true};
+};
+
+/// For slices that outgrow the cache, more arithmetic costs less than more trips through memory.
+template <class T, template <class> class Fold, template <class> class Finish, class Map>
 void run_online(Group& group) {
-  std::array<Stat, 2> stats;
-  group.fold(Online<T>::kPass, 1, nullptr, stats.data());
+  std::array<Stat, kMaxResults> stats;
+  group.fold(Fold<T>::kPass, 1, nullptr, stats.data());
   finish<Finish, Real<T>>(group, stats[1]);
   group.map(kMap<Map, T>, 1, stats.data());
 }
@@ -202,13 +245,17 @@ void softmax(const Softmax& op) {
   const Problem problem{.operands = {&out, &op.self},
                         .dims = dim_mask({op.dim}, out.rank()),
                         .sweeps = 4,
-                        .rereads_tiles = op.kind != SoftmaxKind::Cgf};
+                        .rereads_tiles = true};
   const Plan plan(problem, kBackend);
   plan.run(visit_loop_float(plan.loop_dtype(), [&]<class T>(T) -> Program {
-    if (op.kind == SoftmaxKind::Cgf) return Cgf::program<T>();
+    if (op.kind == SoftmaxKind::Cgf) {
+      return plan.is_cached() ? Cgf::program<T>()
+                              : Program{run_online<T, Moments, CgfShift, ExpOfShifted>};
+    }
     const bool log = op.kind == SoftmaxKind::Log;
     if (plan.is_cached()) return log ? Log::program<T>() : Plain::program<T>();
-    return {log ? run_online<T, Logarithm, Shifted> : run_online<T, Reciprocal, Probability>};
+    return {log ? run_online<T, MaxAndSum, Logarithm, Shifted>
+                : run_online<T, MaxAndSum, Reciprocal, Probability>};
   }));
 }
 

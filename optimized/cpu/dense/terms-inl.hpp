@@ -132,6 +132,11 @@ class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
     (prefetch_ahead<kVectors>(input(I) + i, ahead_[I]), ...);
   }
 
+  /// For rows that are read from memory in order.
+  HWY_INLINE void touch_pages_ahead([[maybe_unused]] std::int64_t i) const {
+    (touch_page_ahead(input(I) + i, kPagesAhead), ...);
+  }
+
   /// For the `kVectors` vectors from element `i` of each of `kStreams` streams.
   template <int kStreams, int kVectors = 1>
   HWY_INLINE void prefetch_streams([[maybe_unused]] std::int64_t i,

@@ -12,8 +12,10 @@ namespace assay::cpu {
 
 inline constexpr std::int64_t kCacheLine = 64;
 
-/// About what memory delivers to a fast core during one read that must first find its page.
+/// About what memory delivers to a fast core during the latency of one read.
 inline constexpr std::int64_t kPrefetchBytes = 8 << 10;
+/// Well beyond that, so that a prefetch does not have to find its page.
+inline constexpr std::int64_t kPagesAhead = 8;
 
 /// One value for each slice of a group, such as its maximum, in the type that is computed in.
 struct alignas(kCacheLine) Stat {
@@ -55,7 +57,7 @@ struct Tile {
 /// The most lines in a tile of short columns.
 inline constexpr std::int64_t kMostShortLines = 64;
 
-inline constexpr int kMaxResults = 2;
+inline constexpr int kMaxResults = 3;
 
 /// One sweep over a group of slices, which either folds each slice into `results` or maps each
 /// element to the output. `given` holds what earlier sweeps found.

@@ -13,6 +13,7 @@ HWY_NOINLINE void add_terms(D d, const Matrix from, std::span<const Term> terms,
                             std::int64_t first_key, Real<T>* sums) {
   constexpr std::int64_t kStep = hn::MaxLanes(D());
   constexpr std::int64_t kLine = kLineBytes / sizeof(T);
+  constexpr std::int64_t kRun = std::max(4 * kStep, kLine);
   const T* const first_row = static_cast<const T*>(from.data);
   const std::int64_t count = std::ssize(terms);
   const std::int64_t last = from.columns - kStep;
@@ -23,21 +24,26 @@ HWY_NOINLINE void add_terms(D d, const Matrix from, std::span<const Term> terms,
     const T* row = first_row + terms[i].source * from.pitch;
     Real<T>* to = sums + (terms[i].key - first_key) * from.columns;
     hwy::Prefetch(sums + (next.key - first_key) * from.columns);
-    hwy::Prefetch(ahead + from.columns - 1);
     const auto scale = hn::Set(d, static_cast<Real<T>>(terms[i].scale));
-    // The last vector may overlap the one before it, so it is read before that one is written.
-    const auto tail = hn::MulAdd(scale, load(d, row + last), hn::LoadU(d, to + last));
-    const auto add_vector = [&](std::int64_t c) HWY_ATTR {
-      hn::StoreU(hn::MulAdd(scale, load(d, row + c), hn::LoadU(d, to + c)), d, to + c);
+    const auto sum_at = [&](std::int64_t c) HWY_ATTR {
+      return hn::MulAdd(scale, load(d, row + c), hn::LoadU(d, to + c));
     };
+    // The last vector may overlap the one before it, so it is read before that one is written.
+    const auto tail = sum_at(last);
     std::int64_t c = 0;
-    for (; c + kLine <= last; c += kLine) {
-      hwy::Prefetch(ahead + c);
+    for (; c + kRun <= from.columns; c += kRun) {
       HWY_UNROLL(4)
-      for (std::int64_t k = 0; k < kLine; k += kStep) add_vector(c + k);
+      for (std::int64_t k = 0; k < kRun; k += kLine) hwy::Prefetch(ahead + c + k);
+      HWY_UNROLL(8)
+      for (std::int64_t k = 0; k < kRun; k += kStep) hn::StoreU(sum_at(c + k), d, to + c + k);
     }
-    hwy::Prefetch(ahead + c);
-    for (; c < last; c += kStep) add_vector(c);
+    hwy::Prefetch(ahead + from.columns - 1);
+    if (c == from.columns) continue;
+    for (; c < last; c += kStep) {
+      if (c % kLine == 0) hwy::Prefetch(ahead + c);
+      hn::StoreU(sum_at(c), d, to + c);
+    }
+    hwy::Prefetch(ahead + last);
     hn::StoreU(tail, d, to + last);
   }
 }
@@ -51,7 +57,7 @@ void narrow_run(const Real<T>* from, std::int64_t count, T* to, bool streaming) 
       to[i] = narrow<T>(from[i]);
     }
     for (; i + 2 * kLanes<T> <= count; i += 2 * kLanes<T>) {
-      prepare_to_stream(to + i);
+      touch_page_ahead(to + i);
       store_pair(d, hn::LoadU(d, from + i), hn::LoadU(d, from + i + kLanes<T>), to + i, true);
     }
   }

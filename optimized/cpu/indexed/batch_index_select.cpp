@@ -74,12 +74,11 @@ void gather_side_by_side(const BatchIndexSelect& op, std::span<const TableSpan> 
       }
       ++place;
     }
-    const std::int64_t rows_per_run = columns == pitch ? count : 1;
-    for (std::int64_t i = 0; filled > 0 && i < count; i += rows_per_run) {
-      concatenate(std::span(pieces).subspan(i * filled, rows_per_run * filled),
-                  op.out.address(tables[0].output_start + (first + i) * pitch), 0,
-                  is_worth_streaming(op.out));
-    }
+    if (filled == 0) continue;
+    concatenate(std::span(pieces).first(count * filled),
+                {op.out.address(tables[0].output_start + first * pitch), filled, columns * size,
+                 pitch * size},
+                is_worth_streaming(op.out));
   }
 }
 

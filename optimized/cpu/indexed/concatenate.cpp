@@ -35,7 +35,7 @@ HWY_INLINE void copy_line(const Byte* from, Byte* to) {
 }
 
 HWY_INLINE void stream_line(const Byte* from, Byte* to) {
-  prepare_to_stream(to);
+  touch_page_ahead(to);
   HWY_UNROLL(4)
   for (std::int64_t i = 0; i < kLineBytes; i += kVectorBytes) {
     hn::Stream(hn::LoadU(kBytes, from + i), kBytes, to + i);
@@ -54,11 +54,11 @@ HWY_INLINE void copy_short(const Byte* from, std::int64_t bytes, Byte* to) {
 
 class CachedWriter {
  public:
-  CachedWriter(Byte* to, std::int64_t gap) : to_(to), gap_(gap) {}
+  explicit CachedWriter(Byte* to) : to_(to) {}
 
   HWY_INLINE void append(const Byte* from, std::int64_t bytes, const Byte* ahead) {
-    Byte* to = to_ + written_;
-    written_ += bytes + gap_;
+    Byte* const to = to_;
+    to_ += bytes;
     if (bytes < kLineBytes) return copy_short(from, bytes, to);
     for (std::int64_t i = 0; i < bytes - kLineBytes; i += kLineBytes) {
       hwy::Prefetch(ahead + i + kLineBytes);
@@ -69,10 +69,10 @@ class CachedWriter {
     copy_line(from + bytes - kLineBytes, to + bytes - kLineBytes);
   }
 
+  void finish() {}
+
  private:
   Byte* to_;
-  std::int64_t gap_;
-  std::int64_t written_ = 0;
 };
 
 /// Streaming stores pay only for whole cache lines, so a line that pieces share is put together in
@@ -130,39 +130,47 @@ class StreamingWriter {
   std::int64_t foreign_;  ///< Those of them that lie before the destination.
 };
 
-template <class Writer>
-HWY_INLINE void append_all(std::span<const Piece> pieces, Writer& writer) {
+HWY_INLINE void prefetch_from(const Piece& piece, std::int64_t first) {
+  const auto* const data = static_cast<const Byte*>(piece.data);
+  hwy::Prefetch(data);
+  hwy::Prefetch(data + piece.bytes - 1);
+  for (std::int64_t at = first; at < std::min(piece.bytes, kLongPieceBytes); at += kLineBytes) {
+    hwy::Prefetch(data + at);
+  }
+}
+
+/// `writer_at(address)` makes the writer of a row.
+template <class MakeWriter>
+HWY_INLINE void write_rows(std::span<const Piece> pieces, const PieceRows& to,
+                           const MakeWriter& writer_at) {
   const std::int64_t count = std::ssize(pieces);
-  // The first few stand for all.
-  const auto sample = pieces.first(std::min<std::int64_t>(count, 16));
-  std::int64_t sample_bytes = 0;
-  for (const Piece& piece : sample) sample_bytes += piece.bytes;
-  const std::int64_t lookahead = lookahead_for(sample_bytes / std::ssize(sample));
-  for (std::int64_t i = 0; i < count; ++i) {
-    const auto [from, bytes] = pieces[i];
-    Piece ahead = pieces[std::min(i + lookahead, count - 1)];
-    if (bytes > kLongPieceBytes) ahead = {advance(from, kLongPieceBytes), 1};
-    hwy::Prefetch(static_cast<const Byte*>(ahead.data));
-    hwy::Prefetch(static_cast<const Byte*>(ahead.data) + ahead.bytes - 1);
-    // The writer prefetches only as much as it copies.
-    for (std::int64_t at = bytes; at < std::min(ahead.bytes, kLongPieceBytes); at += kLineBytes)
-      hwy::Prefetch(static_cast<const Byte*>(ahead.data) + at);
-    writer.append(static_cast<const Byte*>(from), bytes, static_cast<const Byte*>(ahead.data));
+  const std::int64_t lookahead = lookahead_beyond_cache(to.bytes / to.pieces);
+  for (const Piece& piece : pieces.first(std::min(lookahead, count))) prefetch_from(piece, 0);
+  const std::int64_t run = to.pitch == to.bytes ? count : to.pieces;
+  for (std::int64_t first = 0, offset = 0; first < count; first += run, offset += to.pitch) {
+    auto writer = writer_at(static_cast<Byte*>(to.data) + offset);
+    for (std::int64_t i = first; i < first + run; ++i) {
+      const auto [from, bytes] = pieces[i];
+      Piece ahead = pieces[std::min(i + lookahead, count - 1)];
+      if (bytes > kLongPieceBytes) ahead = {advance(from, kLongPieceBytes), 1};
+      // The writer prefetches only as much as it copies.
+      prefetch_from(ahead, bytes);
+      writer.append(static_cast<const Byte*>(from), bytes, static_cast<const Byte*>(ahead.data));
+    }
+    writer.finish();
   }
 }
 
 }  // namespace
 
-void concatenate_pieces(std::span<const Piece> pieces, void* to, std::int64_t gap, bool streaming) {
+void concatenate_pieces(std::span<const Piece> pieces, const PieceRows& to, bool streaming) {
   if (pieces.empty()) return;
-  if (kCanStream && streaming && gap == 0) {
+  // The partial lines at the ends of a row are not streamed, and must be few beside the rest.
+  if (kCanStream && streaming && (to.pitch == to.bytes || to.bytes >= kLongPieceBytes)) {
     alignas(kLineBytes) Byte buffer[3 * kLineBytes] = {};
-    StreamingWriter writer(static_cast<Byte*>(to), buffer + kLineBytes);
-    append_all(pieces, writer);
-    writer.finish();
+    write_rows(pieces, to, [&](Byte* row) { return StreamingWriter(row, buffer + kLineBytes); });
   } else {
-    CachedWriter writer(static_cast<Byte*>(to), gap);
-    append_all(pieces, writer);
+    write_rows(pieces, to, [](Byte* row) { return CachedWriter(row); });
   }
 }
 
@@ -170,8 +178,7 @@ void concatenate_pieces(std::span<const Piece> pieces, void* to, std::int64_t ga
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-void assay::cpu::concatenate(std::span<const Piece> pieces, void* to, std::int64_t gap,
-                             bool streaming) {
-  ASSAY_DISPATCH(concatenate_pieces)(pieces, to, gap, streaming);
+void assay::cpu::concatenate(std::span<const Piece> pieces, const PieceRows& to, bool streaming) {
+  ASSAY_DISPATCH(concatenate_pieces)(pieces, to, streaming);
 }
 #endif

@@ -87,7 +87,13 @@ struct Piece {
   std::int64_t bytes;
 };
 
-/// Writes the pieces one after another, with `gap` untouched bytes between two. None is empty.
-void concatenate(std::span<const Piece> pieces, void* to, std::int64_t gap, bool streaming);
+/// Rows of `pieces` pieces and `bytes` bytes each, which start `pitch` bytes apart.
+struct PieceRows {
+  void* data;
+  std::int64_t pieces, bytes, pitch;
+};
+
+/// Writes the pieces one after another into whole rows of `to`. None is empty.
+void concatenate(std::span<const Piece> pieces, const PieceRows& to, bool streaming);
 
 }  // namespace assay::cpu

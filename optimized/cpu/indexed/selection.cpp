@@ -61,8 +61,8 @@ void gather_block(const Matrix& from, std::span<const std::int64_t> rows, const 
     for (std::int64_t i = 0; i < to.rows; ++i) {
       pieces[i] = {advance(from.data, rows[i] * from.pitch * size), to.columns * size};
     }
-    return concatenate(std::span(pieces).first(to.rows), to.data, (to.pitch - to.columns) * size,
-                       streaming);
+    return concatenate(std::span(pieces).first(to.rows),
+                       {to.data, 1, to.row_bytes(), to.pitch * size}, streaming);
   }
   switch (size) {
     case 1: return gather_elements<1>(from, rows, to);

@@ -68,7 +68,7 @@ class RowTile {
   HWY_INLINE void stream_all([[maybe_unused]] const hn::Vec<D> (&vectors)[kVectors],
                              [[maybe_unused]] T* to) const {
     if constexpr (kCanStream) {
-      prepare_to_stream(to);
+      touch_page_ahead(to);
       if constexpr (sizeof(T) == 2 && kVectors % 2 == 0 && kLaneCount == kLanes<T>) {
         HWY_UNROLL(8)
         for (int k = 0; k < kVectors; k += 2) {
