@@ -15,7 +15,7 @@ endfunction()
 add_subdirectory(semantics)
 
 assay_add_tests(cpu_reference
-  SOURCES cpu/dense_accuracy_test.cpp cpu/dense_streaming_test.cpp cpu/dense_trials_test.cpp
+  SOURCES cpu/dense_accuracy_test.cpp cpu/streaming_test.cpp cpu/dense_trials_test.cpp
     cpu/trial.cpp cpu/indexed_limits_test.cpp cpu/indexed_trials_test.cpp
   LIBRARIES assay::cpu assay::reference OpenMP::OpenMP_CXX)
 add_subdirectory(zoo)

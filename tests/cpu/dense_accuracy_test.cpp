@@ -99,6 +99,27 @@ TEST_P(DenseKernels, LongMaskedSoftmaxIsRightForAnyThreadCount) {
 }
 
 // The sums of neighbours are ties, and those of more distant numbers lie on either side of ties.
+// Most of the variance lies between the tiles here, and none of them alone would find it.
+TEST_P(DenseKernels, LongCgfSoftmaxMergesTheMomentsOfItsTiles) {
+  constexpr std::int64_t kCount = 400000;
+  std::vector<float> x(kCount);
+  for (std::int64_t i = 0; i < kCount; ++i) x[i] = 3.0F * i / kCount + i % 7 / 16.0F;
+  for (const std::int64_t width : {1, 40}) {
+    const std::int64_t length = kCount / width;
+    std::vector<float> y(kCount);
+    cpu::run(
+        Softmax{SoftmaxKind::Cgf, view_of(x, {length, width}), 0, view_of(y, {length, width})});
+    double mean = 0, variance = 0;
+    for (std::int64_t i = width - 1; i < kCount; i += width) mean += x[i] / double(length);
+    for (std::int64_t i = width - 1; i < kCount; i += width) {
+      variance += (x[i] - mean) * (x[i] - mean) / length;
+    }
+    for (std::int64_t i = width - 1; i < kCount; i += 7 * width) {
+      ASSERT_LE(ulps_apart(y[i], std::exp(x[i] - mean - variance / 2) / length), 48) << i;
+    }
+  }
+}
+
 TEST_P(DenseKernels, Bf16ResultsRoundToNearestEven) {
   constexpr std::int64_t kCount = 1 << 16;
   for (const std::int64_t distance : {0, 1, 129, 1000}) {
@@ -151,6 +172,7 @@ TEST_P(DenseKernels, ProductGradientDoesNotDependOnTheWholeProductBeingFinite) {
   EXPECT_EQ(product_gradient({0x3p-100F, 0x5p-100F}), (Floats{0x5p-100F, 0x3p-100F}));
   EXPECT_EQ(product_gradient({0x3p100F, 0x5p100F}), (Floats{0x5p100F, 0x3p100F}));
   EXPECT_EQ(product_gradient({0x3p-149F, 0.25F}), (Floats{0.25F, 0x3p-149F}));
+  EXPECT_EQ(product_gradient({0x3p-149F, 0x1p100F}), (Floats{0x1p100F, 0x3p-149F}));
   EXPECT_EQ(product_gradient({HUGE_VALF, -2, 3}), (Floats{-6, HUGE_VALF, -HUGE_VALF}));
   EXPECT_EQ(product_gradient({std::nanf(""), -2, 3})[0], -6);
 }

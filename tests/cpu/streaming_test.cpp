@@ -1,0 +1,124 @@
+// Outputs of many megabytes bypass the cache, which needs aligned stores between ragged ends.
+
+#include <gtest/gtest.h>
+#include <omp.h>
+
+#include <cstring>
+#include <numeric>
+#include <vector>
+
+#include "assay/cpu.hpp"
+#include "assay/elements.hpp"
+
+namespace assay {
+namespace {
+
+struct Case {
+  DType dtype;
+  Dims sizes;
+  std::int64_t dim;
+  std::int64_t offset;  ///< Of the output from a cache line, in elements.
+};
+
+/// With 8 threads these outputs count as cached, and the bits do not depend on the thread count.
+template <class Run>
+void expect_streaming_changes_nothing(const Case& test, const Run& run) {
+  constexpr std::int64_t kPeriod = 1999;
+  const std::int64_t size = size_of(test.dtype);
+  const std::int64_t bytes = product(test.sizes) * size;
+  std::vector<char> x(bytes + kPeriod * size);
+  for (std::int64_t i = 0; i < kPeriod; ++i) store_real(test.dtype, &x[i * size], i / 512.0);
+  for (std::int64_t at = kPeriod * size; at < bytes; at += kPeriod * size) {
+    std::memcpy(&x[at], x.data(), kPeriod * size);
+  }
+  std::vector<char> buffer(bytes + 256);
+  char* out = &buffer[64 + -reinterpret_cast<std::uintptr_t>(buffer.data()) % 64];
+  const auto result_on = [&](int threads) {
+    std::memset(buffer.data(), 0x55, buffer.size());
+    omp_set_num_threads(threads);
+    run(contiguous_view(x.data(), test.dtype, test.sizes),
+        contiguous_view(out + test.offset * size, test.dtype, test.sizes));
+    return buffer;
+  };
+  for (const std::string& target : cpu::targets()) {
+    // It has no streaming stores.
+    if (target == "portable") continue;
+    cpu::use_target(target);
+    EXPECT_TRUE(result_on(8) == result_on(2))
+        << target << ": " << to_string(test.sizes) << " on dim " << test.dim << ", offset "
+        << test.offset;
+  }
+  cpu::use_target("");
+}
+
+const std::vector<Case> kCases{{DType::F32, {2100, 1001}, 1, 0}, {DType::F32, {2100, 1001}, 0, 3},
+                               {DType::F32, {32800, 64}, 1, 0},  {DType::F32, {300001, 7}, 1, 1},
+                               {DType::F32, {3, 700016}, 0, 0},  {DType::F32, {3, 700016}, 0, 15},
+                               {DType::F32, {1, 2100001}, 1, 9}, {DType::BF16, {4200, 1001}, 1, 0},
+                               {DType::F64, {1050, 1001}, 1, 7}, {DType::BF16, {32803, 64}, 1, 0}};
+
+TEST(Streaming, Softmax) {
+  for (const Case& test : kCases) {
+    expect_streaming_changes_nothing(test, [&](const TensorView& x, const OutputView& out) {
+      cpu::run(Softmax{SoftmaxKind::Plain, x, test.dim, out});
+    });
+  }
+}
+
+TEST(Streaming, BroadcastedSum) {
+  for (const Case& test : kCases) {
+    expect_streaming_changes_nothing(test, [&](const TensorView& x, const OutputView& out) {
+      cpu::run(BroadcastedReduce{x, test.dim, Reduction::Sum, out});
+    });
+  }
+}
+
+/// Rows below `rows` in no order, some of them repeated.
+std::vector<std::int64_t> scattered_rows(std::int64_t count, std::int64_t rows) {
+  std::vector<std::int64_t> indices(count);
+  for (std::int64_t i = 0; i < count; ++i) indices[i] = i * i % rows;
+  return indices;
+}
+
+TEST(Streaming, SixteenBitBagsAndTheirGradients) {
+  for (const Case& test :
+       {Case{DType::BF16, {66000, 64}, 0, 0}, Case{DType::F16, {44000, 96}, 0, 0},
+        Case{DType::BF16, {16500, 256}, 0, 0}}) {
+    const std::int64_t rows = test.sizes[0];
+    const std::vector<std::int64_t> indices = scattered_rows(2 * rows, rows);
+    const Bags bags{contiguous_view(indices.data(), DType::I64, {rows, 2})};
+    std::vector<std::int64_t> owners(2 * rows), sizes(rows);
+    expect_streaming_changes_nothing(test, [&](const TensorView& x, const OutputView& out) {
+      cpu::run(EmbeddingBag{.weight = x,
+                            .bags = bags,
+                            .output = out,
+                            .offset2bag = contiguous_view(owners.data(), DType::I64, {2 * rows}),
+                            .bag_size = contiguous_view(sizes.data(), DType::I64, {rows}),
+                            .max_indices = contiguous_view(sizes.data(), DType::I64, {0})});
+    });
+    expect_streaming_changes_nothing(test, [&](const TensorView& x, const OutputView& out) {
+      cpu::run(
+          EmbeddingBagBackward{.grad = x, .bags = bags, .num_weights = rows, .grad_weight = out});
+    });
+  }
+}
+
+// The tables go in groups, and each group writes a part of every output row.
+TEST(Streaming, PermutedSelect) {
+  constexpr std::int64_t kTables = 60, kRows = 260;
+  std::vector<std::int64_t> widths(kTables);
+  for (std::int64_t t = 0; t < kTables; ++t) widths[t] = t * 163 % 300;
+  const std::vector<std::int64_t> rows(kTables, kRows);
+  const std::vector<std::int64_t> indices = scattered_rows(kTables * kRows, kRows);
+  const TableBatch tables{contiguous_view(indices.data(), DType::I64, {kTables * kRows}), rows,
+                          rows, widths, true};
+  const std::int64_t size = kRows * std::reduce(widths.begin(), widths.end());
+  ASSERT_GT(size * sizeof(float), 8U << 20);
+  expect_streaming_changes_nothing({DType::F32, {size}, 0, 3},
+                                   [&](const TensorView& x, const OutputView& out) {
+                                     cpu::run(BatchIndexSelect{x, tables, out});
+                                   });
+}
+
+}  // namespace
+}  // namespace assay
