@@ -13,6 +13,7 @@ assay_add_library(harness
   case/case.cpp
   case/case_parser.cpp
   case/case_printer.cpp
+  case/operand_parser.cpp
   case/pattern_steps.cpp
   case/patterns.cpp
   case/safetensors.cpp

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "harness/case/case.hpp"
+#include "harness/case/scanner.hpp"
+
+// The two halves of a tensor in a case string. Both throw UsageError.
+namespace assay {
+
+/// Such as `f32[2,3]s[1,2]+4`.
+void parse_layout(Scanner& in, Operand& operand);
+
+/// Such as `:normal(1,0,1):put(0,nan)`, or nothing. The layout must have been read.
+void parse_values(Scanner& in, Operand& operand);
+
+}  // namespace assay
