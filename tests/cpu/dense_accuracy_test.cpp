@@ -98,7 +98,6 @@ TEST_P(DenseKernels, LongMaskedSoftmaxIsRightForAnyThreadCount) {
   }
 }
 
-// The sums of neighbours are ties, and those of more distant numbers lie on either side of ties.
 // Most of the variance lies between the tiles here, and none of them alone would find it.
 TEST_P(DenseKernels, LongCgfSoftmaxMergesTheMomentsOfItsTiles) {
   constexpr std::int64_t kCount = 400000;
@@ -120,6 +119,7 @@ TEST_P(DenseKernels, LongCgfSoftmaxMergesTheMomentsOfItsTiles) {
   }
 }
 
+// The sums of neighbours are ties, and those of more distant numbers lie on either side of ties.
 TEST_P(DenseKernels, Bf16ResultsRoundToNearestEven) {
   constexpr std::int64_t kCount = 1 << 16;
   for (const std::int64_t distance : {0, 1, 129, 1000}) {

@@ -79,6 +79,34 @@ TEST(IndexedLimits, OutputsThatAreStreamedAreRight) {
   }
 }
 
+// One thread adds the terms of a small table as they come, and several sort them into bags.
+TEST(IndexedLimits, ASmallTablesGradientHasTheSameBitsOnAnyThreadCount) {
+  constexpr std::int64_t kRows = 300, kColumns = 40, kBags = 500, kLength = 20;
+  Trial trial(0);
+  std::vector<std::int64_t> indices(kBags * kLength);
+  for (std::int64_t& row : indices) row = trial.between(0, kRows - 1);
+  std::vector<float> grad(kBags * kColumns);
+  for (float& value : grad) value = trial.between(-9999, 9999) / 777.0F;
+  const auto gradient_on = [&](int threads, BagMode mode) {
+    std::vector<float> out(kRows * kColumns);
+    omp_set_num_threads(threads);
+    cpu::run(EmbeddingBagBackward{
+        .grad = contiguous_view(grad.data(), DType::F32, {kBags, kColumns}),
+        .bags = {contiguous_view(indices.data(), DType::I64, {kBags, kLength})},
+        .num_weights = kRows,
+        .mode = mode,
+        .grad_weight = contiguous_view(out.data(), DType::F32, {kRows, kColumns})});
+    return out;
+  };
+  for (const std::string& target : cpu::targets()) {
+    cpu::use_target(target);
+    for (const BagMode mode : {BagMode::Sum, BagMode::Mean}) {
+      EXPECT_TRUE(gradient_on(1, mode) == gradient_on(3, mode)) << target;
+    }
+  }
+  cpu::use_target("");
+}
+
 TEST(IndexedLimits, MaxNamesRowsPast32Bits) {
   constexpr std::int64_t kRows = std::int64_t{1} << 40;
   constexpr std::int64_t kColumns = 20;

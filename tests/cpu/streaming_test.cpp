@@ -83,7 +83,7 @@ std::vector<std::int64_t> scattered_rows(std::int64_t count, std::int64_t rows) 
 TEST(Streaming, SixteenBitBagsAndTheirGradients) {
   for (const Case& test :
        {Case{DType::BF16, {66000, 64}, 0, 0}, Case{DType::F16, {44000, 96}, 0, 0},
-        Case{DType::BF16, {16500, 256}, 0, 0}}) {
+        Case{DType::BF16, {26500, 160}, 0, 0}, Case{DType::BF16, {16500, 256}, 0, 0}}) {
     const std::int64_t rows = test.sizes[0];
     const std::vector<std::int64_t> indices = scattered_rows(2 * rows, rows);
     const Bags bags{contiguous_view(indices.data(), DType::I64, {rows, 2})};

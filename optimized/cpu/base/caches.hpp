@@ -7,13 +7,12 @@
 
 namespace assay::cpu {
 
-/// Operands that take more are probably not in the last-level cache, of which this is a quarter on
-/// a usual server, nor are their pages in the TLB.
+/// A quarter of a usual last-level cache, and what a TLB maps of small pages. Larger operands are
+/// expected to come from memory.
 inline constexpr std::int64_t kCachedBytes = 8 << 20;
 
-/// How far to prefetch ahead in memory beyond the cache. One read takes about as long as this much
-/// takes to arrive, if it must first find its page. With over a quarter of the L1 cache waiting,
-/// lines are pushed out before they are used.
+/// How many bytes of random rows to prefetch ahead. Memory needs about this many requests under way
+/// to stay busy. With more, rows are pushed out of the L1 cache before they are used.
 inline std::int64_t bytes_in_flight() {
   constexpr std::int64_t kSmallL1 = 32 << 10, kLargeL1 = 64 << 10;
 #ifdef _SC_LEVEL1_DCACHE_SIZE

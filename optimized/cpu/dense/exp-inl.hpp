@@ -21,7 +21,7 @@ template <class R>
 struct ExpConstants;
 
 // kPolynomial is the minimax fit q, highest power first, of exp(r) = 1 + r q(r) on |r| <= ln 2 / 2.
-// kLn2High has few enough bits that its product with any exponent is exact.
+// kLn2High has few enough bits that its product with any whole exponent is exact, even unfused.
 template <>
 struct ExpConstants<float> {
   static constexpr std::array kPolynomial{0x1.0fa808p-7F, 0x1.573a7p-5F, 0x1.555a6cp-3F,

@@ -163,14 +163,23 @@ void Group::run_tile(const Sweep& sweep, std::int64_t index, Stat* results,
   for (int r = 0; r < sweep.pass.results; ++r) pad(results[r]);
 }
 
-void Group::fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end, Stat* results,
-                       Buffers& buffers) const {
+template <int kResults>
+void Group::fold_subtree(const Sweep& sweep, std::int64_t begin, std::int64_t end, Stat* results,
+                         Buffers& buffers) const {
   if (end - begin == 1) return run_tile(sweep, begin, results, buffers);
   const std::int64_t middle = begin + (end - begin) / 2;
-  Results later;
-  fold_tiles(sweep, begin, middle, results, buffers);
-  fold_tiles(sweep, middle, end, later.data(), buffers);
+  std::array<Stat, kResults> later;
+  fold_subtree<kResults>(sweep, begin, middle, results, buffers);
+  fold_subtree<kResults>(sweep, middle, end, later.data(), buffers);
   sweep.pass.merge(results, later.data(), slices_);
+}
+
+void Group::fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end, Stat* results,
+                       Buffers& buffers) const {
+  // Each level of the tree holds results on the stack, so it takes no more than the pass has.
+  constexpr std::array<decltype(&Group::fold_subtree<1>), kMaxResults> kFolds{
+      &Group::fold_subtree<1>, &Group::fold_subtree<2>, &Group::fold_subtree<3>};
+  (this->*kFolds[sweep.pass.results - 1])(sweep, begin, end, results, buffers);
 }
 
 /// Threads take whole subtrees of the tree that fold_tiles walks, so the bits are the same.

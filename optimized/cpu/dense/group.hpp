@@ -55,6 +55,9 @@ class Group {
   Strided per_slice_block(int operand) const;
   void pad(Stat& stat) const;
   void prepare_to_keep();
+  template <int kResults>
+  void fold_subtree(const Sweep& sweep, std::int64_t begin, std::int64_t end, Stat* results,
+                    Buffers& buffers) const;
   void fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end, Stat* results,
                   Buffers& buffers) const;
   void fold_in_threads(const Sweep& sweep, Stat* results) const;

@@ -97,9 +97,9 @@ Cut cut_up(std::int64_t size, std::int64_t most, std::int64_t least) {
 }
 
 /// Where nothing is read twice, a large tile makes long streams, each of which the hardware
-/// prefetcher needs some pages to pick up. Enough tiles are left to share among many threads.
+/// prefetcher needs some pages to pick up. It is shrunk to leave work for kFewestTiles threads.
 std::int64_t swept_tile_bytes(const Layout& layout, const Problem& problem) {
-  constexpr std::int64_t kFewestTiles = 16;
+  constexpr std::int64_t kFewestTiles = 32;
   constexpr std::int64_t kLargestBytes = 1 << 20;
   const std::int64_t elements = problem.operands[0]->numel() / kFewestTiles;
   return std::clamp(std::min(elements, kLargestBytes) * layout.real_size, kRereadTileBytes,

@@ -205,9 +205,7 @@ class Pipeline {
                                       std::int64_t count, Results& saved) {
     const std::int64_t n = tile.length;
     const std::int64_t body = n & -kStep;
-    // Within the cache, a loop that only moves data is best left to the hardware prefetcher.
     const bool is_beyond_cache = tile.prefetches;
-    const bool prefetches = Recipe::kSlow || is_beyond_cache;
     const Lines kept{scratch, 0, 0};
     const typename Recipe::First::template Finish<R> finish_first(n);
     const typename Recipe::Second::template Finish<R> finish_second(n);
@@ -226,10 +224,13 @@ class Pipeline {
       std::uint64_t chains = 0;
       for (std::int64_t i = 0;; ++chains) {
         for (const std::int64_t end = std::min(i + kChain, body); i < end; i += kStep) {
-          if (kFirst && prefetches) first.prefetch(i, is_beyond_cache);
-          if (kSecond && kSecondReadsMore && prefetches) second.prefetch(i, is_beyond_cache);
-          if (kMap && kMapReadsMore && prefetches) map.prefetch_inputs(i);
-          if (kMap && prefetches) map.prefetch(i);
+          // Within the cache, a loop that only moves data does better without these, and a jump.
+          if (Recipe::kSlow || HWY_UNLIKELY(is_beyond_cache)) {
+            if constexpr (kFirst) first.prefetch(i, is_beyond_cache);
+            if constexpr (kSecond && kSecondReadsMore) second.prefetch(i, is_beyond_cache);
+            if constexpr (kMap && kMapReadsMore) map.prefetch_inputs(i);
+            if constexpr (kMap) map.prefetch(i);
+          }
           // Loads come first: each would wait for a store to the same offset in another page.
           PackOf<V, 4> terms{};
           if constexpr (kFirst) first.add(i);

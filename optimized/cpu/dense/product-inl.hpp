@@ -12,7 +12,9 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <span>
 
+#include "assay/multiples.hpp"
 #include "dense/exp-inl.hpp"
 #include "dense/recipe-inl.hpp"
 
@@ -165,17 +167,24 @@ void broadcast_product_backward(Group& group) {
   Stat total;
   SumStep::run<R>(group, 2, nullptr, total);
   multiply<Element, R>(group, total, stats.data());
+  const std::span powers(exponent.values<R>(), group.slices());
   // A product that is a normal number has no zero or infinite factor, and one division will do.
   const auto is_normal = [](R power) { return std::abs(power) < Exp<R>::kBias; };
-  if (std::all_of(exponent.values<R>(), exponent.values<R>() + group.slices(), is_normal)) {
+  if (std::ranges::all_of(powers, is_normal)) {
     for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
       put<R>(total, i, Product<R>::value_of({get<R>(significand, i), get<R>(exponent, i)}));
     }
     return group.map(kMap<Quotient, R>, 1, &total);
   }
-  multiply<Divisible, R>(group, total, stats.data());
-  group.fold(kFold<Sum, IsZeroOrNaN, R>, 1, nullptr, &zeros);
-  group.fold(kFold<Sum, IsNotFinite, R>, 1, nullptr, &infinities);
+  if (std::ranges::all_of(powers, [](R power) { return std::isfinite(power); })) {
+    for (Stat* count : {&zeros, &infinities}) {
+      std::fill_n(count->values<R>(), round_up(group.slices(), kLanes<R>), 0);
+    }
+  } else {
+    multiply<Divisible, R>(group, total, stats.data());
+    group.fold(kFold<Sum, IsZeroOrNaN, R>, 1, nullptr, &zeros);
+    group.fold(kFold<Sum, IsNotFinite, R>, 1, nullptr, &infinities);
+  }
   group.map(kMap<ProductOfOthers, R>, 1, stats.data());
 }
 

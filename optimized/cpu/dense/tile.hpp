@@ -12,7 +12,9 @@ namespace assay::cpu {
 
 inline constexpr std::int64_t kCacheLine = 64;
 
-/// About what memory delivers to a fast core during the latency of one read.
+/// About what memory delivers to a fast core during the latency of one read. A line of a stream
+/// that is pushed out of the L1 cache meanwhile waits in L2, from where the hardware brings it in
+/// time.
 inline constexpr std::int64_t kPrefetchBytes = 8 << 10;
 /// Well beyond that, so that a prefetch does not have to find its page.
 inline constexpr std::int64_t kPagesAhead = 8;

@@ -91,8 +91,9 @@ void BagBlock::load(const BagList& list, std::span<const std::int64_t> positions
     finish(f32_scales.data());
   }
   const std::int64_t following = std::min(list.entries - end, kLookahead);
-  read_integers(list.indices, end, end + following, list.table_rows, &rows[entries()]);
-  std::fill_n(&rows[entries() + following], kLookahead - following, 0);
+  std::int64_t* const ahead = rows.data() + entries();
+  read_integers(list.indices, end, end + following, list.table_rows, ahead);
+  std::fill(ahead + following, ahead + kLookahead, 0);
 }
 
 void BagBlock::prepend(std::int64_t row) {

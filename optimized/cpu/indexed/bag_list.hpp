@@ -59,7 +59,7 @@ struct BagBlock {
   std::int64_t bags;
   /// Where each bag starts in `rows`, and where the last one ends.
   std::array<std::int64_t, kBlockBags + 1> starts;
-  /// The kLookahead rows that follow the last bag are there too, to be prefetched, or else row 0.
+  /// Ends in the list's next kLookahead rows, for prefetching. Zeros stand in past the list's end.
   std::array<std::int64_t, kBlockEntries + kLookahead> rows;
   /// Takes what no one has asked for.
   std::array<std::int64_t, kBlockEntries> owners;

@@ -44,14 +44,16 @@ BagList bags_over(std::span<const Term> terms, std::int64_t source_rows, bool sc
                            : std::nullopt};
 }
 
-/// Shorter rows, with a term or two each, would spend their time as bags on mispredicted loops.
-/// The sums of a window of them stay in the L2 cache.
+/// As bags, rows up to this long spend their time on mispredicted loops. The sums of a window of
+/// them stay in the L2 cache.
 constexpr std::int64_t kLongestRunningRowBytes = 384;
 
-/// Adds each term straight into wide sums, which needs no order within the window. That is accurate
-/// only if no row has more terms than one chain, and otherwise this does nothing and gives false.
+/// Adds each term straight into wide sums, which needs no order within the window and gives the
+/// same bits as bags would. It does nothing and gives false if the work is worth more threads, or
+/// if a row has more terms than one chain, which would cost accuracy.
 bool try_running_sums(const Matrix& from, const TermRange<Term>& window, const OutputMatrix& rows,
                       bool streaming) {
+  if (threads_for(std::ssize(window.terms) * from.row_cost()) > 1) return false;
   std::array<std::uint8_t, 1 << kBucketBits> counts{};
   for (const Term& term : window.terms) {
     if (++counts[term.key - window.begin] > kChainLength) return false;

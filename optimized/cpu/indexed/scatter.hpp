@@ -19,7 +19,7 @@ struct ElementTerm {
 };
 
 /// Row r of `to` becomes the sum, or the mean, of `scale * from[source]` over the terms with key r.
-/// Each row is written once. Unless `scaled`, every scale is one.
+/// Unless `scaled`, every scale is one.
 void scatter_rows(const Matrix& from, std::span<Term> terms, Term* spare, bool scaled,
                   const OutputMatrix& to, const SumOptions& options);
 

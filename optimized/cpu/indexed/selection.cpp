@@ -22,7 +22,7 @@ void for_each_index_block(const List& indices, std::int64_t begin, std::int64_t 
   }
 }
 
-/// For rows of kHalf to `2 * kHalf` bytes, each copied in two terms that may overlap.
+/// For rows of kHalf to `2 * kHalf` bytes, each copied in two moves that may overlap.
 template <std::int64_t kHalf>
 void gather_short_rows(const Matrix from, std::span<const std::int64_t> rows,
                        const OutputMatrix to) {

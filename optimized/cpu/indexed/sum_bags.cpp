@@ -32,7 +32,7 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
   const V start = hn::Set(d, options.start);
 
   const std::int64_t* const rows = bags.rows;
-  // The tiles of a row are read far apart only if bags are long.
+  // With short bags, all the tiles of the rows ahead are under way at once.
   const bool are_short = bags.starts.back() - bags.starts.front() < 4 * out.rows;
   const RowPrefetcher<T, Tile> prefetch(table, rows, are_short ? table.row_bytes() : tile.bytes());
   const auto* const scales = static_cast<const Real<T>*>(bags.scales);

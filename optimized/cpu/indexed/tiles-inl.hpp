@@ -93,7 +93,7 @@ class RowTile {
                                                            : 0;
       HWY_UNROLL(16)
       for (std::int64_t i = kLine; i < kEnd; i += kLine) hwy::Prefetch(start + i);
-      if (kColumns > 3 * kLine && is_thorough)
+      if (kColumns > 3 * kLine && HWY_UNLIKELY(is_thorough))
         hwy::Prefetch(start + (kColumns - 1) / kLine * kLine);
       hwy::Prefetch(start + last_vector_ + kLaneCount - 1);
     }
