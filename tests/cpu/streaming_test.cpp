@@ -18,6 +18,7 @@ struct Case {
   Dims sizes;
   std::int64_t dim;
   std::int64_t offset;  ///< Of the output from a cache line, in elements.
+  int threads = 2;      ///< Few enough for the output to be streamed.
 };
 
 /// With 8 threads these outputs count as cached, and the bits do not depend on the thread count.
@@ -44,18 +45,19 @@ void expect_streaming_changes_nothing(const Case& test, const Run& run) {
     // It has no streaming stores.
     if (target == "portable") continue;
     cpu::use_target(target);
-    EXPECT_TRUE(result_on(8) == result_on(2))
+    EXPECT_TRUE(result_on(8) == result_on(test.threads))
         << target << ": " << to_string(test.sizes) << " on dim " << test.dim << ", offset "
         << test.offset;
   }
   cpu::use_target("");
 }
 
-const std::vector<Case> kCases{{DType::F32, {2100, 1001}, 1, 0}, {DType::F32, {2100, 1001}, 0, 3},
-                               {DType::F32, {32800, 64}, 1, 0},  {DType::F32, {300001, 7}, 1, 1},
-                               {DType::F32, {3, 700016}, 0, 0},  {DType::F32, {3, 700016}, 0, 15},
-                               {DType::F32, {1, 2100001}, 1, 9}, {DType::BF16, {4200, 1001}, 1, 0},
-                               {DType::F64, {1050, 1001}, 1, 7}, {DType::BF16, {32803, 64}, 1, 0}};
+const std::vector<Case> kCases{
+    {DType::F32, {2100, 1001}, 1, 0}, {DType::F32, {2100, 1001}, 0, 3},
+    {DType::F32, {32800, 64}, 1, 0},  {DType::F32, {300001, 7}, 1, 1},
+    {DType::F32, {3, 700016}, 0, 0},  {DType::F32, {3, 700016}, 0, 15},
+    {DType::F32, {1, 2100001}, 1, 9}, {DType::BF16, {4200, 1001}, 1, 0},
+    {DType::F64, {1050, 1001}, 1, 7}, {DType::BF16, {32803, 64}, 1, 0, 1}};
 
 TEST(Streaming, Softmax) {
   for (const Case& test : kCases) {
@@ -82,8 +84,8 @@ std::vector<std::int64_t> scattered_rows(std::int64_t count, std::int64_t rows) 
 
 TEST(Streaming, SixteenBitBagsAndTheirGradients) {
   for (const Case& test :
-       {Case{DType::BF16, {66000, 64}, 0, 0}, Case{DType::F16, {44000, 96}, 0, 0},
-        Case{DType::BF16, {26500, 160}, 0, 0}, Case{DType::BF16, {16500, 256}, 0, 0}}) {
+       {Case{DType::BF16, {66000, 64}, 0, 0, 1}, Case{DType::F16, {44000, 96}, 0, 0, 1},
+        Case{DType::BF16, {26500, 160}, 0, 0, 1}, Case{DType::BF16, {16500, 256}, 0, 0, 1}}) {
     const std::int64_t rows = test.sizes[0];
     const std::vector<std::int64_t> indices = scattered_rows(2 * rows, rows);
     const Bags bags{contiguous_view(indices.data(), DType::I64, {rows, 2})};
@@ -114,7 +116,7 @@ TEST(Streaming, PermutedSelect) {
                           rows, widths, true};
   const std::int64_t size = kRows * std::reduce(widths.begin(), widths.end());
   ASSERT_GT(size * sizeof(float), 8U << 20);
-  expect_streaming_changes_nothing({DType::F32, {size}, 0, 3},
+  expect_streaming_changes_nothing({DType::F32, {size}, 0, 3, 1},
                                    [&](const TensorView& x, const OutputView& out) {
                                      cpu::run(BatchIndexSelect{x, tables, out});
                                    });

@@ -48,7 +48,9 @@ namespace assay::cpu {
 bool outgrows_cache(std::int64_t bytes) {
   // Each core's share of the caches in current servers. Many threads have more between them.
   constexpr std::int64_t kCacheBytesPerThread = 4 << 20;
-  return bytes >= kCachedBytes && bytes >= omp_get_max_threads() * kCacheBytesPerThread;
+  const int threads = omp_get_max_threads();
+  // A second thread doubles the speed of the cache, and adds much less to that of memory.
+  return bytes >= std::max(std::min(threads, 2) * kCachedBytes, threads * kCacheBytesPerThread);
 }
 
 void stream_copy(const void* from, void* to, std::int64_t bytes) {
