@@ -12,11 +12,6 @@ using InDouble = boost::math::policies::policy<boost::math::policies::promote_do
 
 }  // namespace
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 Estimate median_with_interval(std::vector<double> values) {
   std::ranges::sort(values);
   // Each value falls below the true median like a fair coin, and the interval misses when no more

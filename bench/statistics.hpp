@@ -4,17 +4,16 @@
 #include <vector>
 
 #include "reports/model/bench_result.hpp"
+#include "reports/model/median.hpp"
 
 namespace assay::bench {
 
 /// The fewest values whose range is a 95% interval for their median.
 inline constexpr int kFewestForMedianInterval = 6;
 
-/// `values` is not empty, here and below.
-double median(std::vector<double> values);
-
 /// The median, between the two order statistics that hold the true median with at least 95%
-/// probability whatever the distribution. Too few values give their whole range.
+/// probability whatever the distribution. Too few values give their whole range. There is at least
+/// one.
 Estimate median_with_interval(std::vector<double> values);
 
 /// `numerators[i] / denominators[i]` for each i.

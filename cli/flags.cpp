@@ -10,7 +10,7 @@
 
 #include "harness/case/case_text.hpp"
 #include "harness/ops/op_definition.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay::cli {

@@ -10,7 +10,7 @@
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
 #include "cli/usage.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay::cli {

@@ -7,7 +7,7 @@
 #include "cli/flags.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/ops/op_definition.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay::cli {

@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "cli/output.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 #include "reports/terminal.hpp"
 

@@ -1,13 +1,13 @@
 #include "fuzz/corpus.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
+#include <ostream>
 
 #include "harness/case/case_text.hpp"
+#include "harness/files.hpp"
 #include "harness/text.hpp"
 #include "harness/usage_error.hpp"
 
@@ -43,15 +43,11 @@ std::optional<std::string> save_to_corpus(const std::string& folder, const Failu
   std::string comment =
       fmt::format("{} failure of {}", name_of(failure.finding.kind), failure.kernel);
   std::ranges::replace_if(comment, [](unsigned char c) { return c < ' '; }, ' ');
-  // Written aside and renamed, so that neither a kill nor another shard leaves half a case.
-  const fs::path temporary = fmt::format("{}.{}.tmp", path.string(), getpid());
-  std::ofstream file(temporary);
-  file << "# " << comment << "\n" << failure.shrunk_case << "\n";
-  file.close();
-  if (file) fs::rename(temporary, path, error);
-  if (file && !error) return std::nullopt;
-  fs::remove(temporary, error);
-  return fmt::format("could not add {} to the corpus", path.string());
+  error = replace_file(path, [&](std::ostream& file) {
+    file << "# " << comment << "\n" << failure.shrunk_case << "\n";
+  });
+  if (!error) return std::nullopt;
+  return fmt::format("could not add {} to the corpus: {}", path.string(), error.message());
 }
 
 }  // namespace assay::fuzz

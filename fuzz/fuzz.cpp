@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "fuzz/corpus.hpp"
 #include "fuzz/planning.hpp"
@@ -24,6 +25,9 @@ constexpr int kMostJobsOnGpu = 8;
 FuzzResult run(const FuzzOptions& options) {
   const Clock::time_point start = Clock::now();
   const auto elapsed = [&] { return Seconds(Clock::now() - start).count(); };
+  std::error_code unreadable;
+  const bool is_new_corpus =
+      !options.corpus.empty() && !std::filesystem::exists(options.corpus, unreadable);
   const Plan plan = plan_fuzzing(options);
 
   // The memory budget is for the whole run, and one large case may need all of it.
@@ -51,6 +55,11 @@ FuzzResult run(const FuzzOptions& options) {
       .allowed = allowed_names(options.judging.allowances),
       .notes = findings.notes};
   findings.tally.write(result);
+  // A mistyped folder would otherwise look like a corpus that passes.
+  if (is_new_corpus) {
+    result.notes.push_back(
+        fmt::format("The corpus folder {} did not exist, and starts empty.", options.corpus));
+  }
   if (std::ranges::any_of(plan.kernels, &KernelClaims::simulated)) {
     result.notes.push_back(describe_simulation());
   }

@@ -50,6 +50,8 @@ assay_add_library(harness
   python/host.cpp
   python/python_kernel.cpp
   python/session.cpp
+  files.cpp
+  suggestions.cpp
   text.cpp
   torch_op/guarded_allocator.cpp
   torch_op/op_call.cpp

@@ -4,14 +4,10 @@
 #include <cmath>
 #include <span>
 
+#include "reports/model/median.hpp"
+
 namespace assay::reports {
 namespace {
-
-double median(std::span<const double> values) {
-  std::vector<double> sorted(values.begin(), values.end());
-  std::ranges::sort(sorted);
-  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
-}
 
 /// The smallest factor that counts as a step.
 double threshold_for(const std::vector<double>& values) {

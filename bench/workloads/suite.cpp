@@ -9,6 +9,7 @@
 #include "bench/workloads/families.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/ops/op_definition.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/text.hpp"
 #include "harness/usage_error.hpp"
 

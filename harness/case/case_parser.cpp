@@ -8,8 +8,9 @@
 #include "harness/case/case_text.hpp"
 #include "harness/case/operand_parser.hpp"
 #include "harness/case/scanner.hpp"
+#include "harness/files.hpp"
 #include "harness/ops/op_definition.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 
 namespace assay {
 namespace {

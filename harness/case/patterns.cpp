@@ -9,7 +9,7 @@
 #include "harness/case/pattern_steps.hpp"
 #include "harness/case/safetensors.hpp"
 #include "harness/case/traverse.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay {

@@ -1,7 +1,6 @@
 #include "harness/case/safetensors.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -13,7 +12,8 @@
 #include <nlohmann/json.hpp>
 
 #include "assay/elements.hpp"
-#include "harness/text.hpp"
+#include "harness/files.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay {
@@ -161,15 +161,11 @@ void write_safetensors(const std::string& path, std::vector<KeyedTensor> tensors
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const std::uint64_t length = text.size();
 
-  const std::string aside = fmt::format("{}.{}.tmp", path, getpid());
-  std::ofstream file(aside, std::ios::binary);
-  file.write(reinterpret_cast<const char*>(&length), kLengthBytes) << text;
-  for (const KeyedTensor& tensor : tensors) write_elements(file, tensor.view);
-  file.close();
-  if (file && std::rename(aside.c_str(), path.c_str()) == 0) return;
-  const std::string cause = std::strerror(errno);
-  std::remove(aside.c_str());
-  throw UsageError(fmt::format("cannot write {}: {}", path, cause));
+  const std::error_code error = replace_file(path, [&](std::ostream& file) {
+    file.write(reinterpret_cast<const char*>(&length), kLengthBytes) << text;
+    for (const KeyedTensor& tensor : tensors) write_elements(file, tensor.view);
+  });
+  if (error) throw UsageError(fmt::format("cannot write {}: {}", path, error.message()));
 }
 
 }  // namespace assay

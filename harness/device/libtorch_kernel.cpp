@@ -1,6 +1,6 @@
 #include "harness/device/device.hpp"
 #include "harness/libtorch/libtorch.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay::device {

@@ -3,7 +3,7 @@
 #include "assay/cpu.hpp"
 #include "assay/reference.hpp"
 #include "harness/kernels/loaders.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay {

@@ -14,7 +14,7 @@
 #include "harness/kernels/loaders.hpp"
 #include "harness/kernels/plugin_call.hpp"
 #include "harness/ops/op_definition.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay {

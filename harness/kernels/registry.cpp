@@ -7,7 +7,7 @@
 #include "harness/kernels/loaders.hpp"
 #include "harness/kernels/simulator_kernel.hpp"
 #include "harness/libtorch/libtorch.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay {

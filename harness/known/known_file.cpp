@@ -5,9 +5,10 @@
 
 #include "harness/case/case_text.hpp"
 #include "harness/case/scanner.hpp"
+#include "harness/files.hpp"
 #include "harness/known/known_failures.hpp"
 #include "harness/known/traits.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 
 // Reads known-failure lists.

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "harness/ops/families.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 
 namespace assay {

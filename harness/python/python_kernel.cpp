@@ -7,7 +7,7 @@
 
 #include "harness/kernels/loaders.hpp"
 #include "harness/python/session.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/usage_error.hpp"
 #include "harness/user/user_function.hpp"
 

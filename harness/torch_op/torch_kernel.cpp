@@ -8,7 +8,7 @@
 #include "harness/kernels/loaders.hpp"
 #include "harness/libtorch/libtorch.hpp"
 #include "harness/ops/op_definition.hpp"
-#include "harness/text.hpp"
+#include "harness/suggestions.hpp"
 #include "harness/torch_op/op_call.hpp"
 #include "harness/usage_error.hpp"
 

@@ -45,6 +45,14 @@ def test_a_corpus_keeps_a_failure_and_replays_it_first(tmp_path):
     run(tmp_path, "replay", files[0])
 
 
+def test_a_corpus_folder_that_is_new_is_pointed_out(tmp_path):
+    flags = ["--corpus", "korpus", *SOFTMAX, *small(1)]
+    assert fuzz(tmp_path, *flags)["notes"] == [
+        "The corpus folder korpus did not exist, and starts empty."
+    ]
+    assert fuzz(tmp_path, *flags)["notes"] == []
+
+
 def test_a_bad_corpus_file_is_named_with_its_line(tmp_path):
     (tmp_path / "a.case").write_text("# fine\nsoftmax self=f32[2] dim=7\n")
     error = run(tmp_path, "fuzz", "--corpus", ".", *SOFTMAX, status=2).stderr
