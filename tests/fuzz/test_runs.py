@@ -46,7 +46,7 @@ def test_a_corpus_keeps_a_failure_and_replays_it_first(tmp_path):
 
 
 def test_a_corpus_folder_that_is_new_is_pointed_out(tmp_path):
-    flags = ["--corpus", "korpus", *SOFTMAX, *small(1)]
+    flags = ["--corpus", "korpus", *SOFTMAX]
     assert fuzz(tmp_path, *flags)["notes"] == [
         "The corpus folder korpus did not exist, and starts empty."
     ]
