@@ -21,14 +21,14 @@ function(bundle_tool folder program torch_ops libtorch_folder)
     # glibc belongs with the machine's loader, and these two of NVIDIA's with its driver.
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|mvec|pthread|resolv|rt|util|cuda|nvidia-ml)\\.so")
 
-  # Of two files with one name, a process loads the first that it meets, which is LibTorch's.
+  # Of two files with one name, the program loads LibTorch's, and the system's only as a last resort.
   foreach(name IN LISTS rivals_FILENAMES)
-    if(EXISTS ${libtorch_folder}/${name})
-      list(APPEND libraries ${libtorch_folder}/${name})
-    else()
-      list(GET rivals_${name} 0 first)
-      list(APPEND libraries ${first})
-    endif()
+    file(GLOB choices ${libtorch_folder}/${name})
+    set(own ${rivals_${name}})
+    list(FILTER own EXCLUDE REGEX "^(/usr)?/lib")
+    list(APPEND choices ${own} ${rivals_${name}})
+    list(GET choices 0 choice)
+    list(APPEND libraries ${choice})
   endforeach()
 
   # MKL opens the code for the CPU at hand on its first call, from its own folder.
