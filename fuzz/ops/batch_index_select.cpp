@@ -14,7 +14,13 @@ constexpr std::array<std::string_view, 3> kLists{"input_num_indices", "input_row
 bool is_forward(const Case& spec) { return spec.op->parameter("inputs") != nullptr; }
 
 /// Either the tables or the gathered rows add up to more than 2^31 elements.
-std::vector<TableShape> draw_huge_tables(Draw& draw) {
+std::vector<TableShape> draw_huge_tables(Draw& draw, bool is_forward) {
+  // Only the forward result stays small enough to judge when one table holds nearly everything.
+  if (is_forward && draw.percent(50)) {
+    // Offsets within the first table pass 2^31, and so does the start of the second.
+    const Dims matrix = draw_huge_matrix(draw);
+    return {{matrix[0], matrix[1], 500}, {8, draw.between(1, 100), 8}};
+  }
   const std::int64_t columns = draw.between(500, 1100);
   constexpr std::int64_t kLong = 2000;
   const TableShape table =
@@ -27,8 +33,8 @@ void generate(Draw& draw, const Wish& wish, Case& spec) {
   const bool permuted = spec.option<bool>("permute_output_dim_0_1") = !is_huge && draw.percent(45);
   std::int64_t indices = 0;
   std::int64_t elements = 0;
-  for (const TableShape& table :
-       is_huge ? draw_huge_tables(draw) : draw_tables(draw, wish.scale, permuted)) {
+  for (const TableShape& table : is_huge ? draw_huge_tables(draw, is_forward(spec))
+                                         : draw_tables(draw, wish.scale, permuted)) {
     spec.option<IntList>("input_num_indices").push_back(table.indices);
     spec.option<IntList>("input_rows").push_back(table.rows);
     spec.option<IntList>("input_columns").push_back(table.columns);
@@ -40,7 +46,9 @@ void generate(Draw& draw, const Wish& wish, Case& spec) {
                                 is_huge ? draw_huge_values(draw, wish.dtype)
                                         : draw_values(draw, data, Role::Terms)));
   const DType index_dtype = draw.one_of(wish.index_dtypes);
-  add_input(spec, dense_operand("indices", {index_dtype, {indices}}, draw_indices(draw)));
+  add_input(spec, dense_operand("indices", {index_dtype, {indices}},
+                                is_huge ? Values{.steps = {{"last", {draw.seed(), 2000}}}}
+                                        : draw_indices(draw)));
 }
 
 /// Empty if the three lists do not describe tables.

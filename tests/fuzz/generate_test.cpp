@@ -78,6 +78,18 @@ TEST(Generators, GoPast2To31InEveryLargeCase) {
   }
 }
 
+// A kernel may widen each table's start, and still overflow within a table.
+TEST(Generators, GoPast2To31WithinOneTableOfABatch) {
+  std::int64_t largest = 0;
+  for (std::uint64_t i = 63; i < 2000; i += 64) {
+    const Case spec =
+        generate_case(recipe_for(find_op("batch_index_select_dim0"), Tier::Large), i).value();
+    largest = std::max(
+        largest, spec.option<IntList>("input_rows")[0] * spec.option<IntList>("input_columns")[0]);
+  }
+  EXPECT_GT(largest, std::int64_t{1} << 31);
+}
+
 TEST(Shrinker, KeepsOnlyWhatTheFailureNeeds) {
   const Case original = parse_case(
       "embedding_bag weight=f32[50,40]s[1,53]+8:normal(1,0,1) indices=i32[90]+4:index(2) "
