@@ -199,6 +199,8 @@ Values draw_indices(Draw& draw) {
   }
 }
 
+Values draw_huge_indices(Draw& draw) { return {.steps = {{"last", {draw.seed(), 2000}}}}; }
+
 Values draw_huge_values(Draw& draw, DType dtype) {
   return {
       .steps = {is_float(dtype) ? Step{"normal", {draw.seed(), 0, 1}} : Step{"bits", {draw.seed()}},

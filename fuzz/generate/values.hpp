@@ -32,4 +32,7 @@ Values draw_indices(Draw& draw);
 /// Quick to fill, and with a prime period, so that an offset that wraps lands on other values.
 Values draw_huge_values(Draw& draw, DType dtype);
 
+/// Indices into a Huge table: its last rows, whose offsets are the largest.
+Values draw_huge_indices(Draw& draw);
+
 }  // namespace assay::fuzz

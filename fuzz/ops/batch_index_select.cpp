@@ -47,8 +47,7 @@ void generate(Draw& draw, const Wish& wish, Case& spec) {
                                         : draw_values(draw, data, Role::Terms)));
   const DType index_dtype = draw.one_of(wish.index_dtypes);
   add_input(spec, dense_operand("indices", {index_dtype, {indices}},
-                                is_huge ? Values{.steps = {{"last", {draw.seed(), 2000}}}}
-                                        : draw_indices(draw)));
+                                is_huge ? draw_huge_indices(draw) : draw_indices(draw)));
 }
 
 /// Empty if the three lists do not describe tables.

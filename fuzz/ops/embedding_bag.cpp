@@ -47,8 +47,7 @@ Values draw_offsets(Draw& draw) {
 /// Adds indices and offsets, and sets the options that go with them.
 void add_bags(Draw& draw, const Wish& wish, const BagShape& shape, Case& spec) {
   const DType index_dtype = draw.one_of(wish.index_dtypes);
-  Values rows = wish.scale == Scale::Huge ? Values{.steps = {{"last", {draw.seed(), 2000}}}}
-                                          : draw_indices(draw);
+  Values rows = wish.scale == Scale::Huge ? draw_huge_indices(draw) : draw_indices(draw);
   if (draw.percent(30)) {
     const std::int64_t padding = spec.option<std::int64_t>("padding_idx") =
         draw.one_of<std::int64_t>(

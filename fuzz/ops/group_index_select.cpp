@@ -50,8 +50,7 @@ void generate(Draw& draw, const Wish& wish, Case& spec) {
                                   is_huge ? draw_huge_values(draw, dtype)
                                           : draw_values(draw, type, Role::Terms)));
     add_input(spec, dense_operand("indices_group", {index_dtype, {table.indices}},
-                                  is_huge ? Values{.steps = {{"last", {draw.seed(), 2000}}}}
-                                          : draw_indices(draw)));
+                                  is_huge ? draw_huge_indices(draw) : draw_indices(draw)));
     if (!is_forward(spec)) spec.option<IntList>("input_rows").push_back(table.rows);
     if (uniform) continue;
     rank = draw_member_rank();
