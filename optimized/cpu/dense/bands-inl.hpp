@@ -1,5 +1,5 @@
-// Runs a Recipe over rows of a few vectors, four rows at a time. The four share the cost of merging
-// lanes and of finishing each fold, which would otherwise take as long as the rest.
+// Runs a FoldMapOp over rows of a few vectors, four rows at a time. The four share the cost of
+// merging lanes and of finishing each fold, which would otherwise take as long as the rest.
 
 #if defined(ASSAY_DENSE_BANDS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ASSAY_DENSE_BANDS_INL
@@ -17,8 +17,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-template <class Recipe, class T>
-class Bands {
+template <class FoldMapOp, class T>
+class FourRowLoop {
  public:
   /// In elements. Longer rows gain more from a Pipeline's overlap of reads and writes.
   static constexpr std::int64_t kLongestRow = 512 / sizeof(Real<T>);
@@ -33,31 +33,33 @@ class Bands {
     const bool streams = tile.streams && edges % kCacheLine == 0;
     const typename First::template Finish<R> finish_first(n);
     const typename Second::template Finish<R> finish_second(n);
-    std::array<std::array<P, Recipe::kKeeps ? kLongestRow / kL : 0>, 2> kept;
+    std::array<std::array<P, FoldMapOp::kSavesTerms ? kLongestRow / kL : 0>, 2> kept;
     const std::int64_t bands = gap == 0 ? tile.lines : divide_up(tile.lines, 4);
     const auto line_of = [&](std::int64_t band) {
       return gap == 0 ? band : std::min(4 * band, tile.lines - 4);
     };
 
-    // Each step takes another band in one turn, so that none waits for the merging of the last.
+    // Each step takes another band in one iteration, so that none waits for the merging of the
+    // last.
     P newest{}, first{}, second{};
-    for (std::int64_t turn = 0; turn < bands + kFolds; ++turn) {
+    for (std::int64_t iteration = 0; iteration < bands + kFolds; ++iteration) {
       const P first_to_map = kFolds == 2 ? first : newest;
       const P second_to_map = kFolds == 2 ? second : newest;
       first = newest;
-      if (turn < bands) {
-        if (tile.prefetches) prefetch(tile, line_of(turn), streams);
-        newest = fold<First, false>(tile, line_of(turn), gap, finish_first, first, nullptr);
+      if (iteration < bands) {
+        if (tile.prefetches) prefetch(tile, line_of(iteration), streams);
+        newest =
+            fold<First, SaveTerms::No>(tile, line_of(iteration), gap, finish_first, first, nullptr);
       }
       if constexpr (kFolds == 2) {
-        if (turn >= 1 && turn <= bands) {
-          second = fold<Second, Recipe::kKeeps>(tile, line_of(turn - 1), gap, finish_second, first,
-                                                kept[(turn - 1) & 1].data());
+        if (iteration >= 1 && iteration <= bands) {
+          second = fold<Second, FoldMapOp::kSave>(tile, line_of(iteration - 1), gap, finish_second,
+                                                  first, kept[(iteration - 1) & 1].data());
         }
       }
-      if (turn >= kFolds) {
-        map(tile, line_of(turn - kFolds), gap, first_to_map, second_to_map, kept[turn & 1].data(),
-            streams);
+      if (iteration >= kFolds) {
+        map(tile, line_of(iteration - kFolds), gap, first_to_map, second_to_map,
+            kept[iteration & 1].data(), streams);
       }
     }
   }
@@ -66,20 +68,20 @@ class Bands {
   using R = Real<T>;
   using V = Vector<T>;
   using P = PackOf<V, 4>;
-  using First = typename Recipe::First;
-  using Second = typename Recipe::Second;
-  using Map = typename Recipe::Map;
-  static constexpr int kFolds = Recipe::kFolds;
+  using First = typename FoldMapOp::First;
+  using Second = typename FoldMapOp::Second;
+  using Map = typename FoldMapOp::Map;
+  static constexpr int kFolds = FoldMapOp::kFolds;
   static constexpr Tag<T> kD{};
   static constexpr std::int64_t kL = kLanes<T>;
 
   /// Gives each row's result in every lane of its vector.
-  template <class Step, bool kKeeps, class Finish>
+  template <class Stage, SaveTerms kSave, class Finish>
   static HWY_INLINE P fold(const Tile& tile, std::int64_t line, std::int64_t gap,
                            const Finish& finish, const P& earlier, [[maybe_unused]] P* kept) {
-    using Fold = typename Step::Fold;
-    using In = Reader<typename Step::Term, T>;
-    const In in(&tile.in[Step::kFirstInput], line);
+    using Fold = typename Stage::Fold;
+    using In = Reader<typename Stage::Term, T>;
+    const In in(&tile.in[Stage::kFirstInput], line);
     const auto given = In::last_of(earlier, earlier);
     const std::int64_t n = tile.length;
     const auto none = Fold::start(kD);
@@ -87,12 +89,12 @@ class Bands {
     std::int64_t i = 0;
     for (; i + kL <= n; i += kL) {
       const P terms = in.streams(i, {gap, 0}, given);
-      if constexpr (kKeeps) *kept++ = terms;
+      if constexpr (kSave == SaveTerms::Yes) *kept++ = terms;
       add_each<Fold>(states, terms);
     }
     if (i < n) {
       const P terms = in.streams(n - kL, {gap, 0}, given);
-      if constexpr (kKeeps) *kept = terms;
+      if constexpr (kSave == SaveTerms::Yes) *kept = terms;
       add_each<Fold>(states, terms.template each<without_first<Fold, V>>(i - (n - kL)));
     }
     const auto totals = merge_lanes_of_four<Fold>(states);
@@ -116,7 +118,7 @@ class Bands {
     for (std::int64_t i = 0; i < tile.length; i += kL) {
       const std::int64_t at = std::min(i, tile.length - kL);
       P values;
-      if constexpr (Recipe::kKeeps) {
+      if constexpr (FoldMapOp::kSavesTerms) {
         values = evaluate<Map, P>(*kept++, second);
       } else {
         values = in.streams(at, {gap, 0}, given);

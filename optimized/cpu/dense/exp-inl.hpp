@@ -62,10 +62,11 @@ class Exp {
   static constexpr int kFractionBits = std::numeric_limits<R>::digits - 1;
   static constexpr int kBias = std::numeric_limits<R>::max_exponent - 1;
 
-  /// `scaled` is larger than exp by this factor, 2^kLift, so that its results are normal numbers
-  /// wherever exp's are subnormal. The caller's final product then underflows in one rounding.
-  static constexpr int kLift = sizeof(R) == 4 ? 32 : 62;
-  static constexpr R kScale = std::uint64_t{1} << kLift;
+  /// `scaled` is larger than exp by this factor, 2^kScaleBits, so that its results are normal
+  /// numbers wherever exp's are subnormal. The caller's final product then underflows in one
+  /// rounding.
+  static constexpr int kScaleBits = sizeof(R) == 4 ? 32 : 62;
+  static constexpr R kScale = std::uint64_t{1} << kScaleBits;
 
   /// exp(x) * kScale, for a Pack of x <= 0 or NaN. It may be a further |x| / 20 ulp off, which is a
   /// twentieth of what the subtraction that gave x can lose.
@@ -73,16 +74,16 @@ class Exp {
   static HWY_INLINE P scaled(const P& x) {
     // The nearest float happens to be very near ln 2, and a fused product with it is not rounded.
     constexpr bool kSplitsLn2 = !HWY_NATIVE_FMA || sizeof(R) == 8;
-    return lifted<kLift, kSplitsLn2>(x.template each<at_least>(kLowest));
+    return scaled_exp<kScaleBits, kSplitsLn2>(x.template each<at_least>(kLowest));
   }
 
   /// For a Pack.
   template <class P>
   static HWY_INLINE P of(const P& x) {
-    P result = lifted<kLift>(x.template each<at_least>(kLowest)) * P::all(1 / kScale);
+    P result = scaled_exp<kScaleBits>(x.template each<at_least>(kLowest)) * P::all(1 / kScale);
     if (HWY_UNLIKELY(x.any_above(kHighest))) {
       HWY_UNROLL(4)
-      for (int k = 0; k < P::kVectors; ++k) result.vectors[k] = mend_high(result[k], x[k]);
+      for (int k = 0; k < P::kVectors; ++k) result.vectors[k] = fix_large_lanes(result[k], x[k]);
     }
     return result;
   }
@@ -113,9 +114,10 @@ class Exp {
 
   /// Adding this rounds to a whole number, and leaves that number in the lowest bits.
   static constexpr R kRounder = std::uint64_t{3} << (kFractionBits - 1);
-  /// The range of `lifted<kLift>`. At the lower end its exponent field, and so its result, is 0.
-  static constexpr R kLowest = -(kBias + kLift) * std::numbers::ln2_v<R>;
-  static constexpr R kHighest = (kBias - kLift) * std::numbers::ln2_v<R>;
+  /// The range of `scaled_exp<kScaleBits>`. At the lower end its exponent field, and so its result,
+  /// is 0.
+  static constexpr R kLowest = -(kBias + kScaleBits) * std::numbers::ln2_v<R>;
+  static constexpr R kHighest = (kBias - kScaleBits) * std::numbers::ln2_v<R>;
 
   static HWY_INLINE V set(R value) { return hn::Set(Tag<R>(), value); }
 
@@ -154,7 +156,7 @@ class Exp {
 
   /// exp(x) * 2^kBy, where that is in the range of normal numbers.
   template <int kBy, bool kSplitsLn2 = true, class P>
-  static HWY_INLINE P lifted(const P& x) {
+  static HWY_INLINE P scaled_exp(const P& x) {
     const P magic = P::all(kRounder / (1 << kStepBits) + kBias + kBy);
     const P biased = magic.plus_product(x, P::all(std::numbers::log2e_v<R>));
     const P n = biased - magic;
@@ -170,8 +172,8 @@ class Exp {
   }
 
   /// Puts exp(x) into the lanes of `result` whose x is above kHighest.
-  static HWY_NOINLINE V mend_high(V result, V x) {
-    const V lowered = lifted<-kLift>(PackOf<V, 1>{at_most(x, -kLowest)})[0];
+  static HWY_NOINLINE V fix_large_lanes(V result, V x) {
+    const V lowered = scaled_exp<-kScaleBits>(PackOf<V, 1>{at_most(x, -kLowest)})[0];
     return hn::IfThenElse(hn::Gt(x, set(kHighest)), hn::Mul(lowered, set(kScale)), result);
   }
 };

@@ -17,18 +17,19 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-/// With kKeeps, the terms are also written to the tile's output, as Real<T>.
-template <class Fold, class Term, class T, bool kKeeps = false>
+/// With kSavesTerms, the terms are also written to the tile's output, as Real<T>.
+template <class Fold, class Term, class T, SaveTerms kSave = SaveTerms::No>
 class FoldLoops {
  public:
   /// Follows four streams at once, for which memory delivers a third more than for one. They are
   /// four lines, or parts of a line that is left over.
-  static void rows(const Tile& tile, const Stat* stats, Stat* results) {
+  static void rows(const Tile& tile, const SliceValues* stats, SliceValues* results) {
     std::int64_t bands = 0;
     if constexpr (kL > 1) {
-      if (!Term::kSlow || tile.length <= kLongestSlowBand) bands = tile.lines / 4;
+      if (!Term::kComputeBound || tile.length <= kLongestSlowBand) bands = tile.lines / 4;
       for (std::int64_t i = 0; i < bands; ++i) {
-        four_lines(tile, Term::kSlow ? 4 * i : i, Term::kSlow ? 1 : bands, stats, results);
+        four_lines(tile, Term::kComputeBound ? 4 * i : i, Term::kComputeBound ? 1 : bands, stats,
+                   results);
       }
     }
     for (std::int64_t line = 4 * bands; line < tile.lines; ++line) {
@@ -36,12 +37,13 @@ class FoldLoops {
     }
   }
 
-  static void columns(const Tile& tile, const Stat* stats, Stat* results) {
+  static void columns(const Tile& tile, const SliceValues* stats, SliceValues* results) {
     const std::int64_t n = tile.length;
     // One line from each quarter of the tile makes four long streams, if the lines are adjacent.
     const std::int64_t quarter = tile.lines / 4;
     for (std::int64_t i = 0; i < quarter; ++i) {
-      band<4>(tile, Term::kSlow ? 4 * i : i, Term::kSlow ? 1 : quarter, stats, results);
+      band<4>(tile, Term::kComputeBound ? 4 * i : i, Term::kComputeBound ? 1 : quarter, stats,
+              results);
     }
     const std::int64_t rest = 4 * quarter;
     if (tile.lines - rest == 3) band<3>(tile, rest, 1, stats, results);
@@ -51,7 +53,7 @@ class FoldLoops {
     if (n % kL != 0) store_state(load_state(results, n / kL * kL), results, n - kL);
   }
 
-  static void merge(Stat* earlier, const Stat* later, std::int64_t slices) {
+  static void merge(SliceValues* earlier, const SliceValues* later, std::int64_t slices) {
     for (std::int64_t i = 0; i < slices; i += kL) {
       store_state(Fold::merge(load_state(earlier, i), load_state(later, i)), earlier, i);
     }
@@ -61,6 +63,7 @@ class FoldLoops {
   using R = Real<T>;
   using V = Vector<T>;
   using In = Reader<Term, T>;
+  static constexpr bool kSavesTerms = kSave == SaveTerms::Yes;
   using Given = typename In::Given;
   static constexpr int kResults = Fold::kResults;
   using State = Vectors<V, kResults>;
@@ -80,9 +83,9 @@ class FoldLoops {
   static constexpr std::int64_t kLongestSlowBand = 32 * kL;
 
   static HWY_INLINE void four_lines(const Tile& tile, std::int64_t first, std::int64_t gap,
-                                    const Stat* stats, Stat* results) {
+                                    const SliceValues* stats, SliceValues* results) {
     // Some folds take two terms for little more than the price of one.
-    constexpr std::int64_t kStep = Term::kSlow ? kL : 2 * kL;
+    constexpr std::int64_t kStep = Term::kComputeBound ? kL : 2 * kL;
     const std::int64_t n = tile.length;
     const std::int64_t body = n & -kStep;
     const Lines out = tile.out;
@@ -90,7 +93,7 @@ class FoldLoops {
     const In in(tile.in.data(), first);
     const auto given = In::given_for_streams(stats, first, {gap, 0});
     const auto terms_at = [&](std::int64_t i) HWY_ATTR __attribute__((always_inline)) {
-      if (Term::kSlow && prefetches) prefetch_lines<4>(in, out, first, i);
+      if (Term::kComputeBound && prefetches) prefetch_lines<4>(in, out, first, i);
       const Four terms = in.streams(i, {gap, 0}, given);
       keep_lines(terms, out, first, gap, i);
       return terms;
@@ -101,7 +104,7 @@ class FoldLoops {
       std::array<State, 4> chains{none, none, none, none};
       const std::int64_t end = std::min(body, i + kChain * kStep);
       do {
-        if constexpr (Term::kSlow) {
+        if constexpr (Term::kComputeBound) {
           add_each<Fold>(chains, terms_at(i));
         } else {
           if (prefetches) in.template prefetch_streams<4, 2>(i, {gap, 0});
@@ -127,12 +130,13 @@ class FoldLoops {
     }
   }
 
-  static HWY_INLINE void one_line(const Tile& tile, std::int64_t line, const Stat* stats,
-                                  Stat* results) {
+  static HWY_INLINE void one_line(const Tile& tile, std::int64_t line, const SliceValues* stats,
+                                  SliceValues* results) {
     const std::int64_t n = tile.length;
     const std::int64_t ahead = tile.out.ahead;
     const std::int64_t body = n & -(4 * kL);
-    const bool quartered = !Term::kSlow && n * std::int64_t{sizeof(T)} >= kShortestQuartered;
+    const bool quartered =
+        !Term::kComputeBound && n * std::int64_t{sizeof(T)} >= kShortestQuartered;
     const std::int64_t gap = quartered ? body / 4 : kL;
     const std::int64_t step = quartered ? kL : 4 * kL;
     const std::int64_t end = quartered ? gap : body;
@@ -145,11 +149,11 @@ class FoldLoops {
       const std::int64_t chain_end = std::min(end, i + step * kChain);
       State chain = Fold::start(kD);
       do {
-        if constexpr (Term::kSlow) in.template prefetch<4>(i);
-        if (!Term::kSlow && prefetches) in.template prefetch_streams<4>(i, {0, gap});
-        if constexpr (kKeeps) prefetch_ahead<4>(kept + i, ahead);
+        if constexpr (Term::kComputeBound) in.template prefetch<4>(i);
+        if (!Term::kComputeBound && prefetches) in.template prefetch_streams<4>(i, {0, gap});
+        if constexpr (kSavesTerms) prefetch_ahead<4>(kept + i, ahead);
         const Four terms = in.streams(i, {0, gap}, given);
-        if constexpr (kKeeps) terms.store_to(kept + i);
+        if constexpr (kSavesTerms) terms.store_to(kept + i);
         chain = terms.template added_to<Fold>(chain);
       } while ((i += step) < chain_end);
       total = Fold::merge(total, chain);
@@ -157,7 +161,7 @@ class FoldLoops {
     for (std::int64_t i = body; i < n; i += kL) {
       const std::int64_t at = std::min(i, n - kL);
       const V term = in.template along<1>(at, In::given_for_row(stats, line))[0];
-      if constexpr (kKeeps) store(kD, term, kept + at);
+      if constexpr (kSavesTerms) store(kD, term, kept + at);
       total = Fold::add(total, without_first<Fold>(term, i - at));
     }
     put_row(total, results, line);
@@ -166,14 +170,14 @@ class FoldLoops {
   /// Folds `kLines` lines, from line `first` and `gap` apart, into the results.
   template <int kLines>
   static HWY_INLINE void band(const Tile& tile, std::int64_t first, std::int64_t gap,
-                              const Stat* stats, Stat* results) {
+                              const SliceValues* stats, SliceValues* results) {
     const std::int64_t n = tile.length;
     const Lines out = tile.out;
     const bool prefetches = tile.prefetches;
     const In in(tile.in.data(), first);
     for (std::int64_t i = 0; i < n; i += kL) {
-      if (Term::kSlow && prefetches) prefetch_lines<kLines>(in, out, first, i);
-      if (!Term::kSlow && prefetches && i * sizeof(T) % kCacheLine == 0)
+      if (Term::kComputeBound && prefetches) prefetch_lines<kLines>(in, out, first, i);
+      if (!Term::kComputeBound && prefetches && i * sizeof(T) % kCacheLine == 0)
         in.template prefetch_streams<kLines>(i, {gap, 0});
       const std::int64_t at = std::min(i, n - kL);
       const auto terms = in.template down<kLines>(at, gap, stats);
@@ -191,51 +195,51 @@ class FoldLoops {
     HWY_UNROLL(4)
     for (int k = 0; k < kLines; ++k, in.next_line()) {
       in.template prefetch<1>(i);
-      if constexpr (kKeeps) prefetch_ahead<1>(kept_line(out, first + k) + i, out.ahead);
+      if constexpr (kSavesTerms) prefetch_ahead<1>(kept_line(out, first + k) + i, out.ahead);
     }
   }
 
   template <class P>
   static HWY_INLINE void keep_lines(const P& terms, const Lines& out, std::int64_t first,
                                     std::int64_t gap, std::int64_t i) {
-    if constexpr (kKeeps) {
+    if constexpr (kSavesTerms) {
       HWY_UNROLL(4)
       for (int k = 0; k < P::kVectors; ++k)
         store(kD, terms[k], kept_line(out, first + k * gap) + i);
     }
   }
 
-  static HWY_INLINE void put_row(const State& state, Stat* results, std::int64_t line) {
+  static HWY_INLINE void put_row(const State& state, SliceValues* results, std::int64_t line) {
     const State total = merge_lanes<Fold>(state);
     HWY_UNROLL(2)
     for (int r = 0; r < kResults; ++r) results[r].values<R>()[line] = hn::GetLane(total[r]);
   }
 
   static HWY_INLINE R* kept_line(const Lines& out, std::int64_t line) {
-    return kKeeps ? reinterpret_cast<R*>(out.data + line * out.pitch) : nullptr;
+    return kSavesTerms ? reinterpret_cast<R*>(out.data + line * out.pitch) : nullptr;
   }
 
-  static HWY_INLINE State load_state(const Stat* stats, std::int64_t i) {
+  static HWY_INLINE State load_state(const SliceValues* stats, std::int64_t i) {
     State state;
     HWY_UNROLL(2)
     for (int r = 0; r < kResults; ++r) state[r] = hn::LoadU(kD, stats[r].values<R>() + i);
     return state;
   }
 
-  static HWY_INLINE void store_state(const State& state, Stat* stats, std::int64_t i) {
+  static HWY_INLINE void store_state(const State& state, SliceValues* stats, std::int64_t i) {
     HWY_UNROLL(2)
     for (int r = 0; r < kResults; ++r) hn::StoreU(state[r], kD, stats[r].values<R>() + i);
   }
 };
 
-template <class Fold, class Term, class T, bool kKeeps = false>
-inline constexpr Pass kFold{.rows = FoldLoops<Fold, Term, T, kKeeps>::rows,
-                            .columns = FoldLoops<Fold, Term, T, kKeeps>::columns,
-                            .merge = FoldLoops<Fold, Term, T, kKeeps>::merge,
+template <class Fold, class Term, class T, SaveTerms kSave = SaveTerms::No>
+inline constexpr Pass kFold{.rows = FoldLoops<Fold, Term, T, kSave>::rows,
+                            .columns = FoldLoops<Fold, Term, T, kSave>::columns,
+                            .merge = FoldLoops<Fold, Term, T, kSave>::merge,
                             .inputs = Term::kInputs,
                             .results = Fold::kResults,
-                            .is_slow = Term::kSlow,
-                            .keeps = kKeeps};
+                            .is_compute_bound = Term::kComputeBound,
+                            .saves_terms = kSave == SaveTerms::Yes};
 
 }  // namespace assay::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -6,17 +6,14 @@
 #include <memory>
 #include <utility>
 
+#include "assay/multiples.hpp"
 #include "base/parallel.hpp"
 #include "base/streaming.hpp"
 
 namespace assay::cpu {
 namespace {
 
-using Results = std::array<Stat, kMaxResults>;
-
-std::int64_t round_up(std::int64_t value, std::int64_t power_of_two) {
-  return (value + power_of_two - 1) & -power_of_two;
-}
+using Results = std::array<SliceValues, kMaxResults>;
 
 /// The tiles under node `node` of the `depth`th level of the tree that halves [0, tiles).
 std::pair<std::int64_t, std::int64_t> subtree(std::int64_t tiles, int depth, std::int64_t node) {
@@ -31,16 +28,16 @@ std::pair<std::int64_t, std::int64_t> subtree(std::int64_t tiles, int depth, std
 }  // namespace
 
 void Group::move_to(std::int64_t group) {
-  const Cut& cut = layout_.across_cut;
+  const AxisSplit& cut = layout_.across_cut;
   const std::int64_t piece = group % cut.pieces;
   const Offsets outer = layout_.outer_kept.offsets(group / cut.pieces);
   const bool wraps = piece + 1 == cut.pieces && layout_.outer_kept.count > 0;
   slices_ = cut.length(piece);
   swept_ = 0;
   for (int k = 0; k < kMaxOperands; ++k) {
-    if (plan_.problem_.operands[k] == nullptr) continue;
+    if (schedule_.problem_.operands[k] == nullptr) continue;
     const std::int64_t inner = piece * cut.step * layout_.across.strides[k];
-    origins_[k] = plan_.origin(k) + outer[k] + inner;
+    origins_[k] = schedule_.origin(k) + outer[k] + inner;
     to_next_group_[k] = group + 1 == layout_.groups ? 0
                         : wraps                     ? layout_.outer_kept.axes[0].strides[k] - inner
                                                     : slices_ * layout_.across.strides[k];
@@ -58,18 +55,18 @@ Strided Group::per_slice_block(int operand) const {
   return {origins_[operand], 0, layout_.across.strides[operand], 1, slices_};
 }
 
-/// Loops over a Stat run in whole vectors, and stray values could be subnormal, and slow.
-void Group::pad(Stat& stat) const {
+/// Loops over a SliceValues run in whole vectors, and stray values could be subnormal, and slow.
+void Group::pad(SliceValues& stat) const {
   std::memset(stat.bytes.data() + slices_ * layout_.real_size, 0, kCacheLine);
 }
 
-void Group::read(int operand, Stat& stat) const {
-  plan_.staging_[operand].gather(per_slice_block(operand), stat.bytes.data(), 0);
+void Group::read(int operand, SliceValues& stat) const {
+  schedule_.staging_[operand].gather(per_slice_block(operand), stat.bytes.data(), 0);
   pad(stat);
 }
 
-void Group::write(Stat& stat, int operand) const {
-  plan_.staging_[operand].scatter(per_slice_block(operand), stat.bytes.data(), 0);
+void Group::write(SliceValues& stat, int operand) const {
+  schedule_.staging_[operand].scatter(per_slice_block(operand), stat.bytes.data(), 0);
 }
 
 std::int64_t Group::prefetch_distance(const Sweep& sweep, int operand, const Strided& block) const {
@@ -80,23 +77,23 @@ std::int64_t Group::prefetch_distance(const Sweep& sweep, int operand, const Str
   if (sweep.pass.reads_twice) {
     return layout_.rows ? block.length * block.step : block.lines * block.pitch;
   }
-  const bool has_four_streams = sweep.pass.results > 0 && !sweep.pass.is_slow;
+  const bool has_four_streams = sweep.pass.results > 0 && !sweep.pass.is_compute_bound;
   const std::int64_t bytes = has_four_streams ? kPrefetchBytes / 4 : kPrefetchBytes;
   if (layout_.rows) return bytes;
   // A slow fold takes four adjacent lines at a time, and prefetches the second band after its own.
-  const std::int64_t fewest_lines = sweep.pass.is_slow ? 8 : 1;
+  const std::int64_t fewest_lines = sweep.pass.is_compute_bound ? 8 : 1;
   return block.pitch *
          std::max(fewest_lines, bytes / std::max<std::int64_t>(block.length * block.step, 1));
 }
 
-/// Only a block that is one run of memory is streamed.
+/// Stage a block that is one run of memory is streamed.
 bool Group::streams_staged(const Strided& block) const {
-  const std::int64_t size = size_of(plan_.problem_.operands[0]->dtype);
-  return plan_.streams_ && block.pitch == size && block.step == block.lines * size;
+  const std::int64_t size = size_of(schedule_.problem_.operands[0]->dtype);
+  return schedule_.streams_ && block.pitch == size && block.step == block.lines * size;
 }
 
 void Group::write_staged(const Strided& block, Buffers& buffers, std::int64_t buffer_pitch) const {
-  const Staging& staging = plan_.staging_[0];
+  const Staging& staging = schedule_.staging_[0];
   if (!streams_staged(block)) return staging.scatter(block, buffers.tiles[0].data(), buffer_pitch);
   // The inputs have been used, so the buffer of one is free.
   Strided packed = block;
@@ -105,7 +102,7 @@ void Group::write_staged(const Strided& block, Buffers& buffers, std::int64_t bu
   stream_copy(packed.data, block.data, block.length * block.step);
 }
 
-void Group::run_tile(const Sweep& sweep, std::int64_t index, Stat* results,
+void Group::run_tile(const Sweep& sweep, std::int64_t index, SliceValues* results,
                      Buffers& buffers) const {
   const Layout& layout = layout_;
   const bool has_outer = index >= layout.along_cut.pieces;
@@ -117,7 +114,11 @@ void Group::run_tile(const Sweep& sweep, std::int64_t index, Stat* results,
   const std::int64_t lines = layout.rows ? slices_ : extent;
   const std::int64_t length = layout.rows ? extent : slices_;
   const std::int64_t padded_length = layout.short_rows ? length : std::max(length, layout.lanes);
-  const std::int64_t buffer_pitch = round_up(length, layout.lanes) * layout.real_size;
+  // Stage staged operands and the saved terms of columns use a buffer. Other tiles skip the
+  // division in round_up.
+  const bool uses_buffer = layout.staged != 0 || (!layout.rows && kept_ != nullptr);
+  const std::int64_t buffer_pitch =
+      uses_buffer ? round_up(length, layout.lanes) * layout.real_size : 0;
 
   const auto block_of = [&](int k) {
     const std::int64_t along = layout.along.strides[k];
@@ -126,11 +127,11 @@ void Group::run_tile(const Sweep& sweep, std::int64_t index, Stat* results,
                    layout.rows ? along : across, lines, length};
   };
   const auto lines_of = [&](int operand, bool is_read) -> Lines {
-    if (operand == kKept && !keeps_in_output_) {
+    if (operand == kSavedTerms && !saves_in_output_) {
       if (!layout.rows) return {kept_ + first * buffer_pitch, buffer_pitch, 0};
       return {kept_ + first * layout.real_size, layout.along.size * layout.real_size, 0};
     }
-    const int k = operand == kKept ? 0 : operand;
+    const int k = operand == kSavedTerms ? 0 : operand;
     const Strided block = block_of(k);
     if (!contains(layout.staged, k)) {
       return {block.data, block.pitch, prefetch_distance(sweep, k, block)};
@@ -138,7 +139,7 @@ void Group::run_tile(const Sweep& sweep, std::int64_t index, Stat* results,
     std::byte* buffer = buffers.tiles[k].data();
     if (is_read && (layout.tiles > 1 || !contains(swept_, k))) {
       if (length < padded_length) std::memset(buffer, 0, lines * buffer_pitch);
-      plan_.staging_[k].gather(block, buffer, buffer_pitch);
+      schedule_.staging_[k].gather(block, buffer, buffer_pitch);
     }
     if (k == 0 && !is_read && streams_staged(block)) return {buffer, buffer_pitch, 0};
     // A sweep over the buffer prefetches as many bytes of the operand's next tile.
@@ -152,8 +153,8 @@ void Group::run_tile(const Sweep& sweep, std::int64_t index, Stat* results,
   Tile tile;
   tile.lines = lines;
   tile.length = padded_length;
-  tile.prefetches = plan_.prefetches_;
-  tile.streams = plan_.streams_ && !contains(layout.staged, 0);
+  tile.prefetches = schedule_.prefetches_;
+  tile.streams = schedule_.streams_ && !contains(layout.staged, 0);
   for (int i = 0; i < sweep.pass.inputs; ++i) tile.in[i] = lines_of(sweep.inputs + i, true);
   tile.out = sweep.output < 0 ? Lines{} : lines_of(sweep.output, false);
   (layout.rows ? sweep.pass.rows : sweep.pass.columns)(tile, sweep.given, results);
@@ -164,18 +165,18 @@ void Group::run_tile(const Sweep& sweep, std::int64_t index, Stat* results,
 }
 
 template <int kResults>
-void Group::fold_subtree(const Sweep& sweep, std::int64_t begin, std::int64_t end, Stat* results,
-                         Buffers& buffers) const {
+void Group::fold_subtree(const Sweep& sweep, std::int64_t begin, std::int64_t end,
+                         SliceValues* results, Buffers& buffers) const {
   if (end - begin == 1) return run_tile(sweep, begin, results, buffers);
   const std::int64_t middle = begin + (end - begin) / 2;
-  std::array<Stat, kResults> later;
+  std::array<SliceValues, kResults> later;
   fold_subtree<kResults>(sweep, begin, middle, results, buffers);
   fold_subtree<kResults>(sweep, middle, end, later.data(), buffers);
   sweep.pass.merge(results, later.data(), slices_);
 }
 
-void Group::fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end, Stat* results,
-                       Buffers& buffers) const {
+void Group::fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end,
+                       SliceValues* results, Buffers& buffers) const {
   // Each level of the tree holds results on the stack, so it takes no more than the pass has.
   constexpr std::array<decltype(&Group::fold_subtree<1>), kMaxResults> kFolds{
       &Group::fold_subtree<1>, &Group::fold_subtree<2>, &Group::fold_subtree<3>};
@@ -183,7 +184,7 @@ void Group::fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end,
 }
 
 /// Threads take whole subtrees of the tree that fold_tiles walks, so the bits are the same.
-void Group::fold_in_threads(const Sweep& sweep, Stat* results) const {
+void Group::fold_in_threads(const Sweep& sweep, SliceValues* results) const {
   const auto threads = static_cast<std::uint64_t>(threads_);
   // With four or more subtrees to a thread, it matters little that some threads get one more.
   const std::uint64_t wanted = std::has_single_bit(threads) ? threads : std::bit_ceil(4 * threads);
@@ -207,29 +208,29 @@ void Group::fold_in_threads(const Sweep& sweep, Stat* results) const {
   }
 }
 
-void Group::prepare_to_keep() {
-  keeps_in_output_ = size_of(layout_.loop_dtype) == layout_.real_size && !plan_.streams_ &&
+void Group::prepare_to_save_terms() {
+  saves_in_output_ = size_of(layout_.loop_dtype) == layout_.real_size && !schedule_.streams_ &&
                      (layout_.tiles == 1 || !contains(layout_.staged, 0));
-  if (keeps_in_output_ || kept_ != nullptr) return;
-  const Cut& cut = layout_.across_cut;
+  if (saves_in_output_ || kept_ != nullptr) return;
+  const AxisSplit& cut = layout_.across_cut;
   const std::int64_t most = std::max(cut.step, cut.length(cut.pieces - 1));
   kept_ = scratch_.reserve(layout_.along.size * layout_.real_size *
                            (layout_.rows ? most : round_up(most, layout_.lanes)));
 }
 
-void Group::fold(const Pass& pass, int inputs, const Stat* given, Stat* results) {
-  if (pass.keeps) prepare_to_keep();
-  const Sweep sweep{pass, inputs, pass.keeps ? kKept : -1, given};
+void Group::fold(const Pass& pass, int inputs, const SliceValues* given, SliceValues* results) {
+  if (pass.saves_terms) prepare_to_save_terms();
+  const Sweep sweep{pass, inputs, pass.saves_terms ? kSavedTerms : -1, given};
   if (threads_ > 1) {
     fold_in_threads(sweep, results);
   } else {
     fold_tiles(sweep, 0, layout_.tiles, results, buffers_);
   }
   swept_ |= ((1U << pass.inputs) - 1) << inputs;
-  if (pass.keeps && keeps_in_output_) swept_ |= 1U;
+  if (pass.saves_terms && saves_in_output_) swept_ |= 1U;
 }
 
-void Group::map(const Pass& pass, int inputs, const Stat* given) {
+void Group::map(const Pass& pass, int inputs, const SliceValues* given) {
   const Sweep sweep{pass, inputs, 0, given};
   const auto map_tiles = [&](std::int64_t begin, std::int64_t end, Buffers& buffers) {
     for (std::int64_t index = begin; index < end; ++index) run_tile(sweep, index, nullptr, buffers);

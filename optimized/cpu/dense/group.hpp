@@ -14,12 +14,13 @@ namespace assay::cpu {
 
 class Group {
  public:
-  /// Names, in place of an operand, the terms that a fold has kept. Only cached groups with one
+  /// Names, in place of an operand, the terms that a fold has kept. Stage cached groups with one
   /// reduced dim can keep them.
-  static constexpr int kKept = kMaxOperands;
+  static constexpr int kSavedTerms = kMaxOperands;
 
   /// With `threads` above 1, each pass is itself split among that many.
-  Group(const Plan& plan, int threads) : plan_(plan), layout_(plan.layout_), threads_(threads) {}
+  Group(const Schedule& schedule, int threads)
+      : schedule_(schedule), layout_(schedule.layout_), threads_(threads) {}
 
   void move_to(std::int64_t group);
 
@@ -31,13 +32,13 @@ class Group {
 
   /// The pass reads the operands from number `inputs` on. Tiles are merged pairwise, so a sum's
   /// error grows only with the logarithm of their number.
-  void fold(const Pass& pass, int inputs, const Stat* given, Stat* results);
+  void fold(const Pass& pass, int inputs, const SliceValues* given, SliceValues* results);
   /// Writes the first operand.
-  void map(const Pass& pass, int inputs, const Stat* given);
+  void map(const Pass& pass, int inputs, const SliceValues* given);
 
   /// For operands with one value per slice.
-  void read(int operand, Stat& stat) const;
-  void write(Stat& stat, int operand) const;
+  void read(int operand, SliceValues& stat) const;
+  void write(SliceValues& stat, int operand) const;
 
  private:
   /// One thread's buffers for the tiles of staged operands.
@@ -49,31 +50,32 @@ class Group {
     const Pass& pass;
     int inputs;
     int output;  ///< Negative for none.
-    const Stat* given;
+    const SliceValues* given;
   };
 
   Strided per_slice_block(int operand) const;
-  void pad(Stat& stat) const;
-  void prepare_to_keep();
+  void pad(SliceValues& stat) const;
+  void prepare_to_save_terms();
   template <int kResults>
-  void fold_subtree(const Sweep& sweep, std::int64_t begin, std::int64_t end, Stat* results,
+  void fold_subtree(const Sweep& sweep, std::int64_t begin, std::int64_t end, SliceValues* results,
                     Buffers& buffers) const;
-  void fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end, Stat* results,
+  void fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end, SliceValues* results,
                   Buffers& buffers) const;
-  void fold_in_threads(const Sweep& sweep, Stat* results) const;
-  void run_tile(const Sweep& sweep, std::int64_t index, Stat* results, Buffers& buffers) const;
+  void fold_in_threads(const Sweep& sweep, SliceValues* results) const;
+  void run_tile(const Sweep& sweep, std::int64_t index, SliceValues* results,
+                Buffers& buffers) const;
   bool streams_staged(const Strided& block) const;
   void write_staged(const Strided& block, Buffers& buffers, std::int64_t buffer_pitch) const;
   std::int64_t prefetch_distance(const Sweep& sweep, int operand, const Strided& block) const;
 
-  const Plan& plan_;
+  const Schedule& schedule_;
   const Layout& layout_;
   int threads_;
   std::int64_t slices_ = 0;
   std::array<std::byte*, kMaxOperands> origins_{};
   Offsets to_next_group_{};
   unsigned swept_ = 0;  ///< Bit k is set once a pass has been over operand k in this group.
-  bool keeps_in_output_ = false;
+  bool saves_in_output_ = false;
   std::byte* kept_ = nullptr;
   Scratch scratch_;
   Buffers buffers_;

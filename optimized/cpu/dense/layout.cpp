@@ -87,8 +87,8 @@ Axis take_axis(Axes& list, bool densest) {
   return axis;
 }
 
-/// Even pieces of about `most` elements or fewer. Only a lone piece is shorter than `least`.
-Cut cut_up(std::int64_t size, std::int64_t most, std::int64_t least) {
+/// Even pieces of about `most` elements or fewer. Stage a lone piece is shorter than `least`.
+AxisSplit split_axis(std::int64_t size, std::int64_t most, std::int64_t least) {
   if (size <= most) return {size, size, 1};
   const std::int64_t unit = least > 1 || most >= kPieceUnit ? kPieceUnit : most >= 4 ? 4 : 1;
   const std::int64_t even = divide_up(size, divide_up(size, std::max(most / unit, {1}) * unit));
@@ -119,15 +119,15 @@ void cut_rows(Layout& layout, const Problem& problem, bool transposed) {
                                                  : is_swept ? 4
                                                             : 1);
   layout.along_cut =
-      cut_up(layout.along.size, std::min(elements / fewest_lines, kMostRowVectors * layout.lanes),
-             layout.lanes);
-  const std::int64_t lines =
-      std::clamp(elements / layout.along_cut.step, fewest_lines, Stat::kBytes / layout.real_size);
-  layout.across_cut = cut_up(layout.across.size, lines, layout.short_rows ? layout.lanes : 1);
+      split_axis(layout.along.size,
+                 std::min(elements / fewest_lines, kMostRowVectors * layout.lanes), layout.lanes);
+  const std::int64_t lines = std::clamp(elements / layout.along_cut.step, fewest_lines,
+                                        SliceValues::kBytes / layout.real_size);
+  layout.across_cut = split_axis(layout.across.size, lines, layout.short_rows ? layout.lanes : 1);
 }
 
 void cut_columns(Layout& layout, const Problem& problem) {
-  const std::int64_t widest = Stat::kBytes / layout.real_size;
+  const std::int64_t widest = SliceValues::kBytes / layout.real_size;
   const std::int64_t tile_bytes =
       problem.rereads_tiles ? kRereadTileBytes : swept_tile_bytes(layout, problem);
   std::int64_t elements = tile_bytes / layout.real_size;
@@ -136,9 +136,9 @@ void cut_columns(Layout& layout, const Problem& problem) {
     elements = kStagedTileBytes / layout.real_size;
     width = std::clamp(elements / layout.along.size, 2 * kPieceUnit, widest);
   }
-  layout.across_cut = cut_up(layout.across.size, width, layout.lanes);
+  layout.across_cut = split_axis(layout.across.size, width, layout.lanes);
   const std::int64_t lines = elements / std::max(layout.across_cut.step, layout.lanes);
-  layout.along_cut = cut_up(layout.along.size, std::min(lines, kMostColumnLines), 1);
+  layout.along_cut = split_axis(layout.along.size, std::min(lines, kMostColumnLines), 1);
 }
 
 }  // namespace

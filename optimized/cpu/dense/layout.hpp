@@ -46,7 +46,7 @@ struct Axes {
 };
 
 /// An axis in pieces of `step` elements. The last piece takes what is left.
-struct Cut {
+struct AxisSplit {
   std::int64_t length(std::int64_t piece) const {
     return piece + 1 == pieces ? size - piece * step : step;
   }
@@ -64,8 +64,8 @@ struct Layout {
   Axis across;  ///< The kept axis within a tile.
   Axes outer_reduced;
   Axes outer_kept;
-  Cut along_cut;
-  Cut across_cut;
+  AxisSplit along_cut;
+  AxisSplit across_cut;
   std::int64_t groups;
   std::int64_t tiles;  ///< In each group.
   std::int64_t slice_length;

@@ -17,14 +17,14 @@ namespace assay::cpu::HWY_NAMESPACE {
 
 /// The part of a line of outputs that is written in steps of four vectors. Its edges lie around it.
 template <class T>
-struct Body {
+struct LineBody {
   static constexpr std::int64_t kL = kLanes<T>;
 
-  static HWY_INLINE Body of(std::int64_t n) { return {0, n & -(4 * kL)}; }
+  static HWY_INLINE LineBody of(std::int64_t n) { return {0, n & -(4 * kL)}; }
 
   /// Starts on a cache line. An edge is nothing or at least a vector, so that its stores stay out
   /// of the lines that are streamed. For lines of 256 bytes or more.
-  static HWY_INLINE Body aligned(const T* line, std::int64_t n) {
+  static HWY_INLINE LineBody aligned(const T* line, std::int64_t n) {
     std::int64_t begin = -reinterpret_cast<std::uintptr_t>(line) % kCacheLine / sizeof(T);
     if (begin > 0 && begin < kL) begin += kCacheLine / sizeof(T);
     const std::int64_t rest = (n - begin) & (4 * kL - 1);
@@ -44,16 +44,19 @@ struct Body {
   std::int64_t end;
 };
 
+enum class Orientation : std::uint8_t { Rows, Columns };
+
 /// Reads inputs of type In, and writes the terms as Out.
 template <class Term, class In, class Out>
 class MapLoops {
  public:
-  template <bool kRows>
-  static void run(const Tile& tile, const Stat* stats, Stat* /*results*/) {
+  template <Orientation kOrientation>
+  static void run(const Tile& tile, const SliceValues* stats, SliceValues* /*results*/) {
+    constexpr bool kRows = kOrientation == Orientation::Rows;
     const std::int64_t n = tile.length;
     const std::int64_t ahead = tile.out.ahead;
     const bool streams = tile.streams && n * kSize >= kShortestStream;
-    const bool prefetches = !streams && (Term::kSlow || tile.prefetches);
+    const bool prefetches = !streams && (Term::kComputeBound || tile.prefetches);
     Inputs in(tile.in.data(), 0);
     for (std::int64_t line = 0; line < tile.lines; ++line, in.next_line()) {
       const Line<kRows> terms{in, stats, kRows ? Inputs::given_for_row(stats, line) : Given{}};
@@ -65,11 +68,11 @@ class MapLoops {
           continue;
         }
       }
-      const Body<Out> body = streams ? Body<Out>::aligned(out, n) : Body<Out>::of(n);
+      const LineBody<Out> body = streams ? LineBody<Out>::aligned(out, n) : LineBody<Out>::of(n);
       // Computed first, because the loops overwrite part of it if the map is in place.
       const V last = body.end < n ? terms.template at<1>(n - kL)[0] : hn::Zero(kD);
       for (std::int64_t i = body.begin; i < body.end; i += 4 * kL) {
-        if (Term::kSlow || tile.prefetches) in.template prefetch<4>(i);
+        if (Term::kComputeBound || tile.prefetches) in.template prefetch<4>(i);
         if (prefetches) prefetch_ahead<4>(out + i, ahead);
         terms.template at<4>(i).store_to(out + i, streams);
       }
@@ -103,14 +106,14 @@ class MapLoops {
     }
 
     Inputs in;
-    const Stat* stats;
+    const SliceValues* stats;
     Given given;
   };
 };
 
 template <class Term, class In, class Out = In>
-inline constexpr Pass kMap{.rows = MapLoops<Term, In, Out>::template run<true>,
-                           .columns = MapLoops<Term, In, Out>::template run<false>,
+inline constexpr Pass kMap{.rows = MapLoops<Term, In, Out>::template run<Orientation::Rows>,
+                           .columns = MapLoops<Term, In, Out>::template run<Orientation::Columns>,
                            .inputs = Term::kInputs};
 
 }  // namespace assay::cpu::HWY_NAMESPACE

@@ -22,9 +22,9 @@ inline constexpr bool kNaNGivesSecondOperand = HWY_TARGET == HWY_AVX2 || HWY_TAR
 
 Staging staging_for(DType dtype);
 
-inline constexpr Backend kBackend{hn::MaxLanes(Tag<float>()) * sizeof(float), staging_for};
+inline constexpr TargetInfo kTargetInfo{hn::MaxLanes(Tag<float>()) * sizeof(float), staging_for};
 
-/// As visit_float, for Plan::loop_dtype. That is never a 16-bit type on the one-lane target.
+/// As visit_float, for Schedule::loop_dtype. That is never a 16-bit type on the one-lane target.
 template <class Visitor>
 Program visit_loop_float(DType dtype, const Visitor& visitor) {
   if constexpr (kLanes<float> == 1) {
@@ -79,33 +79,39 @@ struct Plus {
 
 using Sum = SimpleFold<Plus>;
 
-/// The base of a Term. One that kIsSlow takes Packs, and leaves its loop the time to prefetch.
-template <int kInputCount, int kGivenCount, bool kIsSlow = false>
-struct Takes {
-  static constexpr bool kSlow = kIsSlow;
-  static constexpr int kInputs = kInputCount;
-  static constexpr int kGiven = kGivenCount;
+struct TermTraits {
+  int inputs = 0;            ///< How many elements `of` takes, one from each input operand.
+  int per_slice_values = 0;  ///< How many results of earlier folds `of` takes after the elements.
+  /// Whether arithmetic, and not memory, limits the loop, as with exp. `of` then takes Packs.
+  bool is_compute_bound = false;
+};
+
+template <TermTraits kTraits>
+struct TermBase {
+  static constexpr bool kComputeBound = kTraits.is_compute_bound;
+  static constexpr int kInputs = kTraits.inputs;
+  static constexpr int kPerSliceValues = kTraits.per_slice_values;
 };
 
 /// The term that is its one argument.
-template <int kInputCount, int kGivenCount>
-struct Same : Takes<kInputCount, kGivenCount> {
+template <TermTraits kTraits>
+struct Identity : TermBase<kTraits> {
   template <class V>
   static HWY_INLINE V of(V value) {
     return value;
   }
 };
 
-using Element = Same<1, 0>;
-using Fill = Same<0, 1>;
+using Element = Identity<TermTraits{.inputs = 1}>;
+using Fill = Identity<TermTraits{.per_slice_values = 1}>;
 
 template <class T>
-HWY_INLINE Vector<T> get(const Stat& stat, std::int64_t i) {
+HWY_INLINE Vector<T> get(const SliceValues& stat, std::int64_t i) {
   return hn::Load(Tag<T>(), stat.values<Real<T>>() + i);
 }
 
 template <class T>
-HWY_INLINE void put(Stat& stat, std::int64_t i, Vector<T> value) {
+HWY_INLINE void put(SliceValues& stat, std::int64_t i, Vector<T> value) {
   hn::Store(value, Tag<T>(), stat.values<Real<T>>() + i);
 }
 

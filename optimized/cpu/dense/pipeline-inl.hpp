@@ -1,6 +1,7 @@
-// Runs a Recipe over whole rows with its steps overlapped: while one row is mapped, the next ones
-// are folded, in the same loop. Reads, arithmetic and writes then proceed at once, where separate
-// passes would each wait for one of them. A row's result does not depend on its neighbours.
+// Runs a FoldMapOp over whole rows with its steps overlapped: while one row is mapped, the next
+// ones are folded, in the same loop. Reads, arithmetic and writes then proceed at once, where
+// separate passes would each wait for one of them. A row's result does not depend on its
+// neighbours.
 
 #if defined(ASSAY_DENSE_PIPELINE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ASSAY_DENSE_PIPELINE_INL
@@ -18,17 +19,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-/// One Step's work on row after row. With kKeeps, it writes each row's terms to `kept`.
-template <class Step, class T, bool kKeeps>
+/// One FoldStage's work on row after row. With kSavesTerms, it writes each row's terms to `kept`.
+template <class Stage, class T, SaveTerms kSave>
 class RowFold {
  public:
   using V = Vector<T>;
-  using State = Vectors<V, Step::Fold::kResults>;
+  using State = Vectors<V, Stage::Fold::kResults>;
   /// Entry k holds the merger of 2^k chains if bit k of their count is set.
   using Chains = std::array<State, 16>;
 
   HWY_INLINE RowFold(const Tile& tile, std::int64_t line, std::byte* kept)
-      : in_(&tile.in[Step::kFirstInput], line), kept_(reinterpret_cast<Real<T>*>(kept)) {}
+      : in_(&tile.in[Stage::kFirstInput], line), kept_(reinterpret_cast<Real<T>*>(kept)) {}
 
   /// `earlier` is the row's result from the step before.
   HWY_INLINE void start_row(V earlier) {
@@ -48,7 +49,7 @@ class RowFold {
   }
 
   HWY_INLINE void keep(std::int64_t i, const PackOf<V, 4>& terms) const {
-    if constexpr (kKeeps) terms.store_to(kept_ + i);
+    if constexpr (kSave == SaveTerms::Yes) terms.store_to(kept_ + i);
   }
 
   /// Sets aside what was added since the last call, of which there have been `count`.
@@ -64,7 +65,7 @@ class RowFold {
     for (; i < n; i += kL) {
       const std::int64_t at = std::min(i, n - kL);
       V term = in_.template along<1>(at, given_)[0];
-      if constexpr (kKeeps) store(kD, term, kept_ + at);
+      if constexpr (kSave == SaveTerms::Yes) store(kD, term, kept_ + at);
       if (at < i) term = without_first<Fold>(term, i - at);
       state_ = Fold::add(state_, term);
     }
@@ -76,8 +77,8 @@ class RowFold {
   }
 
  private:
-  using Fold = typename Step::Fold;
-  using In = Reader<typename Step::Term, T>;
+  using Fold = typename Stage::Fold;
+  using In = Reader<typename Stage::Term, T>;
   static constexpr Tag<T> kD{};
   static constexpr std::int64_t kL = kLanes<T>;
 
@@ -87,9 +88,9 @@ class RowFold {
   State state_;
 };
 
-/// The map of row after row. A row's edges are written first. With kIsKeptOver, step `i` reads
+/// The map of row after row. A row's edges are written first. With kReadsSavedTerms, step `i` reads
 /// nothing before `i`, so the next row may be kept over this one.
-template <class Term, class In, class Out, bool kIsKeptOver>
+template <class Term, class In, class Out, bool kReadsSavedTerms>
 class RowMap {
  public:
   using V = Vector<Out>;
@@ -106,9 +107,9 @@ class RowMap {
 
   HWY_INLINE void start_row(V first, V second, std::int64_t n) {
     given_ = Inputs::last_of(first, second);
-    body_ = aligns_ ? Body<Out>::aligned(out(0), n) : Body<Out>::of(n);
+    body_ = aligns_ ? LineBody<Out>::aligned(out(0), n) : LineBody<Out>::of(n);
     // Where they may, stores trail the loop, so that its next loads do not wait for them.
-    shift_ = kIsKeptOver ? body_.begin : body_.end - Body<Out>::of(n).end;
+    shift_ = kReadsSavedTerms ? body_.begin : body_.end - LineBody<Out>::of(n).end;
     body_.for_each_edge(n, [&](std::int64_t i) HWY_ATTR {
       if (streams_) prefetch_ahead<1>(out(i), pitch_);
       in_.template along<1>(i, given_).store_to(out(i));
@@ -123,7 +124,7 @@ class RowMap {
 
   HWY_INLINE void write(std::int64_t i) const {
     i += shift_;
-    if (HWY_LIKELY(kIsKeptOver ? i < body_.end : i >= body_.begin)) {
+    if (HWY_LIKELY(kReadsSavedTerms ? i < body_.end : i >= body_.begin)) {
       in_.template along<4>(i, given_).store_to(out(i), streams_);
     }
   }
@@ -148,48 +149,58 @@ class RowMap {
   std::int64_t pitch_;
   bool aligns_;
   bool streams_;
-  Body<Out> body_{};
+  LineBody<Out> body_{};
   std::int64_t shift_ = 0;
 };
 
-/// In turn t, row t has its first step, row t - 1 its second if there is one, and the row before
-/// that is mapped.
-template <class Recipe, class T>
+/// The stages that one instance of the pipeline's loop runs.
+struct ActiveStages {
+  bool first = false;
+  bool second = false;
+  bool map = false;
+};
+
+/// Iteration t runs the first fold on row t, the second fold (if there is one) on row t - 1, and
+/// the map on the row before that.
+template <class FoldMapOp, class T>
 class Pipeline {
  public:
   /// A RowsKernel.
   static void run(const Tile& tile, std::byte* scratch) {
     Results results{hn::Zero(Tag<T>()), hn::Zero(Tag<T>()), hn::Zero(Tag<T>())};
-    for (std::int64_t turn = 0; turn < tile.lines + kLag; ++turn) {
-      if (turn == kLag && turn < tile.lines) {
-        take_turns<true, kLag == 2, true>(tile, scratch, turn, tile.lines - turn, results);
-        turn = tile.lines;
+    for (std::int64_t iteration = 0; iteration < tile.lines + kLag; ++iteration) {
+      if (iteration == kLag && iteration < tile.lines) {
+        run_iterations<ActiveStages{.first = true, .second = kLag == 2, .map = true}>(
+            tile, scratch, iteration, tile.lines - iteration, results);
+        iteration = tile.lines;
       }
       // While the pipeline fills and drains, the parts run one after another.
-      if (turn >= kLag) take_turns<false, false, true>(tile, scratch, turn, 1, results);
+      if (iteration >= kLag)
+        run_iterations<ActiveStages{.map = true}>(tile, scratch, iteration, 1, results);
       if constexpr (kLag == 2) {
-        if (turn >= 1 && turn <= tile.lines) {
-          take_turns<false, true, false>(tile, scratch, turn, 1, results);
+        if (iteration >= 1 && iteration <= tile.lines) {
+          run_iterations<ActiveStages{.second = true}>(tile, scratch, iteration, 1, results);
         }
       }
-      if (turn < tile.lines) take_turns<true, false, false>(tile, scratch, turn, 1, results);
+      if (iteration < tile.lines)
+        run_iterations<ActiveStages{.first = true}>(tile, scratch, iteration, 1, results);
     }
   }
 
  private:
   using R = Real<T>;
   using V = Vector<T>;
-  using FirstFold = RowFold<typename Recipe::First, T, false>;
-  using SecondFold = RowFold<typename Recipe::Second, T, Recipe::kKeeps>;
-  using Map =
-      RowMap<typename Recipe::Map, std::conditional_t<Recipe::kKeeps, R, T>, T, Recipe::kKeeps>;
+  using FirstFold = RowFold<typename FoldMapOp::First, T, SaveTerms::No>;
+  using SecondFold = RowFold<typename FoldMapOp::Second, T, FoldMapOp::kSave>;
+  using Map = RowMap<typename FoldMapOp::Map, std::conditional_t<FoldMapOp::kSavesTerms, R, T>, T,
+                     FoldMapOp::kSavesTerms>;
 
-  static constexpr std::int64_t kLag = Recipe::kFolds;
+  static constexpr std::int64_t kLag = FoldMapOp::kFolds;
   // Whether these touch inputs that no step before them has brought into the cache.
   static constexpr bool kSecondReadsMore =
-      Recipe::Second::kFirstInput != Recipe::First::kFirstInput;
+      FoldMapOp::Second::kFirstInput != FoldMapOp::First::kFirstInput;
   static constexpr bool kMapReadsMore =
-      kLag == 1 && Recipe::Map::kInputs > Recipe::First::Term::kInputs;
+      kLag == 1 && FoldMapOp::Map::kInputs > FoldMapOp::First::Term::kInputs;
   static constexpr std::int64_t kStep = 4 * kLanes<T>;
   /// In elements. A term then passes through at most 3 + 64 + 4 + 12 + 4 additions.
   static constexpr std::int64_t kChain = 64 * kStep;
@@ -200,20 +211,22 @@ class Pipeline {
     V second;
   };
 
-  template <bool kFirst, bool kSecond, bool kMap>
-  static HWY_NOINLINE void take_turns(const Tile& tile, std::byte* scratch, std::int64_t turn,
-                                      std::int64_t count, Results& saved) {
+  template <ActiveStages kActive>
+  static HWY_NOINLINE void run_iterations(const Tile& tile, std::byte* scratch,
+                                          std::int64_t iteration, std::int64_t count,
+                                          Results& saved) {
+    constexpr bool kFirst = kActive.first, kSecond = kActive.second, kMap = kActive.map;
     const std::int64_t n = tile.length;
     const std::int64_t body = n & -kStep;
     const bool is_beyond_cache = tile.prefetches;
     const Lines kept{scratch, 0, 0};
-    const typename Recipe::First::template Finish<R> finish_first(n);
-    const typename Recipe::Second::template Finish<R> finish_second(n);
+    const typename FoldMapOp::First::template Finish<R> finish_first(n);
+    const typename FoldMapOp::Second::template Finish<R> finish_second(n);
     typename FirstFold::Chains first_chains;
     typename SecondFold::Chains second_chains;
-    FirstFold first(tile, kFirst ? turn : 0, nullptr);
-    SecondFold second(tile, kSecond ? turn - 1 : 0, scratch);
-    Map map(Recipe::kKeeps ? &kept : tile.in.data(), tile, kMap ? turn - kLag : 0);
+    FirstFold first(tile, kFirst ? iteration : 0, nullptr);
+    SecondFold second(tile, kSecond ? iteration - 1 : 0, scratch);
+    Map map(FoldMapOp::kSavesTerms ? &kept : tile.in.data(), tile, kMap ? iteration - kLag : 0);
     Results results = saved;
 
     for (; count > 0; --count) {
@@ -225,7 +238,7 @@ class Pipeline {
       for (std::int64_t i = 0;; ++chains) {
         for (const std::int64_t end = std::min(i + kChain, body); i < end; i += kStep) {
           // Within the cache, a loop that only moves data does better without these, and a jump.
-          if (Recipe::kSlow || HWY_UNLIKELY(is_beyond_cache)) {
+          if (FoldMapOp::kComputeBound || HWY_UNLIKELY(is_beyond_cache)) {
             if constexpr (kFirst) first.prefetch(i, is_beyond_cache);
             if constexpr (kSecond && kSecondReadsMore) second.prefetch(i, is_beyond_cache);
             if constexpr (kMap && kMapReadsMore) map.prefetch_inputs(i);

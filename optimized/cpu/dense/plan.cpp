@@ -18,12 +18,12 @@ constexpr std::int64_t kFewestWholeRows = 4;
 
 }  // namespace
 
-Plan::Plan(const Problem& problem, const Backend& backend)
-    : problem_(problem), layout_(problem, backend.vector_bytes) {
+Schedule::Schedule(const Problem& problem, const TargetInfo& target)
+    : problem_(problem), layout_(problem, target.vector_bytes) {
   int full_size = 1;
   for (int k = 0; k < kMaxOperands; ++k) {
     if (problem.operands[k] == nullptr) continue;
-    staging_[k] = backend.staging_for(problem.operands[k]->dtype);
+    staging_[k] = target.staging_for(problem.operands[k]->dtype);
     if (k > 0 && !contains(problem.per_slice, k)) ++full_size;
   }
   // The limit keeps products in range for huge broadcast views.
@@ -34,17 +34,17 @@ Plan::Plan(const Problem& problem, const Backend& backend)
   streams_ = outgrows_cache(bytes_ * full_size);
 }
 
-std::byte* Plan::origin(int operand) const {
-  // Only outputs are ever written through this.
+std::byte* Schedule::origin(int operand) const {
+  // Stage outputs are ever written through this.
   return static_cast<std::byte*>(const_cast<void*>(problem_.operands[operand]->data));
 }
 
-bool Plan::has_whole_rows() const {
+bool Schedule::has_whole_rows() const {
   return layout_.rows && layout_.cached && layout_.staged == 0 &&
          layout_.outer_reduced.count == 0 && layout_.across.size >= kFewestWholeRows;
 }
 
-void Plan::run(const Program& program) const {
+void Schedule::run(const Program& program) const {
   const int threads = threads_for(bytes_ * problem_.sweeps);
   if (program.on_rows != nullptr && has_whole_rows()) {
     run_rows(program, threads);
@@ -54,7 +54,7 @@ void Plan::run(const Program& program) const {
   if (streams_) hwy::FlushStream();
 }
 
-void Plan::run_rows(const Program& program, int threads) const {
+void Schedule::run_rows(const Program& program, int threads) const {
   const Axis& across = layout_.across;
   const auto run_range = [&](std::int64_t begin, std::int64_t end) {
     Scratch scratch;
@@ -75,7 +75,7 @@ void Plan::run_rows(const Program& program, int threads) const {
   parallel_for(layout_.outer_kept.positions() * across.size, threads, run_range);
 }
 
-void Plan::run_groups(const Program& program, int threads) const {
+void Schedule::run_groups(const Program& program, int threads) const {
   // Threads take whole groups, unless splitting each pass would save a fifth of the time.
   int threads_per_pass = 1;
   if (threads > 1 && layout_.groups < 4 * threads) {

@@ -8,8 +8,8 @@
 
 namespace assay::cpu {
 
-/// What a Plan needs from the target.
-struct Backend {
+/// What a Schedule needs from the target.
+struct TargetInfo {
   std::int64_t vector_bytes;
   Staging (*staging_for)(DType dtype);
 };
@@ -24,10 +24,10 @@ struct Program {
 };
 
 /// Shares the slices of one call among threads.
-class Plan {
+class Schedule {
  public:
-  /// `problem` outlives the plan, and its first operand is not empty.
-  Plan(const Problem& problem, const Backend& backend);
+  /// `problem` outlives the schedule, and its first operand is not empty.
+  Schedule(const Problem& problem, const TargetInfo& target);
 
   /// The dtype of the elements that the program's loops will see.
   DType loop_dtype() const { return layout_.loop_dtype; }

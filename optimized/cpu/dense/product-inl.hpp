@@ -16,7 +16,7 @@
 
 #include "assay/multiples.hpp"
 #include "dense/exp-inl.hpp"
-#include "dense/recipe-inl.hpp"
+#include "dense/fold_map_op-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
@@ -67,7 +67,7 @@ struct Product {
     const V size = hn::Abs(x);
     const auto subnormal = hn::Lt(size, hn::Set(kD, std::numeric_limits<R>::min()));
     const State parts = split(hn::IfThenElse(subnormal, hn::Mul(x, hn::Set(kD, E::kScale)), x));
-    V exponent = hn::Sub(parts[1], hn::IfThenElseZero(subnormal, hn::Set(kD, E::kLift)));
+    V exponent = hn::Sub(parts[1], hn::IfThenElseZero(subnormal, hn::Set(kD, E::kScaleBits)));
     exponent = hn::IfThenElse(hn::Eq(size, hn::Zero(kD)), hn::Neg(hn::Inf(kD)), exponent);
     return {parts[0], hn::IfThenElse(hn::Lt(size, hn::Inf(kD)), exponent, size)};
   }
@@ -97,12 +97,12 @@ struct Product {
 
 /// Operands: out, self.
 template <class T>
-using BroadcastProduct = Recipe<Fill, Step<Product<Real<T>>, Element>>;
+using BroadcastProduct = FoldMapOp<Fill, FoldStage<Product<Real<T>>, Element>>;
 
 // The gradient divides each element back out of the product. Zeros and infinities cannot be, so
 // they are counted instead, and only their signs are multiplied in. NaN counts as one of each.
 
-struct IsZeroOrNaN : Takes<1, 0> {
+struct IsZeroOrNaN : TermBase<TermTraits{.inputs = 1}> {
   template <class V>
   static HWY_INLINE V of(V x) {
     const hn::DFromV<V> d;
@@ -110,7 +110,7 @@ struct IsZeroOrNaN : Takes<1, 0> {
   }
 };
 
-struct IsNotFinite : Takes<1, 0> {
+struct IsNotFinite : TermBase<TermTraits{.inputs = 1}> {
   template <class V>
   static HWY_INLINE V of(V x) {
     const hn::DFromV<V> d;
@@ -118,7 +118,7 @@ struct IsNotFinite : Takes<1, 0> {
   }
 };
 
-struct Divisible : Takes<1, 0> {
+struct Divisible : TermBase<TermTraits{.inputs = 1}> {
   template <class V>
   static HWY_INLINE V of(V x) {
     const hn::DFromV<V> d;
@@ -127,7 +127,7 @@ struct Divisible : Takes<1, 0> {
   }
 };
 
-struct ProductOfOthers : Takes<1, 4> {
+struct ProductOfOthers : TermBase<TermTraits{.inputs = 1, .per_slice_values = 4}> {
   template <class V>
   static HWY_INLINE V of(V x, V significand, V exponent, V zeros, V infinities) {
     using P = Product<hn::TFromV<V>>;
@@ -140,7 +140,7 @@ struct ProductOfOthers : Takes<1, 4> {
   }
 };
 
-struct Quotient : Takes<1, 1> {
+struct Quotient : TermBase<TermTraits{.inputs = 1, .per_slice_values = 1}> {
   template <class V>
   static HWY_INLINE V of(V x, V product) {
     return hn::Div(product, x);
@@ -149,7 +149,7 @@ struct Quotient : Takes<1, 1> {
 
 /// Sets `state[0]` and `state[1]` to each slice's product of terms, times its `factor`.
 template <class Term, class R>
-void multiply(Group& group, const Stat& factor, Stat* state) {
+void multiply(Group& group, const SliceValues& factor, SliceValues* state) {
   group.fold(kFold<Product<R>, Term, R>, 1, nullptr, state);
   for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
     const auto product = Product<R>::merge({get<R>(state[0], i), get<R>(state[1], i)},
@@ -162,10 +162,10 @@ void multiply(Group& group, const Stat& factor, Stat* state) {
 /// Operands: grad_input, self, grad.
 template <class R>
 void broadcast_product_backward(Group& group) {
-  std::array<Stat, 4> stats;
+  std::array<SliceValues, 4> stats;
   auto& [significand, exponent, zeros, infinities] = stats;
-  Stat total;
-  SumStep::run<R>(group, 2, nullptr, total);
+  SliceValues total;
+  SumStage::run<R>(group, 2, nullptr, total);
   multiply<Element, R>(group, total, stats.data());
   const std::span powers(exponent.values<R>(), group.slices());
   // A product that is a normal number has no zero or infinite factor, and one division will do.
@@ -177,7 +177,7 @@ void broadcast_product_backward(Group& group) {
     return group.map(kMap<Quotient, R>, 1, &total);
   }
   if (std::ranges::all_of(powers, [](R power) { return std::isfinite(power); })) {
-    for (Stat* count : {&zeros, &infinities}) {
+    for (SliceValues* count : {&zeros, &infinities}) {
       std::fill_n(count->values<R>(), round_up(group.slices(), kLanes<R>), 0);
     }
   } else {

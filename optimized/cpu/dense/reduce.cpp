@@ -9,8 +9,8 @@
 
 #include "assay/cpu.hpp"
 #include "assay/elements.hpp"
+#include "dense/fold_map_op-inl.hpp"
 #include "dense/product-inl.hpp"
-#include "dense/recipe-inl.hpp"
 #include "dense/short_rows-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -76,9 +76,9 @@ struct Times {
   }
 };
 
-using IntegerProduct = Recipe<Fill, Step<SimpleFold<Times>, Element>>;
+using IntegerProduct = FoldMapOp<Fill, FoldStage<SimpleFold<Times>, Element>>;
 
-struct IsTie : Takes<1, 1> {
+struct IsTie : TermBase<TermTraits{.inputs = 1, .per_slice_values = 1}> {
   template <class V>
   static HWY_INLINE V of(V x, V extremum) {
     return hn::IfThenElseZero(hn::Eq(x, extremum), hn::Set(hn::DFromV<V>(), 1));
@@ -86,7 +86,7 @@ struct IsTie : Takes<1, 1> {
 };
 
 /// A product and not a choice, as in PyTorch: a share that is not finite makes the losers NaN.
-struct ShareOfTie : Takes<1, 2> {
+struct ShareOfTie : TermBase<TermTraits{.inputs = 1, .per_slice_values = 2}> {
   template <class V>
   static HWY_INLINE V of(V x, V extremum, V share) {
     return hn::Mul(share, IsTie::of(x, extremum));
@@ -94,15 +94,16 @@ struct ShareOfTie : Takes<1, 2> {
 };
 
 template <Reduction kReduction>
-using StepFor =
-    std::conditional_t<is_extremum(kReduction), Step<SimpleFold<Extremum<kReduction>>, Element>,
-                       std::conditional_t<kReduction == Reduction::Mean, MeanStep, SumStep>>;
+using StageFor =
+    std::conditional_t<is_extremum(kReduction),
+                       FoldStage<SimpleFold<Extremum<kReduction>>, Element>,
+                       std::conditional_t<kReduction == Reduction::Mean, MeanStage, SumStage>>;
 
 /// Writes the gradient of operand 1, given each slice's extremum and that extremum's gradient.
 template <class T>
-void share_among_ties(Group& group, std::array<Stat, 2>& stats) {
-  Stat& share = stats[1];
-  Stat ties;
+void share_among_ties(Group& group, std::array<SliceValues, 2>& stats) {
+  SliceValues& share = stats[1];
+  SliceValues ties;
   group.fold(kFold<Sum, IsTie, T>, 1, stats.data(), &ties);
   for (std::int64_t i = 0; i < group.slices(); i += kLanes<T>) {
     put<T>(share, i, hn::Div(get<T>(share, i), get<T>(ties, i)));
@@ -116,17 +117,17 @@ void share_among_ties(Group& group, std::array<Stat, 2>& stats) {
 template <class T, Reduction kReduction>
 struct Forward {
   static void run(Group& group) {
-    Stat result;
-    using Only = StepFor<kReduction>;
+    SliceValues result;
+    using Stage = StageFor<kReduction>;
     if (!group.has_short_rows()) {
-      Only::template run<T>(group, 0, nullptr, result);
+      Stage::template run<T>(group, 0, nullptr, result);
     } else if constexpr (!std::is_integral_v<T>) {
-      static constexpr Pass kPass{.rows = fold_short_rows<typename Only::Fold, T>,
-                                  .merge = kFold<typename Only::Fold, Element, T>.merge,
+      static constexpr Pass kPass{.rows = fold_short_rows<typename Stage::Fold, T>,
+                                  .merge = kFold<typename Stage::Fold, Element, T>.merge,
                                   .inputs = 1,
                                   .results = 1};
       group.fold(kPass, 0, nullptr, &result);
-      finish<Only::template Finish, Real<T>>(group, result);
+      finish<Stage::template Finish, Real<T>>(group, result);
     }
     group.write(result, 1);
   }
@@ -137,7 +138,7 @@ struct Forward {
 template <class T, Reduction kReduction>
 struct Backward {
   static void run(Group& group) {
-    std::array<Stat, 2> stats;
+    std::array<SliceValues, 2> stats;
     auto& [extremum, grad] = stats;
     group.read(2, grad);
     if constexpr (is_extremum(kReduction)) {
@@ -154,16 +155,16 @@ struct Backward {
 /// out, self.
 template <class T, Reduction kReduction>
 struct Broadcast {
-  static constexpr Program kProgram = Recipe<Fill, StepFor<kReduction>>::template program<T>();
+  static constexpr Program kProgram = FoldMapOp<Fill, StageFor<kReduction>>::template program<T>();
 };
 
 /// grad_input, self, grad.
 template <class T, Reduction kReduction>
 void broadcast_extremum_backward(Group& group) {
-  std::array<Stat, 2> stats;
+  std::array<SliceValues, 2> stats;
   auto& [extremum, total] = stats;
-  SumStep::run<T>(group, 2, nullptr, total);
-  StepFor<kReduction>::template run<T>(group, 1, nullptr, extremum);
+  SumStage::run<T>(group, 2, nullptr, total);
+  StageFor<kReduction>::template run<T>(group, 1, nullptr, extremum);
   share_among_ties<T>(group, stats);
 }
 
@@ -193,9 +194,9 @@ void reduce(const Reduce& op) {
                         .dims = dim_mask(op.dim, op.self.rank()),
                         .widens = integral,
                         .takes_short_rows = !integral};
-  const Plan plan(problem, kBackend);
-  plan.run(integral ? program_for<Forward, std::int64_t>(op.reduction)
-                    : float_program_for<Forward>(plan.loop_dtype(), op.reduction));
+  const Schedule schedule(problem, kTargetInfo);
+  schedule.run(integral ? program_for<Forward, std::int64_t>(op.reduction)
+                        : float_program_for<Forward>(schedule.loop_dtype(), op.reduction));
 }
 
 void reduce_backward(const ReduceBackward& op) {
@@ -206,8 +207,8 @@ void reduce_backward(const ReduceBackward& op) {
                         .per_slice = 0b1100,
                         .dims = dim_mask(op.dim, out.rank()),
                         .sweeps = extremum ? 2 : 1};
-  const Plan plan(problem, kBackend);
-  plan.run(float_program_for<Backward>(plan.loop_dtype(), op.reduction));
+  const Schedule schedule(problem, kTargetInfo);
+  schedule.run(float_program_for<Backward>(schedule.loop_dtype(), op.reduction));
 }
 
 void broadcasted_reduce(const BroadcastedReduce& op) {
@@ -217,15 +218,16 @@ void broadcasted_reduce(const BroadcastedReduce& op) {
                         .dims = dim_mask({op.dim}, out.rank()),
                         .sweeps = 2,
                         .widens = !is_float(out.dtype)};
-  const Plan plan(problem, kBackend);
+  const Schedule schedule(problem, kTargetInfo);
   if (!is_float(out.dtype)) {
-    plan.run(product ? Program{IntegerProduct::run<std::int64_t>}
-                     : program_for<Broadcast, std::int64_t>(op.reduction));
+    schedule.run(product ? Program{IntegerProduct::run<std::int64_t>}
+                         : program_for<Broadcast, std::int64_t>(op.reduction));
   } else if (product) {
-    plan.run(visit_loop_float(
-        plan.loop_dtype(), []<class T>(T) { return BroadcastProduct<T>::template program<T>(); }));
+    schedule.run(visit_loop_float(schedule.loop_dtype(), []<class T>(T) {
+      return BroadcastProduct<T>::template program<T>();
+    }));
   } else {
-    plan.run(float_program_for<Broadcast>(plan.loop_dtype(), op.reduction));
+    schedule.run(float_program_for<Broadcast>(schedule.loop_dtype(), op.reduction));
   }
 }
 
@@ -240,8 +242,8 @@ void broadcasted_reduce_backward(const BroadcastedReduceBackward& op) {
                         .dims = dim_mask({op.dim}, out.rank()),
                         .sweeps = 4,
                         .widens = product};
-  const Plan plan(problem, kBackend);
-  plan.run(visit_loop_float(plan.loop_dtype(), [&]<class T>(T) -> Program {
+  const Schedule schedule(problem, kTargetInfo);
+  schedule.run(visit_loop_float(schedule.loop_dtype(), [&]<class T>(T) -> Program {
     if (product) return {broadcast_product_backward<Real<T>>};
     if (op.reduction == Reduction::Max) return {broadcast_extremum_backward<T, Reduction::Max>};
     return {broadcast_extremum_backward<T, Reduction::Min>};

@@ -19,8 +19,8 @@ namespace assay::cpu::HWY_NAMESPACE {
 /// A Pass::Kernel that folds the elements themselves, for a Fold with one result. The tile has at
 /// least a vector of lines, each of at least 16 bytes once widened.
 template <class Fold, class T>
-void fold_short_rows([[maybe_unused]] const Tile& tile, const Stat* /*given*/,
-                     [[maybe_unused]] Stat* results) {
+void fold_short_rows([[maybe_unused]] const Tile& tile, const SliceValues* /*given*/,
+                     [[maybe_unused]] SliceValues* results) {
 #if HWY_TARGET != HWY_SCALAR
   constexpr std::int64_t kSide = Squares<T>::kSide;
   const Tag<T> d;

@@ -12,7 +12,7 @@
 
 #include "assay/cpu.hpp"
 #include "dense/exp-inl.hpp"
-#include "dense/recipe-inl.hpp"
+#include "dense/fold_map_op-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
@@ -35,21 +35,23 @@ struct Larger {
 };
 
 /// Like every exponential and sum of them below, this is scaled by Exp::kScale.
-struct ExpBelowMax : Takes<1, 1, true> {
+struct ExpBelowMax
+    : TermBase<TermTraits{.inputs = 1, .per_slice_values = 1, .is_compute_bound = true}> {
   template <class P>
   static HWY_INLINE P of(const P& x, const P& max) {
     return ExpOf<P>::scaled(x - max);
   }
 };
 
-struct Scaled : Takes<1, 1> {
+struct Scaled : TermBase<TermTraits{.inputs = 1, .per_slice_values = 1}> {
   template <class V>
   static HWY_INLINE V of(V x, V factor) {
     return hn::Mul(x, factor);
   }
 };
 
-struct Probability : Takes<1, 2, true> {
+struct Probability
+    : TermBase<TermTraits{.inputs = 1, .per_slice_values = 2, .is_compute_bound = true}> {
   template <class P>
   static HWY_INLINE P of(const P& x, const P& max, const P& factor) {
     return ExpBelowMax::of(x, max) * factor;
@@ -57,21 +59,22 @@ struct Probability : Takes<1, 2, true> {
 };
 
 /// Two subtractions, since the sum of a large `centre` and a small `shift` would lose the shift.
-struct Shifted : Takes<1, 2> {
+struct Shifted : TermBase<TermTraits{.inputs = 1, .per_slice_values = 2}> {
   template <class V>
   static HWY_INLINE V of(V x, V centre, V shift) {
     return hn::Sub(hn::Sub(x, centre), shift);
   }
 };
 
-struct ExpOfShifted : Takes<1, 2, true> {
+struct ExpOfShifted
+    : TermBase<TermTraits{.inputs = 1, .per_slice_values = 2, .is_compute_bound = true}> {
   template <class P>
   static HWY_INLINE P of(const P& x, const P& centre, const P& shift) {
     return ExpOf<P>::of(x - centre - shift);
   }
 };
 
-struct SquaredDeviation : Takes<1, 1> {
+struct SquaredDeviation : TermBase<TermTraits{.inputs = 1, .per_slice_values = 1}> {
   template <class V>
   static HWY_INLINE V of(V x, V mean) {
     const V deviation = hn::Sub(x, mean);
@@ -110,27 +113,32 @@ struct CgfShift {
   R log_length;
 };
 
-using MaxStep = Step<SimpleFold<Larger>, Element>;
+using MaxStage = FoldStage<SimpleFold<Larger>, Element>;
 
 // These take the input self.
-using Plain = Recipe<Scaled, MaxStep, Step<Sum, ExpBelowMax, Reciprocal>, true>;
-using Log = Recipe<Shifted, MaxStep, Step<Sum, ExpBelowMax, Logarithm>>;
-using Cgf = Recipe<ExpOfShifted, MeanStep, Step<Sum, SquaredDeviation, CgfShift>>;
+using Plain = FoldMapOp<Scaled, MaxStage, FoldStage<Sum, ExpBelowMax, Reciprocal>, SaveTerms::Yes>;
+using Log = FoldMapOp<Shifted, MaxStage, FoldStage<Sum, ExpBelowMax, Logarithm>>;
+using Cgf = FoldMapOp<ExpOfShifted, MeanStage, FoldStage<Sum, SquaredDeviation, CgfShift>>;
+
+/// Folds the elements of a tile that is swept twice. It does not prefetch, because the second sweep
+/// is slower and has the time to fetch the next tile.
+template <class Fold, class T, Pass::Kernel Pass::* kKernel>
+HWY_INLINE void first_sweep(Tile tile, SliceValues* results) {
+  tile.prefetches = false;
+  (kFold<Fold, Element, T>.*kKernel)(tile, nullptr, results);
+}
 
 /// Finds the maximum and the sum of exponentials in one trip through memory: each tile sums against
 /// its own maximum, and sums are rescaled as they merge.
 template <class T>
 struct MaxAndSum {
   template <Pass::Kernel Pass::* kKernel>
-  static void run(const Tile& tile, const Stat* /*given*/, Stat* results) {
-    // The slower sweep has the time to fetch the next tile.
-    Tile without_prefetch = tile;
-    without_prefetch.prefetches = false;
-    (kFold<MaxStep::Fold, Element, T>.*kKernel)(without_prefetch, nullptr, results);
+  static void run(const Tile& tile, const SliceValues* /*given*/, SliceValues* results) {
+    first_sweep<MaxStage::Fold, T, kKernel>(tile, results);
     (kFold<Sum, ExpBelowMax, T>.*kKernel)(tile, results, results + 1);
   }
 
-  static void merge(Stat* earlier, const Stat* later, std::int64_t slices) {
+  static void merge(SliceValues* earlier, const SliceValues* later, std::int64_t slices) {
     using Both = PackOf<Vector<T>, 2>;
     for (std::int64_t i = 0; i < slices; i += kLanes<T>) {
       const Both maxima{get<T>(earlier[0], i), get<T>(later[0], i)};
@@ -156,15 +164,13 @@ struct MaxAndSum {
 template <class T>
 struct Moments {
   template <Pass::Kernel Pass::* kKernel>
-  static void run(const Tile& tile, const Stat* /*given*/, Stat* results) {
+  static void run(const Tile& tile, const SliceValues* /*given*/, SliceValues* results) {
     constexpr bool kRows = kKernel == &Pass::rows;
     const auto count = hn::Set(Tag<T>(), static_cast<Real<T>>(kRows ? tile.length : tile.lines));
-    Tile without_prefetch = tile;
-    without_prefetch.prefetches = false;
     const std::int64_t slices = kRows ? tile.lines : tile.length;
     // Zeros follow the last slice, so that whole vectors hold no stray values.
     store(Tag<T>(), hn::Zero(Tag<T>()), results[0].values<Real<T>>() + slices);
-    (kFold<Sum, Element, T>.*kKernel)(without_prefetch, nullptr, results);
+    first_sweep<Sum, T, kKernel>(tile, results);
     for (std::int64_t i = 0; i < slices; i += kLanes<T>) {
       put<T>(results[0], i, hn::Div(get<T>(results[0], i), count));
     }
@@ -172,7 +178,7 @@ struct Moments {
     (kFold<Sum, SquaredDeviation, T>.*kKernel)(tile, results, results + 1);
   }
 
-  static void merge(Stat* earlier, const Stat* later, std::int64_t slices) {
+  static void merge(SliceValues* earlier, const SliceValues* later, std::int64_t slices) {
     // All slices of a group have the same counts.
     const Real<T> before = earlier[2].values<Real<T>>()[0], after = later[2].values<Real<T>>()[0];
     const auto share = hn::Set(Tag<T>(), after / (before + after));
@@ -197,34 +203,35 @@ struct Moments {
 /// For slices that outgrow the cache, more arithmetic costs less than more trips through memory.
 template <class T, template <class> class Fold, template <class> class Finish, class Map>
 void run_online(Group& group) {
-  std::array<Stat, kMaxResults> stats;
+  std::array<SliceValues, kMaxResults> stats;
   group.fold(Fold<T>::kPass, 1, nullptr, stats.data());
   finish<Finish, Real<T>>(group, stats[1]);
   group.map(kMap<Map, T>, 1, stats.data());
 }
 
-struct GradTimesOutput : Takes<2, 0> {
+struct GradTimesOutput : TermBase<TermTraits{.inputs = 2}> {
   template <class V>
   static HWY_INLINE V of(V g, V y) {
     return hn::Mul(g, y);
   }
 };
 
-struct PlainGradient : Takes<2, 1> {
+struct PlainGradient : TermBase<TermTraits{.inputs = 2, .per_slice_values = 1}> {
   template <class V>
   static HWY_INLINE V of(V g, V y, V dot) {
     return hn::Mul(y, hn::Sub(g, dot));
   }
 };
 
-struct LogGradient : Takes<2, 1, true> {
+struct LogGradient
+    : TermBase<TermTraits{.inputs = 2, .per_slice_values = 1, .is_compute_bound = true}> {
   template <class P>
   static HWY_INLINE P of(const P& g, const P& y, const P& total) {
     return g.minus_product(ExpOf<P>::of(y), total);
   }
 };
 
-struct CgfGradient : Takes<3, 2> {
+struct CgfGradient : TermBase<TermTraits{.inputs = 3, .per_slice_values = 2}> {
   template <class V>
   static HWY_INLINE V of(V g, V y, V x, V mean, V mean_dot) {
     const V weight = hn::Add(hn::Sub(x, mean), hn::Set(hn::DFromV<V>(), 1));
@@ -233,10 +240,11 @@ struct CgfGradient : Takes<3, 2> {
 };
 
 // These take the inputs grad, output, self.
-using PlainBackward = Recipe<PlainGradient, Step<Sum, GradTimesOutput>>;
-using LogBackward = Recipe<LogGradient, SumStep>;
-using CgfBackward =
-    Recipe<CgfGradient, Step<Sum, Element, PerElement, 2>, Step<Sum, GradTimesOutput, PerElement>>;
+constexpr int kSelfInput = 2;
+using PlainBackward = FoldMapOp<PlainGradient, FoldStage<Sum, GradTimesOutput>>;
+using LogBackward = FoldMapOp<LogGradient, SumStage>;
+using CgfBackward = FoldMapOp<CgfGradient, FoldStage<Sum, Element, PerElement, kSelfInput>,
+                              FoldStage<Sum, GradTimesOutput, PerElement>>;
 
 }  // namespace
 
@@ -246,14 +254,14 @@ void softmax(const Softmax& op) {
                         .dims = dim_mask({op.dim}, out.rank()),
                         .sweeps = 4,
                         .rereads_tiles = true};
-  const Plan plan(problem, kBackend);
-  plan.run(visit_loop_float(plan.loop_dtype(), [&]<class T>(T) -> Program {
+  const Schedule schedule(problem, kTargetInfo);
+  schedule.run(visit_loop_float(schedule.loop_dtype(), [&]<class T>(T) -> Program {
     if (op.kind == SoftmaxKind::Cgf) {
-      return plan.is_cached() ? Cgf::program<T>()
-                              : Program{run_online<T, Moments, CgfShift, ExpOfShifted>};
+      return schedule.is_cached() ? Cgf::program<T>()
+                                  : Program{run_online<T, Moments, CgfShift, ExpOfShifted>};
     }
     const bool log = op.kind == SoftmaxKind::Log;
-    if (plan.is_cached()) return log ? Log::program<T>() : Plain::program<T>();
+    if (schedule.is_cached()) return log ? Log::program<T>() : Plain::program<T>();
     return {log ? run_online<T, MaxAndSum, Logarithm, Shifted>
                 : run_online<T, MaxAndSum, Reciprocal, Probability>};
   }));
@@ -265,8 +273,8 @@ void softmax_backward(const SoftmaxBackward& op) {
   const Problem problem{.operands = {&out, &op.grad, &op.output, self},
                         .dims = dim_mask({op.dim}, out.rank()),
                         .sweeps = 3};
-  const Plan plan(problem, kBackend);
-  plan.run(visit_loop_float(plan.loop_dtype(), [&]<class T>(T) -> Program {
+  const Schedule schedule(problem, kTargetInfo);
+  schedule.run(visit_loop_float(schedule.loop_dtype(), [&]<class T>(T) -> Program {
     if (op.kind == SoftmaxKind::Plain) return PlainBackward::program<T>();
     return op.kind == SoftmaxKind::Log ? LogBackward::program<T>() : CgfBackward::program<T>();
   }));

@@ -1,5 +1,5 @@
-// Runs a Recipe over a tile of short columns, a strip of four vectors at a time. The results of the
-// folds stay in registers, and reads, arithmetic and writes are never far apart.
+// Runs a FoldMapOp over a tile of short columns, a strip of four vectors at a time. The results of
+// the folds stay in registers, and reads, arithmetic and writes are never far apart.
 
 #if defined(ASSAY_DENSE_STRIPS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ASSAY_DENSE_STRIPS_INL
@@ -16,14 +16,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-/// For recipes of two steps on one input.
-template <class Recipe, class T>
-class Strips {
+/// For ops of two steps on one input.
+template <class FoldMapOp, class T>
+class ShortColumnLoop {
  public:
   static constexpr std::int64_t kWidth = 4 * kLanes<T>;
 
   /// A Pass::Kernel, for tiles of whole slices that are at least kWidth wide.
-  static void run(const Tile& tile, const Stat* /*given*/, Stat* /*results*/) {
+  static void run(const Tile& tile, const SliceValues* /*given*/, SliceValues* /*results*/) {
     const std::int64_t n = tile.length;
     const std::int64_t lines = tile.lines;
     const Lines in = tile.in[0];
@@ -54,7 +54,7 @@ class Strips {
         if (!streams) prefetch_ahead<4>(output(line), out.ahead);
         const P x = P::load_from(input(line));
         const P terms = evaluate<typename Second::Term, P>(x, first);
-        kept[line] = Recipe::kKeeps ? terms : x;
+        kept[line] = FoldMapOp::kSavesTerms ? terms : x;
         add<Second>(second, terms);
       }
       finish(finish_second, second);
@@ -70,14 +70,14 @@ class Strips {
  private:
   using R = Real<T>;
   using P = PackOf<Vector<T>, 4>;
-  using First = typename Recipe::First;
-  using Second = typename Recipe::Second;
-  using Map = typename Recipe::Map;
+  using First = typename FoldMapOp::First;
+  using Second = typename FoldMapOp::Second;
+  using Map = typename FoldMapOp::Map;
 
-  template <class Step>
+  template <class Stage>
   static HWY_INLINE void add(P& states, const P& terms) {
     HWY_UNROLL(4)
-    for (int k = 0; k < 4; ++k) states.vectors[k] = Step::Fold::apply(states[k], terms[k]);
+    for (int k = 0; k < 4; ++k) states.vectors[k] = Stage::Fold::apply(states[k], terms[k]);
   }
 
   template <class Finish>
@@ -87,7 +87,7 @@ class Strips {
   }
 
   static HWY_INLINE P map(const P& kept, [[maybe_unused]] const P& first, const P& second) {
-    if constexpr (Map::kGiven == 2) {
+    if constexpr (Map::kPerSliceValues == 2) {
       return evaluate<Map, P>(kept, first, second);
     } else {
       return evaluate<Map, P>(kept, second);

@@ -1,11 +1,11 @@
 // What the loops are made from.
 //
 // A Term says what is computed for each element: `Term::of(inputs..., given...)` takes kInputs
-// vectors of elements and kGiven vectors of per-slice values, or if it is kSlow, Packs of them. A
-// Fold says how terms are gathered into a state of kResults vectors: `start` makes an empty one,
-// `add` takes up to four terms into one, and `merge` joins two. `merge_few` does that for the lanes
-// of a vector, and may skip what only long chains need. `value_of` gives the result, and `neutral`
-// is a term that changes nothing.
+// vectors of elements and kPerSliceValues vectors of per-slice values, or if it is kComputeBound,
+// Packs of them. A Fold says how terms are gathered into a state of kResults vectors: `start` makes
+// an empty one, `add` takes up to four terms into one, and `merge` joins two. `merge_few` does that
+// for the lanes of a vector, and may skip what only long chains need. `value_of` gives the result,
+// and `neutral` is a term that changes nothing.
 
 #if defined(ASSAY_DENSE_TERMS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ASSAY_DENSE_TERMS_INL
@@ -45,7 +45,7 @@ HWY_INLINE void prefetch_ahead(const T* at, std::int64_t ahead) {
 /// `Term::of` for Packs of type P.
 template <class Term, class P, class... Packs>
 HWY_INLINE P evaluate(const Packs&... arguments) {
-  if constexpr (Term::kSlow) {
+  if constexpr (Term::kComputeBound) {
     return Term::of(arguments...);
   } else {
     P terms;
@@ -62,25 +62,25 @@ struct Gap {
 
 /// Evaluates a Term in a tile with inputs of type T.
 template <class Term, class T, class = std::make_index_sequence<Term::kInputs>,
-          class = std::make_index_sequence<Term::kGiven>>
+          class = std::make_index_sequence<Term::kPerSliceValues>>
 class Reader;
 
 template <class Term, class T, std::size_t... I, std::size_t... G>
 class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
  public:
   using V = Vector<T>;
-  using Given = Vectors<V, Term::kGiven>;
-  using StreamsGiven = std::array<PackOf<V, 4>, Term::kGiven>;
+  using Given = Vectors<V, Term::kPerSliceValues>;
+  using StreamsGiven = std::array<PackOf<V, 4>, Term::kPerSliceValues>;
 
   HWY_INLINE Reader([[maybe_unused]] const Lines* in, [[maybe_unused]] std::int64_t line)
       : at_{(in[I].data + line * in[I].pitch)...}, pitch_{in[I].pitch...}, ahead_{in[I].ahead...} {}
 
-  static HWY_INLINE Given given_for_row([[maybe_unused]] const Stat* stats,
+  static HWY_INLINE Given given_for_row([[maybe_unused]] const SliceValues* stats,
                                         [[maybe_unused]] std::int64_t line) {
     return {hn::Set(Tag<T>(), stats[G].template values<Real<T>>()[line])...};
   }
 
-  static HWY_INLINE StreamsGiven given_for_streams([[maybe_unused]] const Stat* stats,
+  static HWY_INLINE StreamsGiven given_for_streams([[maybe_unused]] const SliceValues* stats,
                                                    [[maybe_unused]] std::int64_t line,
                                                    [[maybe_unused]] Gap gap) {
     return {PackOf<V, 4>::broadcast(stats[G].template values<Real<T>>() + line, gap.lines)...};
@@ -88,8 +88,8 @@ class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
 
   /// As many of the two as the term takes, from the end.
   template <class Value>
-  static HWY_INLINE std::array<Value, Term::kGiven> last_of([[maybe_unused]] const Value& first,
-                                                            [[maybe_unused]] const Value& second) {
+  static HWY_INLINE std::array<Value, Term::kPerSliceValues> last_of(
+      [[maybe_unused]] const Value& first, [[maybe_unused]] const Value& second) {
     return {(G + 1 == sizeof...(G) ? second : first)...};
   }
 
@@ -104,7 +104,7 @@ class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
   /// For `kCount` adjacent vectors of slices, from slice `i`.
   template <int kCount>
   HWY_INLINE auto across([[maybe_unused]] std::int64_t i,
-                         [[maybe_unused]] const Stat* stats) const {
+                         [[maybe_unused]] const SliceValues* stats) const {
     using P = PackOf<V, kCount>;
     return evaluate<Term, P>(P::load_from(input(I) + i)...,
                              P::load_from(stats[G].template values<Real<T>>() + i)...);
@@ -112,7 +112,8 @@ class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
 
   /// For one vector of slices, from slice `i`, in `kCount` lines that are `gap` apart.
   template <int kCount>
-  HWY_INLINE auto down(std::int64_t i, std::int64_t gap, [[maybe_unused]] const Stat* stats) const {
+  HWY_INLINE auto down(std::int64_t i, std::int64_t gap,
+                       [[maybe_unused]] const SliceValues* stats) const {
     using P = PackOf<V, kCount>;
     return evaluate<Term, P>(P::load_from(input(I) + i, gap * pitch_[I])...,
                              P::all(load(Tag<T>(), stats[G].template values<Real<T>>() + i))...);

@@ -20,7 +20,7 @@ inline constexpr std::int64_t kPrefetchBytes = 8 << 10;
 inline constexpr std::int64_t kPagesAhead = 8;
 
 /// One value for each slice of a group, such as its maximum, in the type that is computed in.
-struct alignas(kCacheLine) Stat {
+struct alignas(kCacheLine) SliceValues {
   /// A page: shorter runs across the slices would keep the hardware prefetcher from starting.
   static constexpr std::int64_t kBytes = 4096;
 
@@ -61,19 +61,23 @@ inline constexpr std::int64_t kMostShortLines = 64;
 
 inline constexpr int kMaxResults = 3;
 
+/// Whether a fold also stores its terms, so that the map need not compute them again.
+enum class SaveTerms : std::uint8_t { No, Yes };
+
 /// One sweep over a group of slices, which either folds each slice into `results` or maps each
 /// element to the output. `given` holds what earlier sweeps found.
 struct Pass {
-  using Kernel = void (*)(const Tile& tile, const Stat* given, Stat* results);
+  using Kernel = void (*)(const Tile& tile, const SliceValues* given, SliceValues* results);
 
   Kernel rows;     ///< For tiles with one slice in each line.
   Kernel columns;  ///< For tiles with one element of every slice in each line.
   /// Folds only: adds the results of a later part of the same slices to those of an earlier one.
-  void (*merge)(Stat* earlier, const Stat* later, std::int64_t slices) = nullptr;
+  void (*merge)(SliceValues* earlier, const SliceValues* later, std::int64_t slices) = nullptr;
   int inputs = 0;
   int results = 0;
-  bool is_slow = false;      ///< Whether a fold goes through its lines in order, as one stream.
-  bool keeps = false;        ///< Whether a fold also writes its terms to the output, unrounded.
+  bool is_compute_bound =
+      false;                 ///< Whether a fold goes through its lines in order, as one stream.
+  bool saves_terms = false;  ///< Whether a fold also writes its terms to the output, unrounded.
   bool reads_twice = false;  ///< Whether it sweeps each tile twice.
   bool is_whole_op = false;  ///< Whether a map does its own folds, on a group of one tile.
 };

@@ -50,7 +50,7 @@ struct BagRows {
   std::span<const std::int64_t> starts;
   const std::int64_t* rows;  ///< Unchecked. Readable for kLookahead entries past the last bag.
   const void* scales;        ///< Of the table's wide dtype, or null.
-  std::int64_t* owners;      ///< Receives the number of each entry's bag.
+  std::int64_t* entry_bags;  ///< Receives the number of each entry's bag.
   std::int64_t first_bag;
 };
 
@@ -62,7 +62,7 @@ struct BagBlock {
   /// Ends in the list's next kLookahead rows, for prefetching. Zeros stand in past the list's end.
   std::array<std::int64_t, kBlockEntries + kLookahead> rows;
   /// Takes what no one has asked for.
-  std::array<std::int64_t, kBlockEntries> owners;
+  std::array<std::int64_t, kBlockEntries> entry_bags;
   bool has_scales;
   union {
     std::array<float, kBlockEntries> f32_scales;
@@ -76,7 +76,7 @@ struct BagBlock {
   void prepend(std::int64_t row);
 
   BagRows view() {
-    return {bounds(), rows.data(), has_scales ? &f64_scales : nullptr, owners.data(), 0};
+    return {bounds(), rows.data(), has_scales ? &f64_scales : nullptr, entry_bags.data(), 0};
   }
   std::span<const std::int64_t> bounds() const { return std::span(starts).first(bags + 1); }
   std::int64_t entries() const { return starts[bags]; }

@@ -84,7 +84,7 @@ class StreamingWriter {
       : buffer_(buffer),
         to_(to),
         filled_(static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(to) % kLineBytes)),
-        foreign_(filled_) {}
+        bytes_before_start_(filled_) {}
 
   HWY_INLINE void append(const Byte* from, std::int64_t bytes, const Byte* ahead) {
     if (bytes < kLineBytes) {
@@ -111,23 +111,23 @@ class StreamingWriter {
     if (filled_ > 0) copy_line(from + bytes - kLineBytes, buffer_ + filled_ - kLineBytes);
   }
 
-  void finish() { std::memcpy(to_, buffer_ + foreign_, filled_ - foreign_); }
+  void finish() { std::memcpy(to_, buffer_ + bytes_before_start_, filled_ - bytes_before_start_); }
 
  private:
   HWY_INLINE void flush_line() {
-    if (HWY_LIKELY(foreign_ == 0)) {
+    if (HWY_LIKELY(bytes_before_start_ == 0)) {
       stream_line(buffer_, to_);
     } else {
-      std::memcpy(to_, buffer_ + foreign_, kLineBytes - foreign_);
+      std::memcpy(to_, buffer_ + bytes_before_start_, kLineBytes - bytes_before_start_);
     }
-    to_ += kLineBytes - foreign_;
-    foreign_ = 0;
+    to_ += kLineBytes - bytes_before_start_;
+    bytes_before_start_ = 0;
   }
 
   Byte* buffer_;
-  Byte* to_;              ///< The first byte that has not been written.
-  std::int64_t filled_;   ///< Bytes of the current line that are accounted for.
-  std::int64_t foreign_;  ///< Those of them that lie before the destination.
+  Byte* to_;                         ///< The first byte that has not been written.
+  std::int64_t filled_;              ///< Bytes of the current line that are accounted for.
+  std::int64_t bytes_before_start_;  ///< Those of them that lie before the destination.
 };
 
 HWY_INLINE void prefetch_from(const Piece& piece, std::int64_t first) {

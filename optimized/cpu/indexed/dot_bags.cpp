@@ -60,13 +60,12 @@ HWY_NOINLINE void dot_rows(D d, const Matrix table, const BagBlock& block, const
                            double* out) {
   constexpr std::int64_t kChainColumns = kChainVectors * hn::MaxLanes(D());
   const T* first_row = static_cast<const T*>(table.data);
-  const std::int64_t* rows_ahead = block.rows.data() + lookahead_in(table, table.row_bytes());
+  const RowsAhead ahead(table, block.rows.data(), table.row_bytes());
   for (std::int64_t bag = 0; bag < block.bags; ++bag) {
     for (std::int64_t i = block.starts[bag]; i < block.starts[bag + 1]; ++i) {
       const DotOperands<T> rows{first_row + block.rows[i] * table.pitch,
                                 static_cast<const T*>(other.data) + bag * other.pitch,
-                                first_row + rows_ahead[i] * table.pitch, table.stride,
-                                other.stride};
+                                first_row + ahead[i] * table.pitch, table.stride, other.stride};
       if (HWY_LIKELY(table.columns <= kChainColumns)) {
         out[i] = dot_columns(d, rows, 0, table.columns);
         continue;

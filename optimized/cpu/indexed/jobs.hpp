@@ -40,24 +40,24 @@ void share_jobs(std::int64_t count, const Cost& bytes_before, const Body& body,
     };
     return static_cast<std::int64_t>(std::ranges::partition_point(jobs, is_before) - jobs.begin());
   };
-  const auto is_heavy = [&](std::int64_t job) {
+  const auto needs_all_threads = [&](std::int64_t job) {
     const std::int64_t bytes = bytes_before(job + 1) - bytes_before(job);
     return bytes > std::max(total / threads / 2, indivisible_bytes) && threads_for(bytes) > 1;
   };
 
   // A heavy job is larger than a chunk, so it is the last of those that start in one.
-  ScratchArray<std::int64_t> held_back(chunks);
-  std::ranges::fill(held_back.span(), -1);
+  ScratchArray<std::int64_t> deferred(chunks);
+  std::ranges::fill(deferred.span(), -1);
   std::atomic<std::int64_t> next = 0;
   parallel_for(threads, threads, [&](std::int64_t, std::int64_t) {
     for (std::int64_t chunk = next++; chunk < chunks; chunk = next++) {
       const std::int64_t begin = start_of(chunk);
       std::int64_t end = start_of(chunk + 1);
-      if (begin < end && is_heavy(end - 1)) held_back[chunk] = --end;
+      if (begin < end && needs_all_threads(end - 1)) deferred[chunk] = --end;
       if (begin < end) body(begin, end);
     }
   });
-  for (const std::int64_t job : held_back.span()) {
+  for (const std::int64_t job : deferred.span()) {
     if (job >= 0) body(job, job + 1);
   }
 }

@@ -26,7 +26,7 @@ void sum_block(const Pooling& pooling, const BagRows& bags, const OutputMatrix& 
     // The cache line at the end is shared with the next batch, so it is not streamed.
     __builtin_prefetch(out.at(first + count - 1, out.columns - 1));
     sum_bags(pooling.table,
-             {bags.starts.subspan(first, count + 1), bags.rows, bags.scales, bags.owners,
+             {bags.starts.subspan(first, count + 1), bags.rows, bags.scales, bags.entry_bags,
               bags.first_bag + first},
              {buffer.data(), out.dtype, count, out.columns, out.columns, 1}, cached);
     stream_copy(buffer.data(), out.at(first), count * out.row_bytes());

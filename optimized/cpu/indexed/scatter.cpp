@@ -14,7 +14,7 @@ namespace {
 constexpr int kElementWindowBits = 13;
 
 /// Under the size from which malloc maps fresh pages.
-constexpr std::int64_t kWarmTerms = 4096;
+constexpr std::int64_t kMostBufferedTerms = 4096;
 
 /// Sets the window's elements, of which the first is `out[first]`.
 void sum_elements(const TermRange<ElementTerm> window, const OutputList out, std::int64_t first) {
@@ -71,8 +71,8 @@ void scatter_rows(const Matrix& from, std::span<Term> terms, Term* spare, bool s
   const std::int64_t sum_bytes = to.columns * size_of(wide_dtype(to.dtype));
   const bool prefers_running_sums = sum_bytes <= kLongestRunningRowBytes && !options.mean &&
                                     from.has_dense_rows() && list_of(to).is_dense();
-  const WindowPlan plan{kBucketBits, to.row_bytes(), from.row_cost()};
-  for_each_window<Term>({terms, spare, 0, to.rows}, plan, [&](TermRange<Term> window) {
+  const WindowConfig config{kBucketBits, to.row_bytes(), from.row_cost()};
+  for_each_window<Term>({terms, spare, 0, to.rows}, config, [&](TermRange<Term> window) {
     const OutputMatrix rows = to.row_range(window.begin, window.end);
     if (window.terms.empty())
       return fill_zeros(list_of(rows), 0, rows.rows * rows.columns, options.streaming);
@@ -81,8 +81,8 @@ void scatter_rows(const Matrix& from, std::span<Term> terms, Term* spare, bool s
     // One small buffer stays in the cache from window to window, unlike each window's own spare
     // room.
     const std::int64_t count = std::ssize(window.terms);
-    ScratchArray<Term> warm(count <= kWarmTerms ? count : 0);
-    if (count <= kWarmTerms) window.spare = warm.data();
+    ScratchArray<Term> warm(count <= kMostBufferedTerms ? count : 0);
+    if (count <= kMostBufferedTerms) window.spare = warm.data();
     std::array<std::int64_t, (1 << kBucketBits) + 1> starts;
     sort_into_buckets(window, 0, std::span(starts).first(rows.rows + 1));
     BagList bags = bags_over({window.spare, window.terms.size()}, from.rows, scaled);
@@ -96,8 +96,8 @@ void scatter_elements(std::span<ElementTerm> terms, ElementTerm* spare, const Ou
                       bool streaming) {
   const OutputList out = list_of(to);
   const std::int64_t size = size_of(to.dtype);
-  const WindowPlan plan{kElementWindowBits, size, kLineBytes};
-  for_each_window<ElementTerm>({terms, spare, 0, to.rows * to.columns}, plan,
+  const WindowConfig config{kElementWindowBits, size, kLineBytes};
+  for_each_window<ElementTerm>({terms, spare, 0, to.rows * to.columns}, config,
                                [&](const auto& window) {
                                  if (window.terms.empty())
                                    return fill_zeros(out, window.begin, window.end, streaming);

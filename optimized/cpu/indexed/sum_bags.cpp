@@ -36,7 +36,7 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
   const bool are_short = bags.starts.back() - bags.starts.front() < 4 * out.rows;
   const RowPrefetcher<T, Tile> prefetch(table, rows, are_short ? table.row_bytes() : tile.bytes());
   const auto* const scales = static_cast<const Real<T>*>(bags.scales);
-  std::int64_t* const owners = bags.owners;
+  std::int64_t* const entry_bags = bags.entry_bags;
   const auto limit = static_cast<std::uint64_t>(table.rows);
   const auto pitch = static_cast<std::uint64_t>(table.pitch) * sizeof(T);
   const std::int64_t stride = Tile::kStrided ? table.stride : 1;
@@ -57,7 +57,7 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
         if (HWY_UNLIKELY(static_cast<std::uint64_t>(rows[i]) >= limit)) throw_bad_value();
         const T* row = unchecked_row(tiles, rows[i], pitch);
         prefetch(tile, tiles, i);
-        owners[i] = bag;
+        entry_bags[i] = bag;
         const V scale = hn::Set(d, scaled ? scales[i] : 1);
         HWY_UNROLL(16)
         for (int k = 0; k < kVectors; ++k) {
@@ -121,7 +121,7 @@ HWY_NOINLINE void scale_tiles(const Tile tile, const Matrix table, const BagRows
   const auto* const first_row = static_cast<const T*>(table.data);
   const auto pitch = static_cast<std::uint64_t>(table.pitch) * sizeof(T);
 
-  std::iota(bags.owners + begin, bags.owners + begin + out.rows, bags.first_bag);
+  std::iota(bags.entry_bags + begin, bags.entry_bags + begin + out.rows, bags.first_bag);
   // Where the output is most of the traffic, each quarter takes its turn, which makes four streams.
   const std::int64_t quarter = options.prefetch_output && !streaming ? out.rows / 4 : 0;
   for (std::int64_t turn = 0; turn < out.rows; ++turn) {

@@ -67,7 +67,7 @@ void sort_into_buckets(const TermRange<Term>& range, int shift, std::span<std::i
 /// L2 cache.
 inline constexpr int kBucketBits = 10;
 
-struct WindowPlan {
+struct WindowConfig {
   int window_bits;  ///< A window with terms spans at most 2^window_bits keys.
   std::int64_t bytes_per_key, bytes_per_term;
 };
@@ -75,19 +75,19 @@ struct WindowPlan {
 /// Covers `range` with calls of `visit(window)` on all threads. A window without terms may be of
 /// any size, so neither time nor memory is spent on the gaps in a huge table.
 template <class Term, class Visit>
-void for_each_window(const TermRange<Term>& range, const WindowPlan& plan, const Visit& visit) {
+void for_each_window(const TermRange<Term>& range, const WindowConfig& config, const Visit& visit) {
   const std::int64_t keys = range.end - range.begin;
-  if (range.terms.empty() || keys <= std::int64_t{1} << plan.window_bits) return visit(range);
+  if (range.terms.empty() || keys <= std::int64_t{1} << config.window_bits) return visit(range);
 
   const int key_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(keys - 1)));
-  const int shift = std::max(plan.window_bits, key_bits - kBucketBits);
+  const int shift = std::max(config.window_bits, key_bits - kBucketBits);
   const std::int64_t buckets = ((keys - 1) >> shift) + 1;
   ScratchArray<std::int64_t> starts(buckets + 1);
   sort_into_buckets(range, shift, starts.span());
 
   const auto keys_before = [&](std::int64_t bucket) { return std::min(bucket << shift, keys); };
   const auto bytes_before = [&](std::int64_t bucket) {
-    return keys_before(bucket) * plan.bytes_per_key + starts[bucket] * plan.bytes_per_term;
+    return keys_before(bucket) * config.bytes_per_key + starts[bucket] * config.bytes_per_term;
   };
   share_jobs(buckets, bytes_before, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t b = first; b < last; ++b) {
@@ -95,7 +95,7 @@ void for_each_window(const TermRange<Term>& range, const WindowPlan& plan, const
                              range.terms.data() + starts[b],
                              range.begin + keys_before(b),
                              range.begin + keys_before(b + 1)},
-                            plan, visit);
+                            config, visit);
     }
   });
 }

@@ -82,9 +82,9 @@ class RowTile {
   }
 
   /// Prefetches cost as much as loads. So a long tile gets only as many as it has lines when it is
-  /// aligned, and unless `is_thorough`, leaves a straddling one's last line but one to the
+  /// aligned, and unless `every_line`, leaves a straddling one's last line but one to the
   /// hardware.
-  HWY_INLINE void prefetch(const T* start, [[maybe_unused]] bool is_thorough = false) const {
+  HWY_INLINE void prefetch(const T* start, [[maybe_unused]] bool every_line = false) const {
     hwy::Prefetch(start);
     if constexpr (!kStrided) {
       constexpr std::int64_t kLine = kLineBytes / sizeof(T);
@@ -93,7 +93,7 @@ class RowTile {
                                                            : 0;
       HWY_UNROLL(16)
       for (std::int64_t i = kLine; i < kEnd; i += kLine) hwy::Prefetch(start + i);
-      if (kColumns > 3 * kLine && HWY_UNLIKELY(is_thorough))
+      if (kColumns > 3 * kLine && HWY_UNLIKELY(every_line))
         hwy::Prefetch(start + (kColumns - 1) / kLine * kLine);
       hwy::Prefetch(start + last_vector_ + kLaneCount - 1);
     }
@@ -143,25 +143,37 @@ HWY_INLINE void visit_tile(std::int64_t columns, bool dense, const Visit& visit)
   visit(RowTile<T, 1, 1>(columns));
 }
 
+/// For each position in a list of rows, the row to prefetch while that position is processed.
+class RowsAhead {
+ public:
+  /// A kernel reads `bytes` of each row before it goes on to the next.
+  RowsAhead(const Matrix& table, const std::int64_t* rows, std::int64_t bytes)
+      : rows_(rows + lookahead_in(table, bytes)) {}
+
+  std::int64_t operator[](std::int64_t position) const { return rows_[position]; }
+
+ private:
+  const std::int64_t* rows_;
+};
+
 /// Fetches a tile of each row of a list, some rows before it is needed.
 template <class T, class Tile>
 class RowPrefetcher {
  public:
-  /// A kernel reads `bytes` of each row before it goes on to the next.
   RowPrefetcher(const Matrix& table, const std::int64_t* rows, std::int64_t bytes)
-      : rows_ahead_(rows + lookahead_in(table, bytes)),
+      : rows_ahead_(table, rows, bytes),
         pitch_(static_cast<std::uint64_t>(table.pitch) * sizeof(T)),
-        is_thorough_(!is_cached(table) && !is_whole_lines(table)) {}
+        every_line_(!is_cached(table) && !is_whole_lines(table)) {}
 
   /// `tiles` is the tile's place in row 0.
   HWY_INLINE void operator()(const Tile& tile, const T* tiles, std::int64_t position) const {
-    tile.prefetch(unchecked_row(tiles, rows_ahead_[position], pitch_), is_thorough_);
+    tile.prefetch(unchecked_row(tiles, rows_ahead_[position], pitch_), every_line_);
   }
 
  private:
-  const std::int64_t* rows_ahead_;
+  RowsAhead rows_ahead_;
   std::uint64_t pitch_;
-  bool is_thorough_;
+  bool every_line_;
 };
 
 }  // namespace assay::cpu::HWY_NAMESPACE

@@ -58,6 +58,9 @@ ASSAY_DEVICE Span<kWidth> locate(const Cut& cut, std::int64_t pack, const char* 
   return span;
 }
 
+/// Whether a load or store includes the code for Access::Half.
+enum class HalfAccess : std::uint8_t { Unsupported, Supported };
+
 /// 16 bytes of floats, as they are stored. Elements that were not loaded are zero.
 template <class Format>
 struct Pack {
@@ -97,24 +100,25 @@ struct Pack {
   }
 
   /// `stride` is that of the run at `run`, in bytes.
-  template <bool kHasHalves = false>
+  template <HalfAccess kHalves = HalfAccess::Unsupported>
   ASSAY_DEVICE void load(char* run, std::int64_t stride, const Span<kWidth>& span, Access access) {
     char* const first = run + span.first * stride;
     const bool whole = access == Access::Whole && span.held == span.kFull;
     load_whole(whole, first);
     if (whole || (access == Access::Whole && span.held == 0)) return;
-    if (kHasHalves && kHalf > 1 && access == Access::Half) return load_halves(true, first, span);
+    if (kHalves == HalfAccess::Supported && kHalf > 1 && access == Access::Half)
+      return load_halves(true, first, span);
     load_elements(true, first, stride, span);
   }
 
-  template <bool kHasHalves = false>
+  template <HalfAccess kHalves = HalfAccess::Unsupported>
   ASSAY_DEVICE void store(char* run, std::int64_t stride, const Span<kWidth>& span,
                           Access access) const {
     char* const first = run + span.first * stride;
     const bool whole = access == Access::Whole && span.held == span.kFull;
     store_whole(whole, first);
     if (whole || (access == Access::Whole && span.held == 0)) return;
-    if (kHasHalves && kHalf > 1 && access == Access::Half) {
+    if (kHalves == HalfAccess::Supported && kHalf > 1 && access == Access::Half) {
       store_if(span.has(0), as<Words<2>>(first), {data.words[0], data.words[1]});
       store_if(span.has(kHalf), as<Words<2>>(first + span.far * kSize),
                {data.words[2], data.words[3]});

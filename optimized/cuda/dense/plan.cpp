@@ -48,7 +48,7 @@ Axis take_first(std::vector<Axis>& axes) {
   return first;
 }
 
-Cut cut_of(const DenseProblem& problem, const Plan& plan, const SplitAxes& others) {
+Cut cut_of(const DenseProblem& problem, const SweepPlan& plan, const SplitAxes& others) {
   if (!problem.has_packs) return cut_into_elements(plan.run.size);
   const auto of_full_operands = [&](auto get) {
     std::vector<decltype(get(0))> values;
@@ -76,7 +76,7 @@ Cut cut_of(const DenseProblem& problem, const Plan& plan, const SplitAxes& other
   return cut_run(plan.run.size, alignment);
 }
 
-void share_out_rows(Plan& plan) {
+void share_out_rows(SweepPlan& plan) {
   plan.units = plan.kept.positions;
   plan.steps = plan.reduced.positions * plan.cut.packs;
   if (plan.steps <= kMostShortPacks && plan.reduced.positions == 1) plan.shape = Shape::ShortRows;
@@ -84,7 +84,7 @@ void share_out_rows(Plan& plan) {
   plan.team_bits = log2_of(std::max(team, plan.cut.lanes));
 }
 
-void share_out_columns(Plan& plan) {
+void share_out_columns(SweepPlan& plan) {
   plan.units = plan.kept.positions * plan.cut.packs;
   plan.steps = plan.reduced.positions;
   const int fewest_units = std::max(plan.cut.lanes, threads_for(plan.units, kLanesPerLine));
@@ -92,7 +92,7 @@ void share_out_columns(Plan& plan) {
       threads_for(divide_up(plan.steps, packs_per_round(plan.shape)), kBlock / fewest_units));
 }
 
-bool has_regular_packs(const Plan& plan) {
+bool has_regular_packs(const SweepPlan& plan) {
   if (plan.cut.access != Access::Whole || plan.reduced.count > 1) return false;
   if (plan.shape == Shape::Columns || plan.reduced.positions == 1) return true;
   // The segments of a slice must all be cut alike, into full packs.
@@ -102,7 +102,7 @@ bool has_regular_packs(const Plan& plan) {
 
 /// Every part that writes first reads the results of all parts. This is the most that the two
 /// counts may multiply to, for that to stay below a quarter of one pass over the input.
-std::int64_t most_pairs_of_parts(const Plan& plan, const DenseProblem& problem) {
+std::int64_t most_pairs_of_parts(const SweepPlan& plan, const DenseProblem& problem) {
   const std::int64_t width =
       problem.has_packs ? kPackBytes / size_of(problem.operands.front().view->dtype) : 1;
   const std::int64_t slices =
@@ -111,7 +111,7 @@ std::int64_t most_pairs_of_parts(const Plan& plan, const DenseProblem& problem) 
   return tile_bytes / 4 / (slices * problem.partial_bytes);
 }
 
-void split_into_parts(Plan& plan, const DenseProblem& problem) {
+void split_into_parts(SweepPlan& plan, const DenseProblem& problem) {
   plan.tiles = divide_up(plan.units, kBlock >> plan.team_bits);
   plan.rounds = divide_up(plan.steps, std::int64_t{packs_per_round(plan.shape)} << plan.team_bits);
   if (plan.tiles == 0 || plan.rounds <= kMostUnsplitRounds) return;
@@ -128,9 +128,9 @@ void split_into_parts(Plan& plan, const DenseProblem& problem) {
 
 }  // namespace
 
-Plan make_plan(const DenseProblem& problem) {
+SweepPlan make_plan(const DenseProblem& problem) {
   SplitAxes axes = split_axes(problem);
-  Plan plan;
+  SweepPlan plan;
   plan.slice_length = Axes(axes.reduced).positions;
   const bool across =
       !axes.kept.empty() &&

@@ -39,7 +39,7 @@ struct DenseProblem {
   std::int64_t partial_bytes = 0;  ///< What one part of a slice stores for the others.
 };
 
-struct Plan {
+struct SweepPlan {
   Shape shape = Shape::Rows;
   Axis run;  ///< The axis that is cut into packs.
   Cut cut;
@@ -59,6 +59,6 @@ struct Plan {
   std::int64_t writing_parts = 1;
 };
 
-Plan make_plan(const DenseProblem& problem);
+SweepPlan make_plan(const DenseProblem& problem);
 
 }  // namespace assay::cuda

@@ -6,7 +6,7 @@ namespace assay::cuda::ASSAY_BACKEND {
 namespace {
 
 template <class Format>
-struct Reducing : FloatProgram<Format, 1> {
+struct Reducing : FloatProgram<Format, /*kInputCount=*/1> {
   static constexpr bool kHasManyDims = true;
   static constexpr bool kMaps = false;
 };
@@ -54,7 +54,7 @@ struct ExtremumProgram : Reducing<Format> {
 };
 
 template <class Format>
-struct ProductProgram : FloatProgram<Format, 1> {
+struct ProductProgram : FloatProgram<Format, /*kInputCount=*/1> {
   using Real = typename Format::Real;
   using State = Scaled<Real>;
   static constexpr bool kMaps = false;

@@ -6,7 +6,8 @@ namespace {
 
 /// The gradient of a sum or a mean, given `grad`.
 template <class Format>
-struct SpreadProgram : FloatProgram<Format, 0, 1>, Summing<typename Format::Real> {
+struct SpreadProgram : FloatProgram<Format, /*kInputCount=*/0, /*kGivenCount=*/1>,
+                       Summing<typename Format::Real> {
   using Real = typename Format::Real;
   static constexpr bool kHasManyDims = true;
   static constexpr bool kMaps = false;
@@ -42,7 +43,8 @@ struct Shares {
 
 /// The gradient of amax or amin, from `self`, given `grad` and `result`.
 template <class Format>
-struct KnownWinnerGradient : FloatProgram<Format, 1, 2>, Summing<std::int64_t> {
+struct KnownWinnerGradient : FloatProgram<Format, /*kInputCount=*/1, /*kGivenCount=*/2>,
+                             Summing<std::int64_t> {
   using Real = typename Format::Real;
   static constexpr bool kHasManyDims = true;
 
@@ -64,7 +66,7 @@ struct KnownWinnerGradient : FloatProgram<Format, 1, 2>, Summing<std::int64_t> {
 
 /// The gradient of a broadcasted maximum or minimum, from `self` and `grad`.
 template <class Format>
-struct ExtremumGradient : FloatProgram<Format, 2> {
+struct ExtremumGradient : FloatProgram<Format, /*kInputCount=*/2> {
   using Real = typename Format::Real;
   struct State {
     Real best;
@@ -103,7 +105,7 @@ struct ExtremumGradient : FloatProgram<Format, 2> {
 /// The gradient of a broadcasted product, from `self` and `grad`. Zeros are counted and not
 /// multiplied, so that each element can be divided out again.
 template <class Format>
-struct ProductGradient : FloatProgram<Format, 2> {
+struct ProductGradient : FloatProgram<Format, /*kInputCount=*/2> {
   using Real = typename Format::Real;
   struct State {
     Scaled<Real> product;

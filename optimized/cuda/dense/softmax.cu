@@ -5,7 +5,7 @@ namespace {
 
 /// The online form: a part is its maximum, and the sum of exp(x - maximum).
 template <class Format>
-struct SoftmaxProgram : FloatProgram<Format, 1> {
+struct SoftmaxProgram : FloatProgram<Format, /*kInputCount=*/1> {
   using Real = typename Format::Real;
   struct State {
     Real maximum;
@@ -64,7 +64,7 @@ struct SoftmaxProgram : FloatProgram<Format, 1> {
 
 /// Parts merge by Chan's formula, which keeps the variance right under a large common offset.
 template <class Format>
-struct CgfProgram : FloatProgram<Format, 1> {
+struct CgfProgram : FloatProgram<Format, /*kInputCount=*/1> {
   using Real = typename Format::Real;
   struct State {
     Real count;

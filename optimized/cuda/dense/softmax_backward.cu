@@ -6,7 +6,7 @@ namespace {
 enum SoftmaxInput : std::uint8_t { kGrad, kSaved, kLogits };
 
 template <class Format>
-struct SoftmaxGradient : FloatProgram<Format, 2>, Summing<typename Format::Real> {
+struct SoftmaxGradient : FloatProgram<Format, /*kInputCount=*/2>, Summing<typename Format::Real> {
   using Real = typename Format::Real;
 
   explicit SoftmaxGradient(bool log) : is_log(log) {}
@@ -30,7 +30,7 @@ struct SoftmaxGradient : FloatProgram<Format, 2>, Summing<typename Format::Real>
 };
 
 template <class Format>
-struct CgfGradient : FloatProgram<Format, 3> {
+struct CgfGradient : FloatProgram<Format, /*kInputCount=*/3> {
   using Real = typename Format::Real;
   /// Sums while folding, and means once finished.
   struct State {

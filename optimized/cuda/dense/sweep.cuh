@@ -19,11 +19,11 @@ struct alignas(sizeof(State) <= 8 ? sizeof(State) : kPackBytes) Partial {
 /// Runs a program over every slice. A unit of one round stays in registers, and is read once.
 template <class Program, Shape kShape>
 struct Sweep : KernelShape {
-  using Share = Unit<Program, kShape>;
+  using ThreadShare = Unit<Program, kShape>;
   using State = typename Program::State;
   using Givens = typename Program::Givens;
-  static constexpr int kSlices = Share::kSlices;
-  static constexpr bool kAcross = Share::kAcross;
+  static constexpr int kSlices = ThreadShare::kSlices;
+  static constexpr bool kAcross = ThreadShare::kAcross;
   static constexpr bool kIsShort = kShape == Shape::ShortRows;
   static constexpr bool kFolds = Program::kInputs > 0;
   static constexpr int kBlockBits = 8;
@@ -52,8 +52,8 @@ struct Sweep : KernelShape {
   }
 
   Program program;
-  Plan plan;
-  typename Share::Operands operands;
+  SweepPlan plan;
+  typename ThreadShare::Operands operands;
   bool writes_per_slice;
   Phase phase;
   std::int64_t parts;
@@ -74,7 +74,7 @@ struct Sweep : KernelShape {
     const int member = thread >> team.low_bit & ((1 << plan.team_bits) - 1);
     const std::int64_t unit = (tile << unit_bits) + (kAcross ? thread & ((1 << unit_bits) - 1)
                                                              : thread >> plan.team_bits);
-    const Share share(program, plan, operands, unit, member);
+    const ThreadShare share(program, plan, operands, unit, member);
 
     Givens givens[kSlices]{};
     share.load_givens(givens);
@@ -84,7 +84,7 @@ struct Sweep : KernelShape {
 
     const std::int64_t begin = part * rounds_per_part;
     const std::int64_t end = kIsShort ? 1 : smaller(begin + rounds_per_part, plan.rounds);
-    typename Share::Round round{};
+    typename ThreadShare::Round round{};
     if constexpr (kFolds) {
       if (!kIsShort && phase == Phase::WriteParts) {
         merge_partials(unit, member, states);
@@ -94,7 +94,7 @@ struct Sweep : KernelShape {
           share.load(number, round);
           ASSAY_UNROLL
           for (int s = 0; s < kSlices; ++s) {
-            const State state = program.fold(Share::terms(round, s), givens[s]);
+            const State state = program.fold(ThreadShare::terms(round, s), givens[s]);
             states[s] = number == begin ? state : program.merge(states[s], state);
           }
         }
@@ -136,8 +136,9 @@ struct Sweep : KernelShape {
   }
 
   template <class Result>
-  ASSAY_DEVICE void write(const Share& share, std::int64_t begin, std::int64_t end,
-                          typename Share::Round& round, const Result (&results)[kSlices]) const {
+  ASSAY_DEVICE void write(const ThreadShare& share, std::int64_t begin, std::int64_t end,
+                          typename ThreadShare::Round& round,
+                          const Result (&results)[kSlices]) const {
     if constexpr (!Program::kMaps) {
       if (writes_per_slice) return share.store_per_slice(results);
     }
@@ -148,7 +149,7 @@ struct Sweep : KernelShape {
         if (!kIsShort && (number < end - 1 || phase == Phase::WriteParts))
           share.load(number, round);
         share.store(number, [&](int p, int i, int slice) {
-          return program.map(results[slice], Share::values(round, p, i));
+          return program.map(results[slice], ThreadShare::values(round, p, i));
         });
       } else {
         share.store(number, [&](int, int, int slice) { return results[slice]; });
@@ -158,7 +159,7 @@ struct Sweep : KernelShape {
 };
 
 template <Shape kShape, class Program>
-void launch_sweep(Queue& queue, const Program& program, const Plan& plan,
+void launch_sweep(Queue& queue, const Program& program, const SweepPlan& plan,
                   const DenseProblem& problem) {
   using Kernel = Sweep<Program, kShape>;
   Kernel kernel{{}, program, plan, {}, problem.operands[Program::kInputs].per_slice};
@@ -194,7 +195,7 @@ void sweep(Queue& queue, const Program& program, DimMask dims, const SweepOperan
 
   const DenseProblem problem{operands, dims, Program::Data::kWidth > 1, queue.processors(),
                              sizeof(Partial<typename Program::State>)};
-  const Plan plan = make_plan(problem);
+  const SweepPlan plan = make_plan(problem);
   switch (plan.shape) {
     case Shape::ShortRows: return launch_sweep<Shape::ShortRows>(queue, program, plan, problem);
     case Shape::Rows: return launch_sweep<Shape::Rows>(queue, program, plan, problem);

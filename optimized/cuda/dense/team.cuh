@@ -26,22 +26,22 @@ struct BlockTeam {
     if (high_bit <= first_warp_bit) return;
 
     const int team_mask = (1 << high_bit) - (1 << low_bit);
-    State* const board = shared_memory<State>();
+    State* const shared = shared_memory<State>();
     ASSAY_UNROLL
     for (int i = 0; i < kCount; ++i) {
-      store_if((thread & team_mask) % kWarp == 0, board + i * kBlock + thread, states[i]);
+      store_if((thread & team_mask) % kWarp == 0, shared + i * kBlock + thread, states[i]);
       states[i] = program.identity();
     }
     __syncthreads();
     ASSAY_NO_UNROLL
-    for (int mate = 0; mate < 1 << high_bit; mate += 1 << first_warp_bit) {
+    for (int peer = 0; peer < 1 << high_bit; peer += 1 << first_warp_bit) {
       ASSAY_UNROLL
       for (int i = 0; i < kCount; ++i) {
         states[i] =
-            program.merge(states[i], load(board + i * kBlock + (thread & ~team_mask) + mate));
+            program.merge(states[i], load(shared + i * kBlock + (thread & ~team_mask) + peer));
       }
     }
-    // The block's next job writes to the board again.
+    // The block's next job writes to the shared again.
     __syncthreads();
   }
 

@@ -30,7 +30,7 @@ class Unit {
   };
 
   /// `member` is the thread's number in its team.
-  ASSAY_DEVICE Unit(const Program& program, const Plan& plan, const Operands& operands,
+  ASSAY_DEVICE Unit(const Program& program, const SweepPlan& plan, const Operands& operands,
                     std::int64_t unit, int member)
       : program_(program), plan_(plan), member_(member) {
     const bool exists = unit < plan.units;
@@ -209,7 +209,7 @@ class Unit {
   }
 
   const Program& program_;
-  const Plan& plan_;
+  const SweepPlan& plan_;
   int member_;
   Operands start_;
   /// Across slices, the pack of every step. Along one, where its first pack starts.

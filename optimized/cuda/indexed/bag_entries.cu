@@ -32,7 +32,7 @@ struct ListBagEntries : KernelShape {
       const std::int64_t bag = bags.bag_of(position);
       const std::int64_t row = bags.row(position, bag != BagList::kNoBag);
       const bool counts = row != Lookups::kNoRow;
-      store(entries + position, {counts ? row : spare_key, terms == nullptr ? bag : position});
+      store(entries + position, {counts ? row : padding_key, terms == nullptr ? bag : position});
       if (terms != nullptr) store(terms + position, {bag, counts ? factor(bag, position) : 0});
     }
   }
@@ -58,7 +58,7 @@ struct ListBagEntries : KernelShape {
   bool is_weighted;
   bool is_mean;
   const std::int64_t* sizes;  ///< Of the bags of a mean, if offsets alone do not tell.
-  std::int64_t spare_key;
+  std::int64_t padding_key;
   Entry* entries;
   Term* terms;
 };
@@ -83,7 +83,7 @@ ScatterSources list_bag_entries(Queue& queue, const BagList& bags, const BagEntr
                               weights.has_value(),
                               is_mean,
                               sizes,
-                              rules.spare_key,
+                              rules.padding_key,
                               entries,
                               terms},
                std::max(bags.positions, bags.count + 1));

@@ -8,7 +8,7 @@ namespace assay::cuda::ASSAY_BACKEND {
 struct BagEntryRules {
   BagMode mode;
   std::optional<TensorView> per_sample_weights;
-  std::int64_t spare_key;    ///< For padding, and for positions in no bag.
+  std::int64_t padding_key;  ///< For padding, and for positions in no bag.
   bool needs_terms = false;  ///< Even where every factor is 1.
 };
 

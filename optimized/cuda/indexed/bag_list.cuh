@@ -25,11 +25,13 @@ struct BagList {
   /// The positions of `bag`, after checking its offsets. Bag `count` has those that are in no bag.
   ASSAY_DEVICE Range range(std::int64_t bag) const {
     const Range range{start(bag), bag < count ? start(bag + 1) : positions};
-    if (bag == 0 && range.begin != 0) return refuse(Problem::FirstOffset, 0, range.begin, 0);
-    if (range.begin > positions) return refuse(Problem::OffsetPastEnd, bag, range.begin, positions);
-    if (range.end > positions) return refuse(Problem::OffsetPastEnd, bag + 1, range.end, positions);
+    if (bag == 0 && range.begin != 0) return report_error(Problem::FirstOffset, 0, range.begin, 0);
+    if (range.begin > positions)
+      return report_error(Problem::OffsetPastEnd, bag, range.begin, positions);
+    if (range.end > positions)
+      return report_error(Problem::OffsetPastEnd, bag + 1, range.end, positions);
     if (range.end < range.begin)
-      return refuse(Problem::FallingOffset, bag + 1, range.end, range.begin);
+      return report_error(Problem::FallingOffset, bag + 1, range.end, range.begin);
     // An earlier bag reports the fall to a negative offset.
     return range.begin < 0 ? Range{0, 0} : range;
   }
@@ -68,8 +70,8 @@ struct BagList {
     return bag < offset_count || bag == 0 ? offset : positions;
   }
 
-  ASSAY_DEVICE Range refuse(Problem problem, std::int64_t position, std::int64_t value,
-                            std::int64_t limit) const {
+  ASSAY_DEVICE Range report_error(Problem problem, std::int64_t position, std::int64_t value,
+                                  std::int64_t limit) const {
     raise(lookups.errors, problem, {0, 0, position, 0, value, limit});
     return {0, 0};
   }

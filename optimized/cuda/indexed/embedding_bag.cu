@@ -129,7 +129,8 @@ struct PoolBags : KernelShape, BagOperands {
                layout.cut.access);
     }
     pool.finish(options, bag, size, span)
-        .template store<true>(output.row(bag), output.stride, span, layout.cut.access);
+        .template store<HalfAccess::Supported>(output.row(bag), output.stride, span,
+                                               layout.cut.access);
     bag_size.set_integer(bag, size, tile == 0 && team.lane == 0);
   }
 

@@ -27,9 +27,9 @@ struct ClearRows : KernelShape {
   ASSAY_DEVICE void operator()() const {
     const RowTeam team(layout.lane_bits);
     for_each_tile(rows, layout.tiles, layout.lane_bits, [&](std::int64_t row, std::int64_t tile) {
-      Pack<Format>().template store<true>(out.row(row), out.stride,
-                                          team.span<Format>(layout, tile, out.row(row)),
-                                          layout.cut.access);
+      Pack<Format>().template store<HalfAccess::Supported>(
+          out.row(row), out.stride, team.span<Format>(layout, tile, out.row(row)),
+          layout.cut.access);
     });
   }
 
@@ -45,15 +45,15 @@ struct AddUpWinners : KernelShape {
     for (std::int64_t first = first_item(); first < count; first += item_step()) {
       Entry entry = load(sorted + first);
       const std::int64_t key = entry.key;
-      std::int64_t key_before = spare_key;
+      std::int64_t key_before = padding_key;
       load_if(first > 0, &sorted[first - 1].key, key_before);
-      const bool leads = key != spare_key && key != key_before;
+      const bool leads = key != padding_key && key != key_before;
 
       CompensatedSum<typename Format::Real> sum;
       std::int64_t next = first;
       do {
         sum.add(load_real_if<Format>(leads, grad.address(entry.source)));
-        entry.key = spare_key;
+        entry.key = padding_key;
         ++next;
         load_if(leads && next < count, sorted + next, entry);
       } while (leads && entry.key == key);
@@ -63,7 +63,7 @@ struct AddUpWinners : KernelShape {
 
   const Entry* sorted;
   std::int64_t count;
-  std::int64_t spare_key;
+  std::int64_t padding_key;
   Sequence grad;
   Sequence out;
 };

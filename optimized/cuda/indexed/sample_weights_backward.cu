@@ -33,7 +33,8 @@ struct DotRows : KernelShape {
     for (std::int64_t tile = 0; tile < layout.tiles; ++tile) {
       const auto span = team.span<Format>(layout, tile, table.data);
       Data gradient;
-      gradient.template load<true>(grad.row(bag), grad.stride, span, layout.cut.access);
+      gradient.template load<HalfAccess::Supported>(grad.row(bag), grad.stride, span,
+                                                    layout.cut.access);
       ASSAY_NO_UNROLL
       for (int first = 0; first < count; first += kRowsInFlight) {
         const RowBatch<Format> batch(team, first, row, table, span, layout.cut.access);

@@ -52,7 +52,7 @@ struct AddUpRows : TableKernel<PlacedTable> {
       const Entry* const chunk = sources.entries + table.first_entry + unit * kChunk;
       const std::int64_t key = load(&chunk[0].key);
       first_row = key - table.first_key;
-      rows = key != table.spare_key() && key == load(&chunk[kChunk - 1].key) ? 1 : 0;
+      rows = key != table.padding_key() && key == load(&chunk[kChunk - 1].key) ? 1 : 0;
       start = (unit + team.lane) * kChunk;
     } else {
       load_if(team.lane <= rows, starts + table.first_key + first_row + team.lane, start);
@@ -99,8 +99,8 @@ struct AddUpRows : TableKernel<PlacedTable> {
       for (int i = 0; i < kWidth; ++i) sum.sums[i].add(partial.sums[i]);
     }
     sum.divided_by(sources.divides_by_count ? end - begin : 1)
-        .template store<true>(in_global_memory(table.out).row(row), table.out.stride, span,
-                              table.layout.cut.access);
+        .template store<HalfAccess::Supported>(in_global_memory(table.out).row(row),
+                                               table.out.stride, span, table.layout.cut.access);
   }
 
   ASSAY_DEVICE Term term_of(const Entry* entry, bool wanted) const {
@@ -135,7 +135,7 @@ void scatter(Queue& queue, const std::vector<ScatterTable>& tables, const Scatte
   if (std::ranges::all_of(tables, [](const ScatterTable& table) { return table.rows == 0; }))
     return;
   const std::int64_t count = tables.back().first_entry + tables.back().entries;
-  const std::int64_t keys = tables.back().spare_key() + 1;
+  const std::int64_t keys = tables.back().padding_key() + 1;
   ScatterSources sorted = sources;
   sorted.entries = sort_entries(queue, sources.entries, count, keys - 1);
   const std::int64_t* const starts = find_key_starts(queue, sorted.entries, count, keys);

@@ -18,7 +18,7 @@ struct alignas(16) Term {
 /// A table's keys are `first_key` plus the row. One more key follows, for entries that add nothing.
 /// The keys and entries of the next table come straight after.
 struct ScatterTable {
-  constexpr std::int64_t spare_key() const { return first_key + rows; }
+  constexpr std::int64_t padding_key() const { return first_key + rows; }
 
   DType dtype;
   Matrix grad;

@@ -10,7 +10,7 @@ struct KeyedTable {
   std::int64_t first_position;
   std::int64_t count;
   std::int64_t first_key;
-  std::int64_t spare_key;
+  std::int64_t padding_key;
   Entry* entries;
 };
 
@@ -20,9 +20,9 @@ struct ListSelectedRows : TableKernel<KeyedTable> {
       const std::int64_t i = job * kBlock + thread_number();
       const std::int64_t row = table.lookups.row(table.first_position + i, i < table.count);
       // A table of no columns has no keys but the spare one.
-      const std::int64_t key = table.first_key + smaller(row, table.spare_key - table.first_key);
+      const std::int64_t key = table.first_key + smaller(row, table.padding_key - table.first_key);
       store_if(i < table.count, table.entries + i,
-               {row == Lookups::kNoRow ? table.spare_key : key, i});
+               {row == Lookups::kNoRow ? table.padding_key : key, i});
     });
   }
 };

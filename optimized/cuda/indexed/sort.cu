@@ -113,17 +113,17 @@ struct PlaceEntries : KernelShape, SortPass {
     });
   }
 
-  /// The sum of `value` over the block's threads before ours. `board` has a place for each warp.
-  static ASSAY_DEVICE std::int64_t sum_before(std::int64_t value, std::int64_t* board) {
+  /// The sum of `value` over the block's threads before ours. `shared` has a place for each warp.
+  static ASSAY_DEVICE std::int64_t sum_before(std::int64_t value, std::int64_t* shared) {
     std::int64_t running = value;
     for (int distance = 1; distance < kWarp; distance *= 2) {
       const std::int64_t earlier =
           from_lane(kAllLanes, running, (lane() + kWarp - distance) % kWarp);
       if (lane() >= distance) running += earlier;
     }
-    store_if(lane() == kWarp - 1, board + warp(), running);
+    store_if(lane() == kWarp - 1, shared + warp(), running);
     __syncthreads();
-    for (int w = 0; w < warp(); ++w) running += load(board + w);
+    for (int w = 0; w < warp(); ++w) running += load(shared + w);
     return running - value;
   }
 };

@@ -54,14 +54,15 @@ struct WriteValues : KernelShape {
               loaded_bag = bag;
               gradient = {};
               if (bag != BagList::kNoBag)
-                gradient.template load<true>(grad.row(bag), grad.stride, span, layout.cut.access);
+                gradient.template load<HalfAccess::Supported>(grad.row(bag), grad.stride, span,
+                                                              layout.cut.access);
             }
             const Real factor = team.from(i, static_cast<Real>(term.factor));
             Data scaled;
             ASSAY_UNROLL
             for (int k = 0; k < Data::kWidth; ++k) scaled.set(k, factor * gradient[k]);
-            scaled.template store<true>(values.row(first + i), values.stride, span,
-                                        layout.cut.access);
+            scaled.template store<HalfAccess::Supported>(values.row(first + i), values.stride, span,
+                                                         layout.cut.access);
           }
         });
   }

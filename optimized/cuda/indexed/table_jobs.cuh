@@ -39,11 +39,11 @@ class TableJobs {
   ASSAY_DEVICE void for_each(Work work) const {
     const std::int64_t stretch = divide_up(jobs_, gridDim.x);
     const std::int64_t end = smaller((blockIdx.x + 1) * stretch, jobs_);
-    Item* const board = shared_memory<Item>();
+    Item* const shared = shared_memory<Item>();
     for (std::int64_t job = blockIdx.x * stretch; job < end;) {
-      if (thread_number() == 0) store(board, count_ == 1 ? only_ : find(job));
+      if (thread_number() == 0) store(shared, count_ == 1 ? only_ : find(job));
       __syncthreads();
-      const Item& item = refer(board);
+      const Item& item = refer(shared);
       ASSAY_NO_UNROLL
       for (; job < smaller(end, item.end_job); ++job) work(item.table, job - item.first_job);
       __syncthreads();

@@ -20,7 +20,7 @@ void for_each_lane(unsigned mask, Visit visit) {
 
 }  // namespace
 
-Turns::Turns(Order order, std::int64_t count, std::minstd_rand& random) : count(count) {
+Permutation::Permutation(Order order, std::int64_t count, std::minstd_rand& random) : count(count) {
   if (order == Order::Backward) first = step = count - 1;
   if (order != Order::Shuffled) return;
   first = static_cast<std::int64_t>(random()) % count;
@@ -51,8 +51,8 @@ void Block::run(const std::function<void()>& kernel, int threads, Order order,
 
 void Block::schedule(int threads, Order order, std::minstd_rand& random) {
   for (;;) {
-    const Turns warps(order, std::ssize(warps_), random);
-    const Turns lanes(order, kWarp, random);
+    const Permutation warps(order, std::ssize(warps_), random);
+    const Permutation lanes(order, kWarp, random);
     for (int turn = 0; turn < warps.count && !failure_; ++turn)
       run_warp(static_cast<int>(warps[turn]), lanes);
     if (failure_ || waiting_at_barrier_ == 0) return;
@@ -72,7 +72,7 @@ void Block::schedule(int threads, Order order, std::minstd_rand& random) {
   }
 }
 
-void Block::run_warp(int number, const Turns& lanes) {
+void Block::run_warp(int number, const Permutation& lanes) {
   Warp& warp = warps_[number];
   while (warp.ready != 0) {
     for (std::int64_t turn = 0, lane = lanes.first; turn < kWarp;

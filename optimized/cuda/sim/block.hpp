@@ -17,8 +17,8 @@ namespace assay::cuda::sim {
 enum class Collective : std::uint8_t { Sync, Shuffle, Ballot, Match };
 
 /// A permutation of 0 to count - 1.
-struct Turns {
-  Turns(Order order, std::int64_t count, std::minstd_rand& random);
+struct Permutation {
+  Permutation(Order order, std::int64_t count, std::minstd_rand& random);
 
   std::int64_t operator[](std::int64_t turn) const { return (first + turn * step) % count; }
 
@@ -62,7 +62,7 @@ class Block {
 
   void run_thread();
   void schedule(int threads, Order order, std::minstd_rand& random);
-  void run_warp(int warp, const Turns& lanes);
+  void run_warp(int warp, const Permutation& lanes);
   void complete(int warp, unsigned mask);
   void wait();
   void abandon();

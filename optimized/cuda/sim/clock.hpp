@@ -18,7 +18,7 @@ struct Stamp {
 };
 
 /// What it would take to order an earlier access before the running thread's next one.
-enum class Gap : std::uint8_t { None, WarpSync, Barrier, NewLaunch };
+enum class MissingSync : std::uint8_t { None, WarpSync, Barrier, NewLaunch };
 
 /// Knows which accesses CUDA orders. That does not depend on the order in which threads are run
 /// here, so a race is found even when it does no harm.
@@ -47,14 +47,14 @@ class Clock {
 
   bool is_in_this_block(Stamp stamp) const { return stamp.time >= block_; }
 
-  Gap gap(Stamp earlier, int thread) const {
-    if (earlier.time < launch_) return Gap::None;
-    if (earlier.time < block_) return Gap::NewLaunch;
-    if (earlier.time < barrier_ || earlier.thread == thread) return Gap::None;
-    if (earlier.thread / kWarp != thread / kWarp) return Gap::Barrier;
+  MissingSync gap(Stamp earlier, int thread) const {
+    if (earlier.time < launch_) return MissingSync::None;
+    if (earlier.time < block_) return MissingSync::NewLaunch;
+    if (earlier.time < barrier_ || earlier.thread == thread) return MissingSync::None;
+    if (earlier.thread / kWarp != thread / kWarp) return MissingSync::Barrier;
     const bool synced = earlier.time < whole_warp_[thread / kWarp] ||
                         earlier.time < lane_pairs_[thread][earlier.thread % kWarp];
-    return synced ? Gap::None : Gap::WarpSync;
+    return synced ? MissingSync::None : MissingSync::WarpSync;
   }
 
   /// Forgets everything. Stamps from before mean nothing afterwards.

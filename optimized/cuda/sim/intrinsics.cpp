@@ -22,9 +22,9 @@ void* access(const void* address, int size, int alignment, Use use, const Site& 
 
 int own_lane() { return Device::current->block.thread() % kWarp; }
 
-Block& meeting_block() {
+Block& block_at_sync_point() {
   Device& device = *Device::current;
-  if (device.sectors) device.sectors->meet(device.block.thread());
+  if (device.sectors) device.sectors->pass_sync_point(device.block.thread());
   return device.block;
 }
 
@@ -80,29 +80,29 @@ unsigned atomicCAS(unsigned* address, unsigned expected, unsigned value, const S
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names.
-void __syncthreads(const Site& site) { meeting_block().barrier(site.line()); }
+void __syncthreads(const Site& site) { block_at_sync_point().barrier(site.line()); }
 
-void __syncwarp(unsigned mask) { meeting_block().collective(Collective::Sync, mask, 0, 0); }
+void __syncwarp(unsigned mask) { block_at_sync_point().collective(Collective::Sync, mask, 0, 0); }
 
 unsigned __shfl_sync(unsigned mask, unsigned value, int source, int width) {
   if (width > kWarp || !std::has_single_bit(static_cast<unsigned>(width))) {
     throw Fault(FaultKind::BadMask, fmt::format("shuffles with the width {}", width));
   }
-  return meeting_block().collective(Collective::Shuffle, mask, value,
-                                    (own_lane() & -width) + (source & (width - 1)));
+  return block_at_sync_point().collective(Collective::Shuffle, mask, value,
+                                          (own_lane() & -width) + (source & (width - 1)));
 }
 
 unsigned __shfl_xor_sync(unsigned mask, unsigned value, int distance) {
-  return meeting_block().collective(Collective::Shuffle, mask, value,
-                                    (own_lane() ^ distance) % kWarp);
+  return block_at_sync_point().collective(Collective::Shuffle, mask, value,
+                                          (own_lane() ^ distance) % kWarp);
 }
 
 unsigned __ballot_sync(unsigned mask, bool condition) {
-  return meeting_block().collective(Collective::Ballot, mask, condition ? 1 : 0, 0);
+  return block_at_sync_point().collective(Collective::Ballot, mask, condition ? 1 : 0, 0);
 }
 
 unsigned __match_any_sync(unsigned mask, int value) {
-  return meeting_block().collective(Collective::Match, mask, value, 0);
+  return block_at_sync_point().collective(Collective::Match, mask, value, 0);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

@@ -20,9 +20,10 @@ constexpr std::int64_t kAllocationAlignment = 256;
 
 const char* verb_of(Use use) { return use == Use::Read ? "reads" : "writes"; }
 
-const char* remedy_of(Gap gap) {
-  if (gap == Gap::NewLaunch) return "in another block";
-  return gap == Gap::Barrier ? "with no __syncthreads between" : "with no __syncwarp between";
+const char* remedy_of(MissingSync gap) {
+  if (gap == MissingSync::NewLaunch) return "in another block";
+  return gap == MissingSync::Barrier ? "with no __syncthreads between"
+                                     : "with no __syncwarp between";
 }
 
 }  // namespace
@@ -124,8 +125,8 @@ void Memory::record(Region& region, std::int64_t offset, Use use, int thread) {
   }
 
   const auto check = [&](Stamp earlier, const char* verb) {
-    const Gap gap = clock_.gap(earlier, thread);
-    if (gap == Gap::None || race || (earlier.is_atomic && use == Use::Atomic)) return;
+    const MissingSync gap = clock_.gap(earlier, thread);
+    if (gap == MissingSync::None || race || (earlier.is_atomic && use == Use::Atomic)) return;
     race = fmt::format("thread {} {} {}, which thread {} {} {}", thread, verb_of(use),
                        region.describe(offset), earlier.thread, verb, remedy_of(gap));
   };
@@ -140,7 +141,8 @@ void Memory::record(Region& region, std::int64_t offset, Use use, int thread) {
   check(history.read, "read");
   check(history.other_read, "read");
   // Among atomics the harder to order stays, so that a later plain access is checked against it.
-  if (use == Use::Write || clock_.gap(history.write, thread) == Gap::None) history.write = now;
+  if (use == Use::Write || clock_.gap(history.write, thread) == MissingSync::None)
+    history.write = now;
 }
 
 }  // namespace assay::cuda::sim

@@ -103,7 +103,7 @@ void Queue::run(const Launch& launch, const std::function<void()>& kernel) {
   hardware().clock.start_launch();
   // NOLINTNEXTLINE(bugprone-random-generator-seed): a case must replay in the same order.
   std::minstd_rand random(device.launches.size() * 7919);
-  const Turns blocks(device.options.order, launch.blocks, random);
+  const Permutation blocks(device.options.order, launch.blocks, random);
   const auto place = [&] { return fmt::format("in block {} of {}", device.block_number, name); };
   for (std::int64_t turn = 0; turn < launch.blocks; ++turn) {
     device.block_number = blocks[turn];

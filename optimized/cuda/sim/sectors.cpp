@@ -22,15 +22,15 @@ void SectorCounter::note(int thread, const std::source_location& site, const voi
   // A struct takes one instruction for each aligned piece.
   const int piece_size = std::min(alignment, kPackBytes);
   for (int piece = 0; piece * piece_size < size; ++piece) {
-    Accesses& accesses = requests_[{thread / kWarp, lane.meetings, key, repeat, piece}];
+    Accesses& accesses = requests_[{thread / kWarp, lane.sync_points, key, repeat, piece}];
     accesses.size = piece_size;
     accesses.addresses.push_back(reinterpret_cast<std::uintptr_t>(address) + piece * piece_size);
   }
 }
 
-void SectorCounter::meet(int thread) {
+void SectorCounter::pass_sync_point(int thread) {
   Lane& lane = lanes_[thread];
-  ++lane.meetings;
+  ++lane.sync_points;
   lane.repeats.clear();
 }
 

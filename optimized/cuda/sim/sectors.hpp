@@ -19,18 +19,18 @@ class SectorCounter {
             int alignment);
 
   /// The thread has passed a shuffle, a vote or a barrier.
-  void meet(int thread);
+  void pass_sync_point(int thread);
 
   /// Adds the block's accesses to `record`, and forgets them.
   void finish_block(LaunchRecord& record);
 
  private:
   using Site = std::pair<const char*, std::uint32_t>;
-  /// Warp, meetings, site, repeat, and which piece of a struct.
+  /// Warp, sync_points, site, repeat, and which piece of a struct.
   using Request = std::tuple<int, std::int64_t, Site, std::int64_t, int>;
 
   struct Lane {
-    std::int64_t meetings = 0;
+    std::int64_t sync_points = 0;
     std::map<Site, std::int64_t> repeats;
   };
   struct Accesses {

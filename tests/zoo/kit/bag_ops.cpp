@@ -113,10 +113,10 @@ void divide_by_frequency(const Steps<T>& s, std::vector<Addend>& sorted) {
 }  // namespace
 
 // The integer outputs have no data if the kernel claims only the first output.
-void run(const Recipe& recipe, const EmbeddingBag& op) {
+void run(const KernelDefinition& definition, const EmbeddingBag& op) {
   if (op.offset2bag.data != nullptr) write_offset2bag(op.bags, op.offset2bag);
   if (op.bag_size.data == nullptr && op.output.numel() == 0) return;
-  recipe.with_steps(op.weight.dtype, [&]<class T>(const Steps<T>& s) {
+  definition.with_steps(op.weight.dtype, [&]<class T>(const Steps<T>& s) {
     s.grid(op.bags.count(), [&](Index begin, Index end) {
       std::vector<ScaledRow<T>> rows;
       for_each_bag(s, op.bags, begin, end, [&](Index bag, const std::vector<Entry>& entries) {
@@ -129,8 +129,8 @@ void run(const Recipe& recipe, const EmbeddingBag& op) {
   });
 }
 
-void run(const Recipe& recipe, const EmbeddingBagBackward& op) {
-  recipe.with_steps(op.grad.dtype, [&](const auto& s) {
+void run(const KernelDefinition& definition, const EmbeddingBagBackward& op) {
+  definition.with_steps(op.grad.dtype, [&](const auto& s) {
     if (op.mode == BagMode::Max) return scatter_to_winners(s, op);
     std::vector<Addend> addends = addends_of(s, op);
     sort_addends(addends);
@@ -139,8 +139,8 @@ void run(const Recipe& recipe, const EmbeddingBagBackward& op) {
   });
 }
 
-void run(const Recipe& recipe, const EmbeddingBagSparseBackward& op) {
-  recipe.with_steps(op.grad.dtype, [&]<class T>(const Steps<T>& s) {
+void run(const KernelDefinition& definition, const EmbeddingBagSparseBackward& op) {
+  definition.with_steps(op.grad.dtype, [&]<class T>(const Steps<T>& s) {
     const std::vector<Addend> addends = addends_of(s, op);
     set_integer(op.count, 0, std::ssize(addends));
     const Table grad = table_of(op.grad);
@@ -158,8 +158,8 @@ void run(const Recipe& recipe, const EmbeddingBagSparseBackward& op) {
   });
 }
 
-void run(const Recipe& recipe, const EmbeddingBagPerSampleWeightsBackward& op) {
-  recipe.with_steps(op.weight.dtype, [&]<class T>(const Steps<T>& s) {
+void run(const KernelDefinition& definition, const EmbeddingBagPerSampleWeightsBackward& op) {
+  definition.with_steps(op.weight.dtype, [&]<class T>(const Steps<T>& s) {
     std::vector<T> dots(op.bags.indices.numel());
     const Table weight = table_of(op.weight);
     s.grid(op.bags.count(), [&](Index begin, Index end) {

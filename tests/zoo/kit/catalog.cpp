@@ -12,7 +12,7 @@ namespace {
 struct Listing {
   const char* name;
   std::list<std::string> ops;
-  Specimen specimen;
+  ZooKernel zoo_kernel;
 };
 
 std::list<Listing>& listings() {
@@ -26,14 +26,14 @@ AssayStatus refuse(const AssayCall& call, AssayStatus status, const std::excepti
 }
 
 AssayStatus run_call(const AssayCall* call) try {
-  const auto& specimen = *static_cast<const Specimen*>(call->user_data);
-  const Recipe& recipe = specimen.recipe();
-  CallReader reader(*call, specimen.claims().num_outputs == 1);
+  const auto& zoo_kernel = *static_cast<const ZooKernel*>(call->user_data);
+  const KernelDefinition& definition = zoo_kernel.definition();
+  CallReader reader(*call, zoo_kernel.claims().num_outputs == 1);
   AnyOp op = reader.read();
-  recipe.validate(op);
-  if (recipe.before) recipe.before(op);
-  std::visit([&](const auto& typed) { run(recipe, typed); }, op);
-  if (recipe.after) recipe.after(op);
+  definition.validate(op);
+  if (definition.before) definition.before(op);
+  std::visit([&](const auto& typed) { run(definition, typed); }, op);
+  if (definition.after) definition.after(op);
   return ASSAY_OK;
 } catch (const Decline& reason) {
   return refuse(*call, ASSAY_DECLINED, reason);
@@ -45,11 +45,11 @@ std::vector<AssayKernel> declarations() {
   std::vector<AssayKernel> kernels;
   for (Listing& listing : listings()) {
     for (const std::string& op : listing.ops) {
-      AssayKernel& kernel = kernels.emplace_back(listing.specimen.claims());
+      AssayKernel& kernel = kernels.emplace_back(listing.zoo_kernel.claims());
       kernel.op = op.c_str();
       kernel.run = run_call;
       kernel.name = listing.name;
-      kernel.user_data = &listing.specimen;
+      kernel.user_data = &listing.zoo_kernel;
     }
   }
   return kernels;
@@ -66,13 +66,13 @@ void validate_all(AnyOp& op) {
       op);
 }
 
-Specimen& add(const char* name, const char* ops) {
+ZooKernel& add(const char* name, const char* ops) {
   Listing& listing = listings().emplace_back(Listing{name});
   for (std::string_view rest = ops; !rest.empty();) {
     const std::string& op = listing.ops.emplace_back(rest.substr(0, rest.find(' ')));
     rest.remove_prefix(std::min(op.size() + 1, rest.size()));
   }
-  return listing.specimen;
+  return listing.zoo_kernel;
 }
 
 }  // namespace assay::zoo

@@ -14,42 +14,42 @@ class Decline : public std::runtime_error {
 };
 
 /// One named kernel of this plug-in. It starts as the plain kernel.
-class Specimen {
+class ZooKernel {
  public:
   /// `change(Steps<T>&)` replaces steps, and is called for both accumulators.
   template <class Change>
-  Specimen& steps(Change change) {
-    change(recipe_.single);
-    change(recipe_.wide);
+  ZooKernel& steps(Change change) {
+    change(definition_.single);
+    change(definition_.wide);
     return *this;
   }
 
   template <class Op>
-  Specimen& before(void (*hook)(Op&)) {
-    recipe_.before = for_op(hook);
+  ZooKernel& before(void (*hook)(Op&)) {
+    definition_.before = for_op(hook);
     return *this;
   }
 
   template <class Op>
-  Specimen& after(void (*hook)(Op&)) {
-    recipe_.after = for_op(hook);
+  ZooKernel& after(void (*hook)(Op&)) {
+    definition_.after = for_op(hook);
     return *this;
   }
 
   /// Replaces all validation.
   template <class Op>
-  Specimen& validation(void (*hook)(Op&)) {
-    recipe_.validate = for_op(hook);
+  ZooKernel& validation(void (*hook)(Op&)) {
+    definition_.validate = for_op(hook);
     return *this;
   }
 
   /// The members of `claims` from `dtypes` to `num_outputs` count.
-  Specimen& claims(const AssayKernel& claims) {
+  ZooKernel& claims(const AssayKernel& claims) {
     claims_ = claims;
     return *this;
   }
 
-  const Recipe& recipe() const { return recipe_; }
+  const KernelDefinition& definition() const { return definition_; }
   const AssayKernel& claims() const { return claims_; }
 
  private:
@@ -62,15 +62,15 @@ class Specimen {
     }
   }
 
-  Recipe recipe_;
+  KernelDefinition definition_;
   AssayKernel claims_{};
 };
 
 /// Adds a kernel to the plug-in, for `ops`: names with spaces between them.
-Specimen& add(const char* name, const char* ops);
+ZooKernel& add(const char* name, const char* ops);
 
 /// An embedding_bag kernel that writes only `output`, as most users' kernels do.
-inline Specimen& add_pooling(const char* name) {
+inline ZooKernel& add_pooling(const char* name) {
   return add(name, "embedding_bag").claims({.num_outputs = 1});
 }
 

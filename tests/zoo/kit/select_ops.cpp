@@ -53,35 +53,35 @@ void sort_addends(std::vector<Addend>& addends) {
                    [](const Addend& a, const Addend& b) { return a.target < b.target; });
 }
 
-void run(const Recipe& recipe, const BatchIndexSelect& op) {
+void run(const KernelDefinition& definition, const BatchIndexSelect& op) {
   for_each_table(op.tables, [&](const TableSpan& table) {
-    gather(recipe.single, stored_rows(op.inputs, table), indices_of(op.tables, table),
+    gather(definition.single, stored_rows(op.inputs, table), indices_of(op.tables, table),
            gathered_rows(op.out, table));
   });
 }
 
-void run(const Recipe& recipe, const BatchIndexSelectBackward& op) {
+void run(const KernelDefinition& definition, const BatchIndexSelectBackward& op) {
   for_each_table(op.tables, [&](const TableSpan& table) {
     const std::vector<Addend> addends = addends_of(indices_of(op.tables, table));
-    recipe.with_steps(op.grad.dtype, [&](const auto& s) {
+    definition.with_steps(op.grad.dtype, [&](const auto& s) {
       scatter(s, addends, gathered_rows(op.grad, table), stored_rows(op.grad_inputs, table),
               table.rows);
     });
   });
 }
 
-void run(const Recipe& recipe, const GroupIndexSelect& op) {
+void run(const KernelDefinition& definition, const GroupIndexSelect& op) {
   for (std::size_t k = 0; k < op.out.size(); ++k) {
     for_each_plane(op.input_group[k], op.out[k], [&](const Table& in, const Table& out) {
-      gather(recipe.single, in, line_of(op.indices_group[k]), out);
+      gather(definition.single, in, line_of(op.indices_group[k]), out);
     });
   }
 }
 
-void run(const Recipe& recipe, const GroupIndexSelectBackward& op) {
+void run(const KernelDefinition& definition, const GroupIndexSelectBackward& op) {
   for (std::size_t k = 0; k < op.grad_group.size(); ++k) {
     const std::vector<Addend> addends = addends_of(line_of(op.indices_group[k]));
-    recipe.with_steps(op.grad_group[k].dtype, [&](const auto& s) {
+    definition.with_steps(op.grad_group[k].dtype, [&](const auto& s) {
       for_each_plane(op.grad_group[k], op.grad_input_group[k],
                      [&](const Table& grad, const Table& out) {
                        scatter(s, addends, grad, out, op.input_rows[k]);

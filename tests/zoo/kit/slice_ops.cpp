@@ -12,8 +12,8 @@ struct Scratch {
 
 /// Calls `visit(steps, scratch, slice)` for `count` slices.
 template <class Visit>
-void for_each_slice(const Recipe& recipe, DType dtype, Index count, Visit visit) {
-  recipe.with_steps(dtype, [&]<class T>(const Steps<T>& s) {
+void for_each_slice(const KernelDefinition& definition, DType dtype, Index count, Visit visit) {
+  definition.with_steps(dtype, [&]<class T>(const Steps<T>& s) {
     s.grid(count, [&](Index begin, Index end) {
       Scratch<T> scratch;
       for (Index slice = begin; slice < end; ++slice) visit(s, scratch, slice);
@@ -112,51 +112,53 @@ void softmax_backward(const Steps<T>& s, Scratch<T>& v, SoftmaxKind kind) {
 
 }  // namespace
 
-void run(const Recipe& recipe, const Reduce& op) {
+void run(const KernelDefinition& definition, const Reduce& op) {
   const DimMask dims = dim_mask(op.dim, op.self.rank());
-  for_each_slice(recipe, op.self.dtype, op.out.numel(), [&](const auto& s, auto& v, Index i) {
+  for_each_slice(definition, op.self.dtype, op.out.numel(), [&](const auto& s, auto& v, Index i) {
     reduce(s, v, op.reduction, slice_at(op.self, dims, i), slice_at(op.out, 0, i));
   });
 }
 
-void run(const Recipe& recipe, const BroadcastedReduce& op) {
+void run(const KernelDefinition& definition, const BroadcastedReduce& op) {
   const DimMask dims = dim_mask({op.dim}, op.self.rank());
   const Index count = filled_slices(op.out, dims);
-  for_each_slice(recipe, op.self.dtype, count, [&](const auto& s, auto& v, Index i) {
+  for_each_slice(definition, op.self.dtype, count, [&](const auto& s, auto& v, Index i) {
     reduce(s, v, op.reduction, slice_at(op.self, dims, i), slice_at(op.out, dims, i));
   });
 }
 
-void run(const Recipe& recipe, const ReduceBackward& op) {
+void run(const KernelDefinition& definition, const ReduceBackward& op) {
   const DimMask dims = dim_mask(op.dim, op.input_sizes.size());
   const Index count = filled_slices(op.grad_input, dims);
-  for_each_slice(recipe, op.grad.dtype, count, [&]<class T>(const Steps<T>& s, auto& v, Index i) {
-    T grad = 0;
-    T result = 0;
-    s.load(element_of(op.grad, i), &grad);
-    if (is_extremum(op.reduction)) {
-      s.load(element_of(*op.result, i), &result);
-      s.read(slice_at(*op.self, dims, i), v.x);
-    }
-    spread(s, v, op.reduction, grad, result, slice_at(op.grad_input, dims, i));
-  });
+  for_each_slice(definition, op.grad.dtype, count,
+                 [&]<class T>(const Steps<T>& s, auto& v, Index i) {
+                   T grad = 0;
+                   T result = 0;
+                   s.load(element_of(op.grad, i), &grad);
+                   if (is_extremum(op.reduction)) {
+                     s.load(element_of(*op.result, i), &result);
+                     s.read(slice_at(*op.self, dims, i), v.x);
+                   }
+                   spread(s, v, op.reduction, grad, result, slice_at(op.grad_input, dims, i));
+                 });
 }
 
-void run(const Recipe& recipe, const BroadcastedReduceBackward& op) {
+void run(const KernelDefinition& definition, const BroadcastedReduceBackward& op) {
   const DimMask dims = dim_mask({op.dim}, op.self.rank());
   const Index count = filled_slices(op.grad_input, dims);
-  for_each_slice(recipe, op.self.dtype, count, [&]<class T>(const Steps<T>& s, auto& v, Index i) {
-    s.read(slice_at(op.grad, dims, i), v.grad);
-    s.read(slice_at(op.self, dims, i), v.x);
-    const T extremum = is_extremum(op.reduction) ? fold(s, op.reduction, v.x) : 0;
-    spread(s, v, op.reduction, s.sum(s, v.grad), extremum, slice_at(op.grad_input, dims, i));
-  });
+  for_each_slice(
+      definition, op.self.dtype, count, [&]<class T>(const Steps<T>& s, auto& v, Index i) {
+        s.read(slice_at(op.grad, dims, i), v.grad);
+        s.read(slice_at(op.self, dims, i), v.x);
+        const T extremum = is_extremum(op.reduction) ? fold(s, op.reduction, v.x) : 0;
+        spread(s, v, op.reduction, s.sum(s, v.grad), extremum, slice_at(op.grad_input, dims, i));
+      });
 }
 
-void run(const Recipe& recipe, const Softmax& op) {
+void run(const KernelDefinition& definition, const Softmax& op) {
   const DimMask dims = dim_mask({op.dim}, op.self.rank());
   const Index count = filled_slices(op.out, dims);
-  for_each_slice(recipe, op.self.dtype, count, [&](const auto& s, auto& v, Index i) {
+  for_each_slice(definition, op.self.dtype, count, [&](const auto& s, auto& v, Index i) {
     s.read(slice_at(op.self, dims, i), v.x);
     switch (op.kind) {
       case SoftmaxKind::Plain: s.softmax(s, v.x); break;
@@ -167,10 +169,10 @@ void run(const Recipe& recipe, const Softmax& op) {
   });
 }
 
-void run(const Recipe& recipe, const SoftmaxBackward& op) {
+void run(const KernelDefinition& definition, const SoftmaxBackward& op) {
   const DimMask dims = dim_mask({op.dim}, op.grad.rank());
   const Index count = filled_slices(op.grad_input, dims);
-  for_each_slice(recipe, op.grad.dtype, count, [&](const auto& s, auto& v, Index i) {
+  for_each_slice(definition, op.grad.dtype, count, [&](const auto& s, auto& v, Index i) {
     s.read(slice_at(op.grad, dims, i), v.grad);
     s.read(slice_at(op.output, dims, i), v.y);
     if (op.kind == SoftmaxKind::Cgf) s.read(slice_at(*op.self, dims, i), v.x);

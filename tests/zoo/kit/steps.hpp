@@ -118,7 +118,7 @@ void validate_all(AnyOp& op);
 void threaded_grid(Index count, const Work& work);
 inline constexpr Index kThreadedItems = 64;
 
-struct Recipe {
+struct KernelDefinition {
   Steps<float> single = Steps<float>::plain();
   Steps<double> wide = Steps<double>::plain();
   std::function<void(AnyOp&)> validate = validate_all;
@@ -135,19 +135,19 @@ struct Recipe {
   }
 };
 
-void run(const Recipe& recipe, const EmbeddingBag& op);
-void run(const Recipe& recipe, const EmbeddingBagBackward& op);
-void run(const Recipe& recipe, const EmbeddingBagSparseBackward& op);
-void run(const Recipe& recipe, const EmbeddingBagPerSampleWeightsBackward& op);
-void run(const Recipe& recipe, const Reduce& op);
-void run(const Recipe& recipe, const ReduceBackward& op);
-void run(const Recipe& recipe, const BroadcastedReduce& op);
-void run(const Recipe& recipe, const BroadcastedReduceBackward& op);
-void run(const Recipe& recipe, const Softmax& op);
-void run(const Recipe& recipe, const SoftmaxBackward& op);
-void run(const Recipe& recipe, const BatchIndexSelect& op);
-void run(const Recipe& recipe, const BatchIndexSelectBackward& op);
-void run(const Recipe& recipe, const GroupIndexSelect& op);
-void run(const Recipe& recipe, const GroupIndexSelectBackward& op);
+void run(const KernelDefinition& definition, const EmbeddingBag& op);
+void run(const KernelDefinition& definition, const EmbeddingBagBackward& op);
+void run(const KernelDefinition& definition, const EmbeddingBagSparseBackward& op);
+void run(const KernelDefinition& definition, const EmbeddingBagPerSampleWeightsBackward& op);
+void run(const KernelDefinition& definition, const Reduce& op);
+void run(const KernelDefinition& definition, const ReduceBackward& op);
+void run(const KernelDefinition& definition, const BroadcastedReduce& op);
+void run(const KernelDefinition& definition, const BroadcastedReduceBackward& op);
+void run(const KernelDefinition& definition, const Softmax& op);
+void run(const KernelDefinition& definition, const SoftmaxBackward& op);
+void run(const KernelDefinition& definition, const BatchIndexSelect& op);
+void run(const KernelDefinition& definition, const BatchIndexSelectBackward& op);
+void run(const KernelDefinition& definition, const GroupIndexSelect& op);
+void run(const KernelDefinition& definition, const GroupIndexSelectBackward& op);
 
 }  // namespace assay::zoo

@@ -1,12 +1,12 @@
-// Most dense ops fold each slice once or twice, and then map it. A Recipe says so in types, from
+// Most dense ops fold each slice once or twice, and then map it. A FoldMapOp says so in types, from
 // which come the passes over a Group, the loops over long and over short rows, and the loop over
 // short columns.
 
-#if defined(ASSAY_DENSE_RECIPE_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef ASSAY_DENSE_RECIPE_INL
-#undef ASSAY_DENSE_RECIPE_INL
+#if defined(ASSAY_DENSE_FOLD_MAP_OP_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_DENSE_FOLD_MAP_OP_INL
+#undef ASSAY_DENSE_FOLD_MAP_OP_INL
 #else
-#define ASSAY_DENSE_RECIPE_INL
+#define ASSAY_DENSE_FOLD_MAP_OP_INL
 #endif
 
 #include <array>
@@ -38,31 +38,31 @@ struct PerElement {
 };
 
 template <template <class> class Finish, class R>
-void finish(const Group& group, Stat& stat) {
+void finish(const Group& group, SliceValues& stat) {
   const Finish<R> function(group.slice_length());
   for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
     put<R>(stat, i, function(get<R>(stat, i)));
   }
 }
 
-/// Folds a term of the recipe's inputs, from number `kFirst`, and of the result of the step before.
+/// Folds a term of the op's inputs, from number `kFirst`, and of the result of the step before.
 template <class FoldType, class TermType, template <class> class FinishType = AsFolded,
           int kFirst = 0>
-struct Step {
+struct FoldStage {
   using Fold = FoldType;
   using Term = TermType;
   template <class R>
   using Finish = FinishType<R>;
   static constexpr int kFirstInput = kFirst;
 
-  /// The recipe's inputs start at operand `inputs`.
-  template <class T, bool kKeeps = false>
-  static void run(Group& group, int inputs, const Stat* given, Stat& result) {
-    constexpr const Pass& kPass = kFold<Fold, Term, T, kKeeps>;
+  /// The op's inputs start at operand `inputs`.
+  template <class T, SaveTerms kSave = SaveTerms::No>
+  static void run(Group& group, int inputs, const SliceValues* given, SliceValues& result) {
+    constexpr const Pass& kPass = kFold<Fold, Term, T, kSave>;
     if constexpr (Fold::kResults == 1) {
       group.fold(kPass, inputs + kFirst, given, &result);
     } else {
-      std::array<Stat, 2> state;
+      std::array<SliceValues, 2> state;
       group.fold(kPass, inputs + kFirst, given, state.data());
       for (std::int64_t i = 0; i < group.slices(); i += kLanes<T>) {
         put<T>(result, i, Fold::value_of({get<T>(state[0], i), get<T>(state[1], i)}));
@@ -72,34 +72,35 @@ struct Step {
   }
 };
 
-using SumStep = Step<Sum, Element>;
-using MeanStep = Step<Sum, Element, PerElement>;
+using SumStage = FoldStage<Sum, Element>;
+using MeanStage = FoldStage<Sum, Element, PerElement>;
 
 /// Operand 0 is the output, and the inputs follow. MapTerm takes the inputs, or with kKeepsTerms
 /// the terms of the second step, and then as many of the latest results as it wants.
-template <class MapTerm, class FirstStep, class SecondStep = void, bool kKeepsTerms = false>
-struct Recipe {
-  static constexpr int kFolds = std::is_void_v<SecondStep> ? 1 : 2;
-  static constexpr bool kKeeps = kKeepsTerms;
+template <class MapTerm, class FirstStage, class SecondStage = void,
+          SaveTerms kSaveTerms = SaveTerms::No>
+struct FoldMapOp {
+  static constexpr int kFolds = std::is_void_v<SecondStage> ? 1 : 2;
+  static constexpr SaveTerms kSave = kSaveTerms;
+  static constexpr bool kSavesTerms = kSave == SaveTerms::Yes;
   using Map = MapTerm;
-  using First = FirstStep;
-  using Second = std::conditional_t<kFolds == 2, SecondStep, FirstStep>;
-  static constexpr bool kSlow = Second::Term::kSlow || Map::kSlow;
+  using First = FirstStage;
+  using Second = std::conditional_t<kFolds == 2, SecondStage, FirstStage>;
+  static constexpr bool kComputeBound = Second::Term::kComputeBound || Map::kComputeBound;
 
   template <class T>
   static void run(Group& group) {
     if constexpr (kLanes<T> > 1 && kFolds == 2 && Map::kInputs == 1) {
-      using Short = Strips<Recipe, T>;
+      using Short = ShortColumnLoop<FoldMapOp, T>;
       if (group.has_short_columns() && group.slices() >= Short::kWidth) {
         return group.map(Short::kPass, 1, nullptr);
       }
     }
-    std::array<Stat, kFolds> results;
+    std::array<SliceValues, kFolds> results;
     First::template run<T>(group, 1, nullptr, results[0]);
-    if constexpr (kFolds == 2)
-      Second::template run<T, kKeeps>(group, 1, results.data(), results[1]);
-    group.map(kMap<Map, std::conditional_t<kKeeps, Real<T>, T>, T>, kKeeps ? Group::kKept : 1,
-              &results[kFolds - Map::kGiven]);
+    if constexpr (kFolds == 2) Second::template run<T, kSave>(group, 1, results.data(), results[1]);
+    group.map(kMap<Map, std::conditional_t<kSavesTerms, Real<T>, T>, T>,
+              kSavesTerms ? Group::kSavedTerms : 1, &results[kFolds - Map::kPerSliceValues]);
   }
 
   template <class T>
@@ -108,19 +109,19 @@ struct Recipe {
     if constexpr (kLanes<T> == 1) {
       return {run<T>};
     } else {
-      return {run<T>, run_rows<T>, kKeeps};
+      return {run<T>, run_rows<T>, kSavesTerms};
     }
   }
 
  private:
   template <class T>
   static void run_rows(const Tile& tile, std::byte* scratch) {
-    // A recipe that only moves data is bound by its loads and stores at any length.
-    if constexpr (kSlow) {
-      using Short = Bands<Recipe, T>;
+    // A op that only moves data is bound by its loads and stores at any length.
+    if constexpr (kComputeBound) {
+      using Short = FourRowLoop<FoldMapOp, T>;
       if (tile.length <= Short::kLongestRow) return Short::run(tile, scratch);
     }
-    Pipeline<Recipe, T>::run(tile, scratch);
+    Pipeline<FoldMapOp, T>::run(tile, scratch);
   }
 };
 
