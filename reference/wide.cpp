@@ -50,7 +50,8 @@ void share_among_ties(Wide grad, const TensorView& self, Wide extremum, const Ou
   const std::int64_t n = self.numel();
   Wide ties = 0;
   for (std::int64_t i = 0; i < n; ++i) ties += get(self, i) == extremum ? 1 : 0;
-  // A product and not a choice, as in PyTorch: a share that is not finite makes the losers NaN.
+  // Multiplies and does not select, as in PyTorch: a gradient that is not finite gives NaN at the
+  // elements that are not the extremum.
   for (std::int64_t i = 0; i < n; ++i) {
     put(out, i, grad / ties * (get(self, i) == extremum ? 1 : 0));
   }

@@ -59,7 +59,8 @@ class TerminalWriter {
   void write(const FailureCard& card) {
     blank_line();
     line(styled({card.title, Tone::Bad}));
-    // The bar keeps a kernel's words from passing for ours, or for a command to a CI runner.
+    // The `|` prefix keeps a kernel's output from being mistaken for assay's, or for a command to a
+    // CI runner.
     for (const std::string& text : printable_lines(card.message)) line("  | " + text);
     Facts facts = card.facts;
     if (!card.replay.empty()) facts.push_back({"replay", code(card.replay)});

@@ -63,7 +63,8 @@ void weigh(const BenchResult& bench, Evidence& evidence) {
         wrong = true;
         add_if_absent(wrong_kernels, timing.kernel);
       }
-      // The yardstick's own time tells nothing about kernels that all declined.
+      // LibTorch is only the reference for speed-ups. Its time says nothing if all other kernels
+      // declined.
       const bool is_subject = !is_yardstick(timing.kernel) || row.timings.size() == 1;
       if (timing.seconds && is_subject) timed = true;
     }

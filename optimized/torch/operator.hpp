@@ -32,7 +32,7 @@ inline bool has_symbolic_size(at::ArrayRef<c10::IValue> values) {
   });
 }
 
-/// That of the first CUDA tensor. The others are held to it.
+/// The device of the first CUDA tensor. All other tensors must be on it too.
 inline at::Device gpu_of(at::ArrayRef<c10::IValue> values) {
   at::Device device = at::kCPU;
   for_each_tensor(values, [&](const at::Tensor& tensor) {

@@ -21,7 +21,7 @@ std::string commit_of(const Night& night) {
   return night.commit.empty() ? "no commit" : short_commit(night.commit);
 }
 
-/// What speaks against blaming the commit.
+/// Reasons to doubt that the commit caused the change.
 std::string caveat_on(const Step& step, const Night& before, const Night& after) {
   std::vector<std::string> caveats;
   if (before.cpu != after.cpu) caveats.emplace_back("CPU changed");

@@ -7,8 +7,8 @@
 
 namespace assay::cpu {
 
-/// A quarter of a usual last-level cache, and what a TLB maps of small pages. Larger operands are
-/// expected to come from memory.
+/// A quarter of a typical last-level cache, and about what the TLB covers with 4 KiB pages. Larger
+/// operands are expected to come from memory.
 inline constexpr std::int64_t kCachedBytes = 8 << 20;
 
 /// How many bytes of random rows to prefetch ahead. Memory needs about this many requests under way

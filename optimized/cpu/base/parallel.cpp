@@ -9,7 +9,8 @@
 namespace assay::cpu {
 namespace {
 
-/// Starting and joining a spinning team takes about 2 us, in which a core streams this much.
+/// Starting and joining spinning OpenMP threads takes about 2 us. A core moves this many bytes in
+/// that time.
 constexpr std::int64_t kBytesPerThread = 96 << 10;
 
 }  // namespace

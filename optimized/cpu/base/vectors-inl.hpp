@@ -99,9 +99,9 @@ HWY_INLINE void store(D d, hn::Vec<D> v, T* to) {
   }
 }
 
-/// Touches a page some way past `at`, so that the core has found it before the loop gets there.
-/// Streaming stores leave in order, and all would wait for that search. Call it once a page or
-/// more.
+/// Prefetches from a page beyond `at`, so that it is in the TLB before the loop gets there.
+/// Streaming stores leave in order, so one TLB miss would stall them all. Call it at least once for
+/// each page.
 HWY_INLINE void touch_page_ahead(const void* at, std::uintptr_t pages = 4) {
   constexpr std::uintptr_t kPage = 4 << 10;
   __builtin_prefetch(

@@ -39,8 +39,8 @@ class FourRowLoop {
       return gap == 0 ? band : std::min(4 * band, tile.lines - 4);
     };
 
-    // Each step takes another band in one iteration, so that none waits for the merging of the
-    // last.
+    // In one iteration each stage works on a different band of four rows, so that no stage waits
+    // for the lane merge of the stage before.
     P newest{}, first{}, second{};
     for (std::int64_t iteration = 0; iteration < bands + kFolds; ++iteration) {
       const P first_to_map = kFolds == 2 ? first : newest;

@@ -17,7 +17,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-/// With kSavesTerms, the terms are also written to the tile's output, as Real<T>.
+/// With SaveTerms::Yes, the terms are also written to the tile's output, as Real<T>.
 template <class Fold, class Term, class T, SaveTerms kSave = SaveTerms::No>
 class FoldLoops {
  public:
@@ -49,7 +49,8 @@ class FoldLoops {
     if (tile.lines - rest == 3) band<3>(tile, rest, 1, stats, results);
     if (tile.lines - rest == 2) band<2>(tile, rest, 1, stats, results);
     if (tile.lines - rest == 1) band<1>(tile, rest, 1, stats, results);
-    // The overlapping vector was gathered apart from its neighbour, so as to count nothing twice.
+    // The last vector overlaps its neighbour. It was accumulated separately, so that no element
+    // counts twice, and now moves to its place.
     if (n % kL != 0) store_state(load_state(results, n / kL * kL), results, n - kL);
   }
 
@@ -71,15 +72,16 @@ class FoldLoops {
   static constexpr std::int64_t kL = kLanes<T>;
   using Four = PackOf<V, 4>;
 
-  /// Steps before an accumulator is merged away. A term of the longest tile then passes through at
-  /// most 3 + 32 + 64 + 8 additions, and one of the tallest through 3 + 65.
+  /// Loop steps after which an accumulator is added to the total, which bounds the rounding error.
+  /// A term passes through at most 3 + 32 + 64 + 8 additions in a tile of rows, and 3 + 65 in a
+  /// tile of columns.
   static constexpr std::int64_t kChain = 32;
 
   /// In bytes. Streams that share a page only confuse the hardware prefetcher.
   static constexpr std::int64_t kShortestQuartered = 8 << 10;
 
-  /// In elements. Slow terms need no more streams, and go four lines at a time only to share the
-  /// cost of starting and ending a line.
+  /// In elements. Compute-bound terms gain nothing from more memory streams. They take four lines
+  /// at a time only to share the cost of starting and ending a line.
   static constexpr std::int64_t kLongestSlowBand = 32 * kL;
 
   static HWY_INLINE void four_lines(const Tile& tile, std::int64_t first, std::int64_t gap,

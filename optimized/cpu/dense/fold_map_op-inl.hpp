@@ -45,7 +45,7 @@ void finish(const Group& group, SliceValues& stat) {
   }
 }
 
-/// Folds a term of the op's inputs, from number `kFirst`, and of the result of the step before.
+/// Folds a term of the op's inputs, from number `kFirst`, and of the result of the stage before.
 template <class FoldType, class TermType, template <class> class FinishType = AsFolded,
           int kFirst = 0>
 struct FoldStage {
@@ -75,8 +75,8 @@ struct FoldStage {
 using SumStage = FoldStage<Sum, Element>;
 using MeanStage = FoldStage<Sum, Element, PerElement>;
 
-/// Operand 0 is the output, and the inputs follow. MapTerm takes the inputs, or with kKeepsTerms
-/// the terms of the second step, and then as many of the latest results as it wants.
+/// Operand 0 is the output, and the inputs follow. MapTerm takes the inputs, or with SaveTerms::Yes
+/// the terms of the second stage, and then as many of the latest results as it wants.
 template <class MapTerm, class FirstStage, class SecondStage = void,
           SaveTerms kSaveTerms = SaveTerms::No>
 struct FoldMapOp {

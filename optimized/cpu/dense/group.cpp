@@ -70,7 +70,7 @@ void Group::write(SliceValues& stat, int operand) const {
 }
 
 std::int64_t Group::prefetch_distance(const Sweep& sweep, int operand, const Strided& block) const {
-  // What this group needs is in the cache by now, so memory can get on with the next.
+  // This group's data is already in the cache, so prefetch the next group.
   if (sweep.pass.is_whole_op || (layout_.cached && contains(swept_, operand))) {
     return to_next_group_[operand];
   }
@@ -80,7 +80,8 @@ std::int64_t Group::prefetch_distance(const Sweep& sweep, int operand, const Str
   const bool has_four_streams = sweep.pass.results > 0 && !sweep.pass.is_compute_bound;
   const std::int64_t bytes = has_four_streams ? kPrefetchBytes / 4 : kPrefetchBytes;
   if (layout_.rows) return bytes;
-  // A slow fold takes four adjacent lines at a time, and prefetches the second band after its own.
+  // A compute-bound fold takes four adjacent lines at a time, and prefetches the second band after
+  // its own.
   const std::int64_t fewest_lines = sweep.pass.is_compute_bound ? 8 : 1;
   return block.pitch *
          std::max(fewest_lines, bytes / std::max<std::int64_t>(block.length * block.step, 1));

@@ -14,8 +14,8 @@ namespace assay::cpu {
 
 class Group {
  public:
-  /// Names, in place of an operand, the terms that a fold has kept. Stage cached groups with one
-  /// reduced dim can keep them.
+  /// An operand number that stands for the terms that a fold has saved. Only cached groups with one
+  /// reduced dim can save terms.
   static constexpr int kSavedTerms = kMaxOperands;
 
   /// With `threads` above 1, each pass is itself split among that many.

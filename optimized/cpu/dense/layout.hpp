@@ -23,9 +23,9 @@ struct Problem {
   std::array<const TensorView*, kMaxOperands> operands{};
   unsigned per_slice = 0;  ///< Bit k is set if operand k has one value per slice.
   DimMask dims = 0;
-  int sweeps = 1;              ///< How many passes the op makes over a group.
-  bool widens = false;         ///< Whether its loops exist only for the types that are computed in.
-  bool rereads_tiles = false;  ///< Whether it may use a pass that reads each tile twice.
+  int sweeps = 1;                 ///< How many passes the op makes over a group.
+  bool widens = false;            ///< Whether its loops exist only for the accumulator types.
+  bool rereads_tiles = false;     ///< Whether it may use a pass that reads each tile twice.
   bool takes_short_rows = false;  ///< Whether it has a loop for Layout::short_rows.
 };
 

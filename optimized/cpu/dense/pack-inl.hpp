@@ -1,5 +1,6 @@
-// A few vectors that take each step of a formula together. Compilers keep the order of the source,
-// and a core finds the independent work in a long formula only if it is written side by side.
+// A Pack applies each operation of a formula to several vectors before the next operation.
+// Compilers keep the source order, so this interleaving lets the core overlap the independent
+// chains.
 
 #if defined(ASSAY_DENSE_PACK_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ASSAY_DENSE_PACK_INL

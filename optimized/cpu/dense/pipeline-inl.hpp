@@ -19,19 +19,21 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-/// One FoldStage's work on row after row. With kSavesTerms, it writes each row's terms to `kept`.
+/// One FoldStage's work on row after row. With SaveTerms::Yes, it writes each row's terms to
+/// `kept`.
 template <class Stage, class T, SaveTerms kSave>
 class RowFold {
  public:
   using V = Vector<T>;
   using State = Vectors<V, Stage::Fold::kResults>;
-  /// Entry k holds the merger of 2^k chains if bit k of their count is set.
+  /// Partial results for pairwise summation. Entry k covers 2^k chains, and is valid if bit k of
+  /// the chain count is set.
   using Chains = std::array<State, 16>;
 
   HWY_INLINE RowFold(const Tile& tile, std::int64_t line, std::byte* kept)
       : in_(&tile.in[Stage::kFirstInput], line), kept_(reinterpret_cast<Real<T>*>(kept)) {}
 
-  /// `earlier` is the row's result from the step before.
+  /// `earlier` is the row's result from the stage before.
   HWY_INLINE void start_row(V earlier) {
     given_ = In::last_of(earlier, earlier);
     state_ = Fold::start(kD);
@@ -52,7 +54,8 @@ class RowFold {
     if constexpr (kSave == SaveTerms::Yes) terms.store_to(kept_ + i);
   }
 
-  /// Sets aside what was added since the last call, of which there have been `count`.
+  /// Moves the current accumulator into `chains`. `count` is the number of earlier calls for this
+  /// row.
   HWY_INLINE void end_chain(Chains& chains, std::uint64_t count) {
     int level = 0;
     for (; (count >> level & 1U) != 0; ++level) state_ = Fold::merge(chains[level], state_);
@@ -89,7 +92,7 @@ class RowFold {
 };
 
 /// The map of row after row. A row's edges are written first. With kReadsSavedTerms, step `i` reads
-/// nothing before `i`, so the next row may be kept over this one.
+/// nothing before `i`, so the next row may be saved over this one.
 template <class Term, class In, class Out, bool kReadsSavedTerms>
 class RowMap {
  public:
@@ -108,7 +111,7 @@ class RowMap {
   HWY_INLINE void start_row(V first, V second, std::int64_t n) {
     given_ = Inputs::last_of(first, second);
     body_ = aligns_ ? LineBody<Out>::aligned(out(0), n) : LineBody<Out>::of(n);
-    // Where they may, stores trail the loop, so that its next loads do not wait for them.
+    // Where possible, stores lag behind the loads, so that the next loads do not wait for them.
     shift_ = kReadsSavedTerms ? body_.begin : body_.end - LineBody<Out>::of(n).end;
     body_.for_each_edge(n, [&](std::int64_t i) HWY_ATTR {
       if (streams_) prefetch_ahead<1>(out(i), pitch_);
@@ -196,7 +199,7 @@ class Pipeline {
                      FoldMapOp::kSavesTerms>;
 
   static constexpr std::int64_t kLag = FoldMapOp::kFolds;
-  // Whether these touch inputs that no step before them has brought into the cache.
+  // Whether these touch inputs that no stage before them has brought into the cache.
   static constexpr bool kSecondReadsMore =
       FoldMapOp::Second::kFirstInput != FoldMapOp::First::kFirstInput;
   static constexpr bool kMapReadsMore =
@@ -206,8 +209,8 @@ class Pipeline {
   static constexpr std::int64_t kChain = 64 * kStep;
 
   struct Results {
-    V newest;  ///< Of the first step, for the row that has just had it.
-    V first;   ///< These two are for the row that has just had the second step.
+    V newest;  ///< Of the first stage, for the row that has just had it.
+    V first;   ///< These two are for the row that has just had the second stage.
     V second;
   };
 
@@ -237,14 +240,16 @@ class Pipeline {
       std::uint64_t chains = 0;
       for (std::int64_t i = 0;; ++chains) {
         for (const std::int64_t end = std::min(i + kChain, body); i < end; i += kStep) {
-          // Within the cache, a loop that only moves data does better without these, and a jump.
+          // When the data is in the cache, a memory-bound loop is faster without the prefetches and
+          // without a jump over them.
           if (FoldMapOp::kComputeBound || HWY_UNLIKELY(is_beyond_cache)) {
             if constexpr (kFirst) first.prefetch(i, is_beyond_cache);
             if constexpr (kSecond && kSecondReadsMore) second.prefetch(i, is_beyond_cache);
             if constexpr (kMap && kMapReadsMore) map.prefetch_inputs(i);
             if constexpr (kMap) map.prefetch(i);
           }
-          // Loads come first: each would wait for a store to the same offset in another page.
+          // Loads come before stores, to avoid 4K aliasing: a load waits for an earlier store to
+          // the same offset in another page.
           PackOf<V, 4> terms{};
           if constexpr (kFirst) first.add(i);
           if constexpr (kSecond) terms = second.add(i);

@@ -13,7 +13,7 @@
 namespace assay::cpu {
 namespace {
 
-/// Fewer rows hardly overlap, and are better split among threads.
+/// With fewer rows the pipeline overlaps little, and it is faster to split each row among threads.
 constexpr std::int64_t kFewestWholeRows = 4;
 
 }  // namespace

@@ -85,7 +85,8 @@ struct IsTie : TermBase<TermTraits{.inputs = 1, .per_slice_values = 1}> {
   }
 };
 
-/// A product and not a choice, as in PyTorch: a share that is not finite makes the losers NaN.
+/// Multiplies and does not select, as in PyTorch: a gradient that is not finite gives NaN at the
+/// elements that are not the extremum.
 struct ShareOfTie : TermBase<TermTraits{.inputs = 1, .per_slice_values = 2}> {
   template <class V>
   static HWY_INLINE V of(V x, V extremum, V share) {

@@ -160,7 +160,7 @@ struct MaxAndSum {
 };
 
 /// Finds the mean, the sum of squared deviations and the count in one trip through memory: each
-/// tile takes deviations from its own mean, and a merger adds what the two means differ by.
+/// tile takes deviations from its own mean, and merging adds what the two means differ by.
 template <class T>
 struct Moments {
   template <Pass::Kernel Pass::* kKernel>

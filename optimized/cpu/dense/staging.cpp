@@ -23,7 +23,7 @@ HWY_INLINE hn::Vec<D> load_any(D d, const T* from) {
   }
 }
 
-/// Converts `count` adjacent elements, to or from the type that is computed in.
+/// Converts `count` adjacent elements, to or from the accumulator type.
 template <class From, class To>
 HWY_INLINE void convert(const From* from, To* to, std::int64_t count) {
   constexpr std::int64_t kL = kLanes<From>;

@@ -16,7 +16,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-/// For ops of two steps on one input.
+/// For ops of two stages on one input.
 template <class FoldMapOp, class T>
 class ShortColumnLoop {
  public:

@@ -195,7 +195,7 @@ HWY_INLINE std::array<V, kCount> merge_lanes(const std::array<V, kCount>& state)
 }
 
 /// Merges the lanes of each of four states. Interleaving them first lets each step serve several.
-/// Every 16 bytes of the result hold the four mergers in order, which for 8-byte lanes takes two
+/// Every 16 bytes of the result hold the four results in order, which for 8-byte lanes takes two
 /// states. Not for one-lane vectors.
 template <class Fold, class V, std::size_t kCount>
 HWY_INLINE auto merge_lanes_of_four(const std::array<Vectors<V, kCount>, 4>& states) {

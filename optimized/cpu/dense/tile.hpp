@@ -16,10 +16,10 @@ inline constexpr std::int64_t kCacheLine = 64;
 /// that is pushed out of the L1 cache meanwhile waits in L2, from where the hardware brings it in
 /// time.
 inline constexpr std::int64_t kPrefetchBytes = 8 << 10;
-/// Well beyond that, so that a prefetch does not have to find its page.
+/// Further ahead than kPrefetchBytes, so that the page is in the TLB before a prefetch needs it.
 inline constexpr std::int64_t kPagesAhead = 8;
 
-/// One value for each slice of a group, such as its maximum, in the type that is computed in.
+/// One value for each slice of a group, such as its maximum, in the accumulator type.
 struct alignas(kCacheLine) SliceValues {
   /// A page: shorter runs across the slices would keep the hardware prefetcher from starting.
   static constexpr std::int64_t kBytes = 4096;
@@ -94,7 +94,7 @@ struct Strided {
   std::int64_t length;
 };
 
-/// Copies a block to and from a buffer of unit-stride lines, in the type that is computed in.
+/// Copies a block to and from a buffer of unit-stride lines, in the accumulator type.
 struct Staging {
   using Copy = void (*)(const Strided& block, std::byte* buffer, std::int64_t buffer_pitch);
 

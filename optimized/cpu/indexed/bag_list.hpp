@@ -61,7 +61,7 @@ struct BagBlock {
   std::array<std::int64_t, kBlockBags + 1> starts;
   /// Ends in the list's next kLookahead rows, for prefetching. Zeros stand in past the list's end.
   std::array<std::int64_t, kBlockEntries + kLookahead> rows;
-  /// Takes what no one has asked for.
+  /// Receives each entry's bag number when the caller has no offset2bag array for it.
   std::array<std::int64_t, kBlockEntries> entry_bags;
   bool has_scales;
   union {

@@ -10,8 +10,8 @@
 
 namespace assay::cpu {
 
-/// Threads take chunks as they become free. With this many each, a slow core or a dear chunk
-/// holds the others up only briefly.
+/// Threads take chunks as they become free. With this many for each thread, a slow core or an
+/// expensive chunk delays the others only briefly.
 inline constexpr std::int64_t kChunksPerThread = 8;
 
 /// Finding a chunk and waiting for its first rows takes about 0.4 us, 5% of the time for this much.

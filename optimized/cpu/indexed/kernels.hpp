@@ -38,7 +38,8 @@ inline std::int64_t lookahead_beyond_cache(std::int64_t bytes) {
 
 inline bool is_cached(const Matrix& table) { return table.rows <= kCachedBytes / table.row_cost(); }
 
-/// The same for random rows of `table`, which need twice the notice even from the cache.
+/// The same for random rows of `table`. Even from the cache, these must be prefetched twice as far
+/// ahead.
 inline std::int64_t lookahead_in(const Matrix& table, std::int64_t bytes) {
   return is_cached(table) ? lookahead_for(bytes / 2) : lookahead_beyond_cache(bytes);
 }
@@ -69,7 +70,7 @@ void max_bags(const Matrix& table, const BagBlock& block, const OutputMatrix& ou
 /// `out[i]` becomes the dot product of the rows `table[block.rows[i]]` and `other[bag of i]`.
 void dot_bags(const Matrix& table, const BagBlock& block, const Matrix& other, double* out);
 
-/// Row `source` of a gradient, times `scale`, is due to row `key` of the result.
+/// Row `source` of a gradient, times `scale`, is added to row `key` of the result.
 struct Term {
   std::int64_t key, source;
   double scale;

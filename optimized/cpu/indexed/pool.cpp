@@ -12,7 +12,8 @@ namespace {
 /// Half of the L1 cache.
 constexpr std::int64_t kStagedOutputBytes = 16 << 10;
 
-/// The kernel streams only rows of whole cache lines. A run of others can be.
+/// sum_bags can stream only rows that are whole cache lines. Other contiguous rows are summed into
+/// a buffer, which is then streamed.
 void sum_block(const Pooling& pooling, const BagRows& bags, const OutputMatrix& out) {
   const std::int64_t batch = kStagedOutputBytes / out.row_bytes();
   if (!pooling.sum.streaming || is_whole_lines(out) || !list_of(out).is_dense() || batch == 0) {

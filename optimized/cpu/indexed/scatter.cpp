@@ -44,8 +44,8 @@ BagList bags_over(std::span<const Term> terms, std::int64_t source_rows, bool sc
                            : std::nullopt};
 }
 
-/// As bags, rows up to this long spend their time on mispredicted loops. The sums of a window of
-/// them stay in the L2 cache.
+/// For rows up to this size, summing them as bags spends most of its time on mispredicted loop
+/// branches. The running sums of one window of such rows fit in the L2 cache.
 constexpr std::int64_t kLongestRunningRowBytes = 384;
 
 /// Adds each term straight into wide sums, which needs no order within the window and gives the

@@ -75,7 +75,7 @@ void gather_block(const Matrix& from, std::span<const std::int64_t> rows, const 
 /// Sums of this size stay near the core while the gradient streams past them.
 constexpr std::int64_t kCachedSumBytes = 1 << 20;
 
-/// The hardware fetches this many distant parts of the gradient half as fast again as one.
+/// Reading this many distant parts of the gradient at once is 1.5 times as fast as reading one.
 constexpr std::int64_t kReadStreams = 4;
 
 /// Whether to add each row straight into wide sums, which reads the gradient in order and sorts

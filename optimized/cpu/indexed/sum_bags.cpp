@@ -17,7 +17,8 @@ namespace {
 /// Eight chains hide the latency of two FMA units, and leave half of AVX2's registers free.
 constexpr int kMaxVectors = 8;
 
-/// The loop is bound by memory, which hides the check of each row and the store of its owner.
+/// The loop is memory-bound, which hides the cost of checking each index and storing its bag
+/// number.
 template <class T, class Tile>
 HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& bags,
                             const OutputMatrix out, const SumOptions& options) {
@@ -190,7 +191,8 @@ void sum_block(const Matrix& table, const BagRows& bags, const OutputMatrix& out
       }
     }
     if constexpr (kLanes<T> > 1 && sizeof(T) == 2) {
-      // The usual tile reads too little of a 16-bit row at a time. This one spills, and still wins.
+      // The usual tile reads too few bytes of a 16-bit row at a time. This wider tile spills
+      // registers, but is still faster.
       using Wide = RowTile<T, kLanes<T>, 2 * kMaxVectors>;
       if (dense && table.columns % Wide::kColumns == 0) {
         return sum_tiles<T>(Wide(table.columns), table, bags, out, options);

@@ -81,9 +81,9 @@ class RowTile {
     }
   }
 
-  /// Prefetches cost as much as loads. So a long tile gets only as many as it has lines when it is
-  /// aligned, and unless `every_line`, leaves a straddling one's last line but one to the
-  /// hardware.
+  /// A prefetch costs as much as a load, so a long tile issues only as many as it has cache lines
+  /// when aligned. A misaligned tile has one more line: unless `every_line`, its second-to-last
+  /// line is left to the hardware prefetcher.
   HWY_INLINE void prefetch(const T* start, [[maybe_unused]] bool every_line = false) const {
     hwy::Prefetch(start);
     if constexpr (!kStrided) {

@@ -55,7 +55,8 @@ struct SweepPlan {
   std::int64_t tiles = 0;
   std::int64_t rounds = 0;  ///< For a whole unit.
   std::int64_t parts = 1;   ///< Into which a unit is split for folding.
-  /// And for writing. Each such part merges the results of all the others, so there are fewer.
+  /// The parts into which a unit is split for writing. Each of these first merges the results of
+  /// all the folding parts, so there are fewer of them.
   std::int64_t writing_parts = 1;
 };
 

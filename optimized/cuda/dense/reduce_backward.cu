@@ -25,7 +25,8 @@ struct SpreadProgram : FloatProgram<Format, /*kInputCount=*/0, /*kGivenCount=*/1
 /// A gradient shared among the elements of input 0 that equal `winner`.
 template <class Real>
 struct Shares {
-  /// A product and no choice, so that a NaN or an infinity reaches the losers, as in PyTorch.
+  /// Multiplies and does not select, as in PyTorch: a gradient that is not finite gives NaN at the
+  /// elements that are not the extremum.
   ASSAY_DEVICE Real of(Real x) const { return share * (x == winner ? Real{1} : Real{0}); }
 
   template <class Held>

@@ -41,7 +41,7 @@ struct BlockTeam {
             program.merge(states[i], load(shared + i * kBlock + (thread & ~team_mask) + peer));
       }
     }
-    // The block's next job writes to the shared again.
+    // The block's next job writes to this shared memory again.
     __syncthreads();
   }
 

@@ -11,7 +11,7 @@ namespace {
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
-  // Or the application's next check would blame a launch of its own.
+  // Clear the error, or the application's next check would attribute it to its own launch.
   static_cast<void>(cudaGetLastError());
   throw RuntimeError(std::string("CUDA could not ") + action + ": " + cudaGetErrorString(status));
 }

@@ -9,7 +9,8 @@
 
 namespace assay::cuda::gpu {
 
-/// One op's way to the device. sim/queue.hpp has the same members.
+/// Launches the kernels of one op, and owns their scratch memory. sim/queue.hpp has the same
+/// members.
 class Queue {
  public:
   explicit Queue(const Context& context);

@@ -4,7 +4,8 @@
 namespace assay::cuda::ASSAY_BACKEND {
 namespace {
 
-// In max mode each element of the gradient goes its own way, so a key is an element of the table.
+// In max mode each element of the gradient may go to a different row, so a key names one element of
+// the table.
 
 struct ListWinners : KernelShape {
   ASSAY_DEVICE void operator()() const {

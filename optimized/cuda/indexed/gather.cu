@@ -47,7 +47,7 @@ struct GatherTable {
   bool is_peeled = false;  ///< Whether windows count from the sector in which an output row starts.
 };
 
-/// A thread's share of one job: a word in each window of one tile of a few rows.
+/// One thread's part of a job: for a few rows, one word in each window of one tile.
 class GatherJob {
  public:
   ASSAY_DEVICE GatherJob(const GatherTable& table, std::int64_t job) : table_(table) {

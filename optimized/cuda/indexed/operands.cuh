@@ -71,7 +71,8 @@ ASSAY_DEVICE Matrix in_global_memory(Matrix matrix) {
   return matrix;
 }
 
-/// Steps that are never taken get the values that suit vector accesses best.
+/// The stride of a dim of size 1 is never used, so it is set to the value that allows vector
+/// accesses.
 inline Matrix matrix_of(char* address, const TensorView& view) {
   const std::int64_t size = size_of(view.dtype);
   return {address, view.sizes[0] > 1 ? view.strides[0] * size : 0,

@@ -4,8 +4,8 @@
 
 #include "base/shuffle.cuh"
 
-// A radix sort from the lowest digit up. Each warp owns a stretch of the entries, and thread d of
-// a block keeps the books of digit d.
+// An LSD radix sort. Each warp owns a range of the entries, and thread d of a block handles the
+// counts of digit d.
 namespace assay::cuda::ASSAY_BACKEND {
 namespace {
 

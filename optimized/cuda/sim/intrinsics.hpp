@@ -27,7 +27,7 @@ unsigned position(Position which);
 void* read(const void* address, int size, int alignment, const Site& site);
 void* write(const void* address, int size, int alignment, const Site& site);
 
-/// An access that this lane sits out. It matters only for counting sectors.
+/// Records an access that this lane skips. It matters only for counting sectors.
 void skip(const Site& site);
 inline bool wants_skips = false;
 
@@ -96,7 +96,8 @@ inline float widen_f16(std::uint16_t bits) { return from_f16_bits(bits); }
 inline std::uint16_t narrow_to_f16(float x) { return to_f16_bits(x); }
 inline std::uint16_t narrow_to_bf16(float x) { return to_bf16_bits(x); }
 
-/// As inexact as CUDA allows itself to be, so that the bounds are tried against that.
+/// Deliberately adds error within what CUDA allows for exp2f, so that the tolerances are tested
+/// against it.
 float power_of_two(float x);
 
 unsigned atomicAdd(unsigned* address, unsigned value, const Site& site = Site::current());

@@ -140,7 +140,8 @@ void Memory::record(Region& region, std::int64_t offset, Use use, int thread) {
   }
   check(history.read, "read");
   check(history.other_read, "read");
-  // Among atomics the harder to order stays, so that a later plain access is checked against it.
+  // Of two atomics, keep the one that needs the stronger synchronisation, so that a later plain
+  // access is checked against it.
   if (use == Use::Write || clock_.gap(history.write, thread) == MissingSync::None)
     history.write = now;
 }

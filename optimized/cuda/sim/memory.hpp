@@ -36,7 +36,7 @@ class Memory {
   std::optional<std::string> race;
 
  private:
-  /// The last write, the last read, and of the reads before it the hardest to order.
+  /// The last write, the last read, and the earlier read that needs the strongest synchronisation.
   struct History {
     Stamp write;
     Stamp read;

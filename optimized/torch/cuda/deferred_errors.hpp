@@ -26,7 +26,7 @@ class DeferredErrors {
   /// std::runtime_error.
   void throw_if_raised(int device);
 
-  /// Those that have flags.
+  /// The devices that have error flags.
   std::set<int> devices();
 
  private:

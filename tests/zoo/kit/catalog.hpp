@@ -43,7 +43,7 @@ class ZooKernel {
     return *this;
   }
 
-  /// The members of `claims` from `dtypes` to `num_outputs` count.
+  /// Only the fields of `claims` from `dtypes` to `num_outputs` are used.
   ZooKernel& claims(const AssayKernel& claims) {
     claims_ = claims;
     return *this;
