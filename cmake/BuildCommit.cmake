@@ -1,8 +1,8 @@
 # assay_add_build_commit(TARGET) gives TARGET the header build_commit.hpp. It is remade when HEAD
 # moves and not on every build, so that an up-to-date build has nothing to do.
 
-# Told where to look, git neither finds a repository around an unpacked source archive, nor refuses
-# a checkout that belongs to another user.
+# With an explicit path, git does not pick up a repository that encloses an unpacked source archive,
+# and does not refuse a checkout that belongs to another user.
 set(assay_rev_parse git --git-dir=.git rev-parse)
 
 if(CMAKE_SCRIPT_MODE_FILE)

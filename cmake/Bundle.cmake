@@ -18,7 +18,7 @@ function(bundle_tool folder program torch_ops libtorch_folder)
   file(GLOB umbrella ${libtorch_folder}/libtorch.so)
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${program} MODULES ${torch_ops} LIBRARIES ${umbrella}
     RESOLVED_DEPENDENCIES_VAR libraries CONFLICTING_DEPENDENCIES_PREFIX rivals
-    # glibc belongs with the machine's loader, and these two of NVIDIA's with its driver.
+    # glibc must match the machine's loader, and these two NVIDIA libraries must match its driver.
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|mvec|pthread|resolv|rt|util|cuda|nvidia-ml)\\.so")
 
   # Of two files with one name, the program loads LibTorch's, and the system's only as a last resort.

@@ -24,7 +24,7 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.5)
 endif()
 find_package(CUDAToolkit REQUIRED)
 if(CMAKE_VERSION VERSION_LESS 3.25.2)
-  # It does not know this flag yet, and Debian 12 has 3.25.1.
+  # This CMake version does not know the flag yet, and Debian 12 ships CMake 3.25.1.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()

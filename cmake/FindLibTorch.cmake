@@ -79,7 +79,8 @@ target_link_libraries(LibTorch::LibTorch INTERFACE ${LibTorch_CPU_LIBRARY} ${Lib
 add_library(LibTorch::CUDA INTERFACE IMPORTED)
 find_library(LibTorch_CUDA_LIBRARY torch_cuda PATHS ${LibTorch_LIBRARY_DIR} NO_DEFAULT_PATH)
 if(LibTorch_CUDA_LIBRARY)
-  # Nothing names a symbol of it: it registers its kernels as it loads.
+  # No code refers to a symbol of this library. It must still be linked, because it registers its
+  # kernels as it loads.
   target_link_libraries(LibTorch::CUDA INTERFACE
     -Wl,--push-state,--no-as-needed ${LibTorch_CUDA_LIBRARY} -Wl,--pop-state)
 endif()

@@ -13,8 +13,8 @@ struct Step {
   bool confirmed = true;  ///< False for a step at the last value, which may yet be an outlier.
 };
 
-/// The steps in a series of positive values. A step stands clear of the series' own noise, and the
-/// next value must agree with it, so one bad night is no step.
+/// Finds the level changes in a series of positive values. A change must exceed the series' own
+/// noise, and the next value must confirm it, so a single bad night does not count.
 std::vector<Step> find_steps(const std::vector<double>& values);
 
 }  // namespace assay::reports

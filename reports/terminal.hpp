@@ -18,8 +18,8 @@ Colour colour_for(std::FILE* stream);
 /// The width of `stream`, if it is a terminal.
 std::optional<std::size_t> columns_of(std::FILE* stream);
 
-/// Results, then failures, then the verdict, which so stays on the screen. In a table that is wider
-/// than `columns`, long first cells get lines of their own.
+/// Prints the results, the failures and last the verdict, so that the verdict stays on the screen.
+/// In a table that is wider than `columns`, long first cells get lines of their own.
 std::string to_terminal(const Report& report, Colour colour,
                         std::optional<std::size_t> columns = std::nullopt);
 

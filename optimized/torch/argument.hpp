@@ -32,7 +32,8 @@ inline Dims to_dims(at::IntArrayRef values) {
 /// One argument of a call, read as whichever of assay's types the op needs. It copies no tensor.
 class Argument {
  public:
-  /// Its tensors must be on `device`. Meta tensors pass for those of the CPU.
+  /// The argument's tensors must be on `device`. Meta tensors are accepted where `device` is the
+  /// CPU.
   Argument(const c10::IValue& value, const std::string& name, at::Device device)
       : value_(&value), name_(&name), device_(device) {}
 

@@ -44,7 +44,7 @@ class OutputBlock {
     prefer_huge_pages(next_, bytes);
   }
 
-  /// For each of the types in turn.
+  /// Returns the next output. Call it once for each of the constructor's `types`, in order.
   at::Tensor take(const TensorType& type, OutputView& view) {
     view = contiguous_view(next_, type.dtype, type.sizes);
     next_ += room_for(type);

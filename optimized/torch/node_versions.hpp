@@ -14,7 +14,7 @@ namespace assay::torch_ops {
 template <class Node>
 concept Intrusive = std::derived_from<Node, c10::intrusive_ptr_target>;
 
-/// Each with its place among a node's saved values.
+/// Saved tensors, each with its position among the node's saved values.
 using SavedTensors = std::vector<std::pair<std::size_t, torch::autograd::SavedVariable>>;
 
 template <class Node>

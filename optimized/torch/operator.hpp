@@ -14,7 +14,7 @@ namespace assay::torch_ops {
 
 struct Operator {
   const char* schema;
-  /// Runs on CPU tensors, and on Meta tensors of known size, which so get the same checks.
+  /// Runs on CPU tensors, and on Meta tensors of known size, so that both get the same checks.
   void (*kernel)(Call& call);
   /// Gives the outputs where sizes are symbolic. Checking those would fix their values in the
   /// compiled graph, so checks wait until it runs.

@@ -21,7 +21,7 @@ class Scale {
     low_ = logarithmic_ ? 1 : 0;
     for (const Bar& bar : chart.bars) {
       if (!std::isnormal(bar.value)) continue;
-      // One wild value must not squash the rest. Its caption still gives the number.
+      // One outlier must not shrink all other bars. Its caption still gives the true number.
       high_ = std::max(high_, std::min(bar.value, logarithmic_ ? 1024.0 : 2.0));
       if (logarithmic_) low_ = std::min(low_, std::max(bar.value, 1 / 64.0));
     }
@@ -87,7 +87,7 @@ void draw_bar(Element svg, const Scale& scale, const Bar& bar, int top, const st
       .text(bar.caption);
 }
 
-/// Few enough characters for a heat map's cell.
+/// Formats a count in few enough characters for a heat map's cell.
 std::string brief_count(std::int64_t count) {
   if (count == 0) return "·";
   if (count < 1000) return std::to_string(count);

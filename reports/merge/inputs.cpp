@@ -14,7 +14,8 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
   return fs::equivalent(a, b, missing);
 }
 
-/// Walks by hand, because the standard's recursive iterator ends at the first unreadable folder.
+/// Recurses itself, because std::filesystem's recursive iterator stops at the first unreadable
+/// folder.
 void find_reports(const fs::path& folder, const fs::path& skipped, std::vector<fs::path>& files,
                   std::vector<std::string>& problems) {
   std::error_code error;
@@ -42,7 +43,8 @@ MergeInputs load_inputs(const std::vector<std::string>& paths, const std::string
       continue;
     }
     std::vector<fs::path> found;
-    // An earlier merge into a folder beside the nights is not one more night.
+    // The output of an earlier merge, in a folder beside the nights, must not count as another
+    // night.
     find_reports(path, out_folder, found, inputs.problems);
     if (found.empty()) inputs.problems.push_back("there is no report.json under '" + path + "'");
     std::ranges::sort(found);

@@ -15,7 +15,7 @@ namespace {
 
 TEST(IndexedLimits, OutputsThatAreStreamedAreRight) {
   constexpr std::int64_t kRows = 33000;
-  // Many threads would have the cache for this much.
+  // With many threads, an output of this size would count as cached and would not be streamed.
   omp_set_num_threads(2);
   Trial trial(0);
   std::vector<std::int64_t> indices(kRows);

@@ -94,7 +94,8 @@ TEST(IndexedTrials, EmbeddingBag) {
     op.offset2bag = trial.output(types[1]);
     op.bag_size = trial.output(types[2]);
     op.max_indices = trial.output(types[3]);
-    // The reference rounds each term of a mean, so it misses an exact zero by a trace.
+    // The reference rounds each term of a mean, so an exact zero comes out as a tiny non-zero
+    // value.
     trial.check(op, in.mode == BagMode::Mean ? 4 : 0, 2);
   });
 }

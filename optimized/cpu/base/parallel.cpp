@@ -27,8 +27,8 @@ void run_in_threads(std::int64_t tasks, int threads, RangeFunction function, con
   hwy::FlushStream();
 
   std::exception_ptr failure;
-  // Always the whole team: libgomp ends the threads that a smaller one leaves out, and the next
-  // region, ours or LibTorch's, would pay to start them again.
+  // Always start all threads: libgomp ends the threads that a smaller region leaves out, and the
+  // next region, ours or LibTorch's, would pay to start them again.
 #pragma omp parallel
   {
     const std::int64_t workers = std::min<std::int64_t>(wanted, omp_get_num_threads());

@@ -6,8 +6,8 @@
 
 namespace assay::cpu {
 
-/// How many threads are worth waking for work that moves `bytes`, or takes as long as that would:
-/// from 1 to the caller's OpenMP thread count.
+/// The number of threads worth using for work that moves `bytes` (or takes as long as that would).
+/// It is between 1 and the caller's OpenMP thread count.
 int threads_for(std::int64_t bytes);
 
 using RangeFunction = void (*)(const void* context, std::int64_t begin, std::int64_t end);

@@ -11,7 +11,8 @@ namespace assay::cpu {
 /// read it, so that the output is better streamed.
 bool outgrows_cache(std::int64_t bytes);
 
-// Each of these streams the whole cache lines of `to`.
+// Both functions use streaming stores for the whole cache lines of `to`, and plain stores for the
+// ends.
 void stream_copy(const void* from, void* to, std::int64_t bytes);
 void stream_zeros(void* to, std::int64_t bytes);
 

@@ -29,7 +29,8 @@ using Tag = hn::ScalableTag<Real<T>>;
 template <class T>
 using Vector = hn::Vec<Tag<T>>;
 
-/// From 1 on the portable target to 16. No target that we compile has sizeless vectors.
+/// Lanes in a vector: from 1 on the portable target to 16. No target that we compile has sizeless
+/// vectors.
 template <class T>
 inline constexpr std::int64_t kLanes = hn::MaxLanes(Tag<T>());
 
@@ -130,7 +131,7 @@ HWY_INLINE auto narrow_pair_to_bf16(D /*d*/, hn::Vec<D> first, hn::Vec<D> second
   const auto low = hn::ConcatEven(bits, hn::BitCast(bits, second), hn::BitCast(bits, first));
   const auto one = hn::Set(bits, 1);
   const auto carry = hn::ShiftRight<15>(hn::SaturatedSub(hn::OrAnd(low, high, one), one));
-  // Only the NaNs 0x7fff and 0xffff could wrap. Saturation stops the one, and Max the other.
+  // Only the NaNs 0x7fff and 0xffff could wrap. Saturation protects the first, and Max the second.
   const auto sum =
       hn::SaturatedAdd(hn::BitCast(signed_bits, high), hn::BitCast(signed_bits, carry));
   return hn::Max(hn::BitCast(bits, sum), high);
@@ -157,7 +158,7 @@ HWY_INLINE void store_pair(D d, hn::Vec<D> first, hn::Vec<D> second, T* to, bool
   }
 }
 
-/// Two stores, which for bf16 share the rounding.
+/// Stores two vectors at separate addresses. For bf16, both are rounded in one operation.
 template <class D, class T>
 HWY_INLINE void store_two(D d, hn::Vec<D> first, T* to_first, hn::Vec<D> second, T* to_second) {
 #if HWY_TARGET != HWY_SCALAR

@@ -138,7 +138,7 @@ class FourRowLoop {
     }
   }
 
-  /// For the band that lies a prefetch distance after the one at `line`.
+  /// Prefetches the four rows that lie kPrefetchBytes after row `line`.
   static HWY_INLINE void prefetch(const Tile& tile, std::int64_t line, bool streams) {
     const std::int64_t bytes = tile.length * std::int64_t{sizeof(T)};
     const std::int64_t first = line + divide_up(kPrefetchBytes, bytes);

@@ -77,7 +77,7 @@ class Exp {
     return scaled_exp<kScaleBits, kSplitsLn2>(x.template each<at_least>(kLowest));
   }
 
-  /// For a Pack.
+  /// exp(x) for each lane of a Pack.
   template <class P>
   static HWY_INLINE P of(const P& x) {
     P result = scaled_exp<kScaleBits>(x.template each<at_least>(kLowest)) * P::all(1 / kScale);
@@ -96,7 +96,7 @@ class Exp {
     return hn::Mul(hn::Mul(value, power_of_two(first)), power_of_two(second));
   }
 
-  /// To within `limit` of 0. Keeps NaN.
+  /// Clamps to [-limit, limit]. Keeps NaN.
   static HWY_INLINE V clamp(V x, R limit) { return at_most(at_least(x, -limit), limit); }
 
  private:
@@ -137,7 +137,7 @@ class Exp {
     return hn::BitCast(Tag<R>(), hn::ShiftLeft<kFractionBits>(hn::BitCast(bits, biased)));
   }
 
-  /// The same, with kStepBits of fraction below that field.
+  /// As power_of_two, where `biased` has kStepBits of fraction below the exponent.
   static HWY_INLINE V stepped_power(V biased) {
     if constexpr (kStepBits == 0) {
       return power_of_two(biased);

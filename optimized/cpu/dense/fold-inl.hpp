@@ -21,8 +21,8 @@ namespace assay::cpu::HWY_NAMESPACE {
 template <class Fold, class Term, class T, SaveTerms kSave = SaveTerms::No>
 class FoldLoops {
  public:
-  /// Follows four streams at once, for which memory delivers a third more than for one. They are
-  /// four lines, or parts of a line that is left over.
+  /// Reads four streams at once, which gives a third more memory bandwidth than one. The streams
+  /// are four lines, or four parts of a leftover line.
   static void rows(const Tile& tile, const SliceValues* stats, SliceValues* results) {
     std::int64_t bands = 0;
     if constexpr (kL > 1) {
@@ -77,7 +77,8 @@ class FoldLoops {
   /// tile of columns.
   static constexpr std::int64_t kChain = 32;
 
-  /// In bytes. Streams that share a page only confuse the hardware prefetcher.
+  /// In bytes. A shorter line is not split into four streams, because streams that share a page
+  /// confuse the hardware prefetcher.
   static constexpr std::int64_t kShortestQuartered = 8 << 10;
 
   /// In elements. Compute-bound terms gain nothing from more memory streams. They take four lines
@@ -86,7 +87,7 @@ class FoldLoops {
 
   static HWY_INLINE void four_lines(const Tile& tile, std::int64_t first, std::int64_t gap,
                                     const SliceValues* stats, SliceValues* results) {
-    // Some folds take two terms for little more than the price of one.
+    // Some folds can add two terms for little more than the cost of one.
     constexpr std::int64_t kStep = Term::kComputeBound ? kL : 2 * kL;
     const std::int64_t n = tile.length;
     const std::int64_t body = n & -kStep;
@@ -189,7 +190,7 @@ class FoldLoops {
     }
   }
 
-  /// For adjacent lines, once for each cache line.
+  /// Prefetches for `kLines` adjacent lines of the tile. It acts only when `i` starts a cache line.
   template <int kLines>
   static HWY_INLINE void prefetch_lines(In in, const Lines& out, std::int64_t first,
                                         std::int64_t i) {

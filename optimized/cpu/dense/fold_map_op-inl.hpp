@@ -19,7 +19,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-// A Finish is made from the length of a slice, and turns what was folded into what is needed.
+// A Finish is constructed from the slice length, and post-processes a fold's result, such as a sum
+// into a mean.
 
 template <class R>
 struct AsFolded {
@@ -45,7 +46,8 @@ void finish(const Group& group, SliceValues& stat) {
   }
 }
 
-/// Folds a term of the op's inputs, from number `kFirst`, and of the result of the stage before.
+/// One fold of a FoldMapOp. Its Term takes the op's inputs from number `kFirst` on, and the result
+/// of the stage before.
 template <class FoldType, class TermType, template <class> class FinishType = AsFolded,
           int kFirst = 0>
 struct FoldStage {

@@ -55,7 +55,8 @@ Strided Group::per_slice_block(int operand) const {
   return {origins_[operand], 0, layout_.across.strides[operand], 1, slices_};
 }
 
-/// Loops over a SliceValues run in whole vectors, and stray values could be subnormal, and slow.
+/// Zeroes the values after the last slice. Loops read whole vectors, and garbage there could be
+/// subnormal, which is slow.
 void Group::pad(SliceValues& stat) const {
   std::memset(stat.bytes.data() + slices_ * layout_.real_size, 0, kCacheLine);
 }
@@ -178,7 +179,8 @@ void Group::fold_subtree(const Sweep& sweep, std::int64_t begin, std::int64_t en
 
 void Group::fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end,
                        SliceValues* results, Buffers& buffers) const {
-  // Each level of the tree holds results on the stack, so it takes no more than the pass has.
+  // Each level of the recursion holds results on the stack, so use the instance with exactly the
+  // pass's number of results.
   constexpr std::array<decltype(&Group::fold_subtree<1>), kMaxResults> kFolds{
       &Group::fold_subtree<1>, &Group::fold_subtree<2>, &Group::fold_subtree<3>};
   (this->*kFolds[sweep.pass.results - 1])(sweep, begin, end, results, buffers);

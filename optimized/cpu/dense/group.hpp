@@ -36,7 +36,7 @@ class Group {
   /// Writes the first operand.
   void map(const Pass& pass, int inputs, const SliceValues* given);
 
-  /// For operands with one value per slice.
+  /// Load and store an operand that has one value per slice.
   void read(int operand, SliceValues& stat) const;
   void write(SliceValues& stat, int operand) const;
 

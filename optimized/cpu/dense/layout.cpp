@@ -17,17 +17,19 @@ constexpr std::int64_t kStagedTileBytes = 8 << 10;
 constexpr std::int64_t kRereadTileBytes = 128 << 10;
 /// A group of up to this size stays in or near the L2 cache between passes.
 constexpr std::int64_t kCachedGroupBytes = 1 << 20;
-/// Tiles with fewer elements cost more to start than to copy one element at a time.
+/// For a tile with fewer elements, the set-up costs more than copying one element at a time.
 constexpr std::int64_t kSmallestTile = 96;
 /// Pieces are multiples of this, the most lanes in a vector, so that they keep their alignment.
 constexpr std::int64_t kPieceUnit = 16;
-/// In bytes, once widened: the side of the squares that are transposed in registers.
+/// The shortest row that fold_short_rows takes, in bytes of the accumulator type. It is the side of
+/// the squares that are transposed in registers.
 constexpr std::int64_t kShortestShortRow = 16;
 /// The longest lines, in vectors, and the most lines that the loops sum within their error bound.
 constexpr std::int64_t kMostRowVectors = 4096;
 constexpr std::int64_t kMostColumnLines = 256;
 
-/// Broadcast axes rank last, since nothing is gained by walking them first.
+/// The key by which axes are sorted. Broadcast axes come last, since nothing is gained by walking
+/// them first.
 std::int64_t spread(const Axis& axis, int operand = 0) {
   const std::int64_t stride = axis.strides[operand];
   return stride == 0 ? std::numeric_limits<std::int64_t>::max() : std::abs(stride);
@@ -87,7 +89,8 @@ Axis take_axis(Axes& list, bool densest) {
   return axis;
 }
 
-/// Even pieces of about `most` elements or fewer. Stage a lone piece is shorter than `least`.
+/// Splits an axis into even pieces of about `most` elements or fewer. A piece is shorter than
+/// `least` only if it is the only one.
 AxisSplit split_axis(std::int64_t size, std::int64_t most, std::int64_t least) {
   if (size <= most) return {size, size, 1};
   const std::int64_t unit = least > 1 || most >= kPieceUnit ? kPieceUnit : most >= 4 ? 4 : 1;
@@ -96,8 +99,9 @@ AxisSplit split_axis(std::int64_t size, std::int64_t most, std::int64_t least) {
   return {size, step, (size - least) / step + 1};
 }
 
-/// Where nothing is read twice, a large tile makes long streams, each of which the hardware
-/// prefetcher needs some pages to pick up. It is shrunk to leave work for kFewestTiles threads.
+/// The tile size for ops that read nothing twice. Large tiles give long streams, which the hardware
+/// prefetcher needs some pages to detect. The size is limited so that there are kFewestTiles tiles
+/// to share among threads.
 std::int64_t swept_tile_bytes(const Layout& layout, const Problem& problem) {
   constexpr std::int64_t kFewestTiles = 32;
   constexpr std::int64_t kLargestBytes = 1 << 20;

@@ -18,8 +18,8 @@ inline constexpr std::int64_t kStagingBytes = 16 << 10;
 
 /// The operands of an op, by position.
 struct Problem {
-  /// Each view has the shape `sizes`, or for one value per slice, that shape with `dims` reduced.
-  /// The first one is of the first kind, and is the one whose memory order is followed.
+  /// All views have the same shape, except that those with one value per slice have `dims` reduced.
+  /// The first has the full shape, and the loops follow its memory order.
   std::array<const TensorView*, kMaxOperands> operands{};
   unsigned per_slice = 0;  ///< Bit k is set if operand k has one value per slice.
   DimMask dims = 0;
@@ -37,7 +37,7 @@ struct Axis {
 };
 
 struct Axes {
-  /// Of the element at `position`, with the first axis varying fastest.
+  /// The byte offsets of the element at `position`, with the first axis varying fastest.
   Offsets offsets(std::int64_t position) const;
   std::int64_t positions() const;
 
@@ -67,12 +67,13 @@ struct Layout {
   AxisSplit along_cut;
   AxisSplit across_cut;
   std::int64_t groups;
-  std::int64_t tiles;  ///< In each group.
+  std::int64_t tiles;  ///< The number in each group.
   std::int64_t slice_length;
   std::int64_t group_bytes;  ///< Of one operand, once widened.
 
   bool rows;  ///< Whether vectors run along the slices, and not across them.
-  /// Rows, though they may not fill a vector. A tile then has at least a vector of them.
+  /// Whether the layout is rows that may be shorter than a vector. A tile then has at least as many
+  /// rows as a vector has lanes.
   bool short_rows;
   bool cached;          ///< Whether a group stays in the cache from one pass to the next.
   unsigned staged = 0;  ///< Bit k is set if the loops see operand k through a buffer.

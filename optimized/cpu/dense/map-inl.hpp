@@ -15,7 +15,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-/// The part of a line of outputs that is written in steps of four vectors. Its edges lie around it.
+/// The part of an output line that is written in steps of four vectors. The elements before and
+/// after it are the edges.
 template <class T>
 struct LineBody {
   static constexpr std::int64_t kL = kLanes<T>;

@@ -17,7 +17,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-/// K counts from 0.
+/// K is the sequence 0, 1, 2 and so on, with one entry for each vector. Use PackOf.
 template <class V, std::size_t... K>
 struct Pack {
   using Lane = hn::TFromV<V>;
@@ -39,7 +39,8 @@ struct Pack {
     return {load(kD, reinterpret_cast<const T*>(bytes + std::int64_t{K} * gap))...};
   }
 
-  /// To adjacent vectors. See `stream` for `streams`, which a lone vector ignores.
+  /// Stores the vectors next to each other, with streaming stores if `streams`. A Pack of one
+  /// vector ignores `streams`.
   template <class T>
   HWY_INLINE void store_to(T* to, [[maybe_unused]] bool streams = false) const {
     if constexpr (kVectors == 1) {

@@ -46,7 +46,7 @@ class Schedule {
   const Problem& problem_;
   Layout layout_;
   std::array<Staging, kMaxOperands> staging_;
-  std::int64_t bytes_;  ///< Of the first operand.
+  std::int64_t bytes_;  ///< The size of the first operand.
   bool prefetches_;
   bool streams_;
 };

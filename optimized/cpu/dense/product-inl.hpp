@@ -51,7 +51,8 @@ struct Product {
   static HWY_INLINE State of(V a, V b) { return of(a, b, neutral(kD), neutral(kD)); }
   static HWY_INLINE State of(V a, V b, V c) { return of(a, b, c, neutral(kD)); }
 
-  /// Terms of moderate size need no splitting. Both ways round alike.
+  /// Terms of moderate size are multiplied without splitting off their exponents. Both paths round
+  /// alike.
   static HWY_INLINE State of(V a, V b, V c, V d) {
     const V left = hn::Mul(a, b);
     const V right = hn::Mul(c, d);
@@ -99,8 +100,8 @@ struct Product {
 template <class T>
 using BroadcastProduct = FoldMapOp<Fill, FoldStage<Product<Real<T>>, Element>>;
 
-// The gradient divides each element back out of the product. Zeros and infinities cannot be, so
-// they are counted instead, and only their signs are multiplied in. NaN counts as one of each.
+// The gradient divides the product by each element. That fails for zeros and infinities, so they
+// are counted instead, and only their signs are multiplied in. NaN counts as one of each.
 
 struct IsZeroOrNaN : TermBase<TermTraits{.inputs = 1}> {
   template <class V>

@@ -86,14 +86,14 @@ class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
     return {PackOf<V, 4>::broadcast(stats[G].template values<Real<T>>() + line, gap.lines)...};
   }
 
-  /// As many of the two as the term takes, from the end.
+  /// The last kPerSliceValues of (`first`, `second`).
   template <class Value>
   static HWY_INLINE std::array<Value, Term::kPerSliceValues> last_of(
       [[maybe_unused]] const Value& first, [[maybe_unused]] const Value& second) {
     return {(G + 1 == sizeof...(G) ? second : first)...};
   }
 
-  /// For `kCount` adjacent vectors of one slice, from element `i`.
+  /// The terms of `kCount` adjacent vectors of one slice, from element `i`.
   template <int kCount>
   HWY_INLINE auto along([[maybe_unused]] std::int64_t i,
                         [[maybe_unused]] const Given& given) const {
@@ -101,7 +101,7 @@ class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
     return evaluate<Term, P>(P::load_from(input(I) + i)..., P::all(given[G])...);
   }
 
-  /// For `kCount` adjacent vectors of slices, from slice `i`.
+  /// The terms of `kCount` adjacent vectors, with one slice in each lane, from slice `i`.
   template <int kCount>
   HWY_INLINE auto across([[maybe_unused]] std::int64_t i,
                          [[maybe_unused]] const SliceValues* stats) const {
@@ -110,7 +110,8 @@ class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
                              P::load_from(stats[G].template values<Real<T>>() + i)...);
   }
 
-  /// For one vector of slices, from slice `i`, in `kCount` lines that are `gap` apart.
+  /// The terms of one vector of slices, from slice `i`, in each of `kCount` lines that are `gap`
+  /// apart.
   template <int kCount>
   HWY_INLINE auto down(std::int64_t i, std::int64_t gap,
                        [[maybe_unused]] const SliceValues* stats) const {
@@ -228,7 +229,8 @@ HWY_INLINE void add_each(std::array<State, 4>& states, const Packs&... terms) {
   for (int k = 0; k < 4; ++k) states[k] = Fold::add(states[k], terms[k]...);
 }
 
-/// Makes the lanes that an overlapping vector repeats count for nothing.
+/// Sets the first `lanes` lanes to the neutral term. An overlapping vector repeats them, and they
+/// must not count twice.
 template <class Fold, class V>
 HWY_INLINE V without_first(V term, std::int64_t lanes) {
   const hn::DFromV<V> d;

@@ -12,9 +12,9 @@ namespace assay::cpu {
 
 inline constexpr std::int64_t kCacheLine = 64;
 
-/// About what memory delivers to a fast core during the latency of one read. A line of a stream
-/// that is pushed out of the L1 cache meanwhile waits in L2, from where the hardware brings it in
-/// time.
+/// The prefetch distance: about what memory delivers to a fast core during the latency of one read.
+/// A prefetched line that is evicted from L1 before use stays in L2, from where the hardware
+/// fetches it in time.
 inline constexpr std::int64_t kPrefetchBytes = 8 << 10;
 /// Further ahead than kPrefetchBytes, so that the page is in the TLB before a prefetch needs it.
 inline constexpr std::int64_t kPagesAhead = 8;
@@ -33,7 +33,8 @@ struct alignas(kCacheLine) SliceValues {
     return reinterpret_cast<const R*>(bytes.data());
   }
 
-  /// With room for a group that absorbed a remainder, and for loops that run in whole vectors.
+  /// Has extra room for a last group that includes the remainder, and for loops that run in whole
+  /// vectors.
   std::array<std::byte, kBytes + 5 * kCacheLine> bytes;
 };
 

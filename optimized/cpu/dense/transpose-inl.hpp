@@ -26,8 +26,8 @@ HWY_INLINE T* at(std::byte* data, std::int64_t bytes) {
 
 #if HWY_TARGET != HWY_SCALAR
 
-/// Shuffles are quick only within the 16-byte blocks of a vector. So each block is loaded or stored
-/// on its own, and a few vectors are transposed as so many small squares.
+/// Shuffles are fast only within the 16-byte blocks of a vector. So each block is loaded or stored
+/// separately, and the vectors are transposed as small squares, one for each block.
 template <class T>
 class Squares {
  public:
@@ -143,7 +143,8 @@ HWY_INLINE void move_lines(std::byte* memory, std::int64_t step, std::byte* buff
 
 #endif
 
-/// Does nothing and gives false unless the block's layout, size and dtype suit it.
+/// Copies a block with a transposition in registers. Returns false, and does nothing, if the
+/// layout, size or dtype does not allow that.
 template <class T, Direction kDirection>
 HWY_INLINE bool transpose([[maybe_unused]] const Strided block, [[maybe_unused]] std::byte* buffer,
                           [[maybe_unused]] std::int64_t pitch) {

@@ -19,8 +19,8 @@ inline std::int64_t checked_row(std::int64_t row, std::int64_t rows) {
   return row;
 }
 
-/// Validates `op` and calls `pass`. Only if that meets a bad value are the indices read a second
-/// time, so that the error names the first one whichever thread met which.
+/// Validates `op` and calls `pass`. If `pass` meets a bad value, the indices are read again, so
+/// that the error names the first bad one regardless of which thread found which.
 template <class Op>
 void run_checked(const Op& op, void (*pass)(const Op&)) {
   validate(op);

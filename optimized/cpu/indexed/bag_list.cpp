@@ -19,7 +19,7 @@ void check_offsets(const Index* offsets, std::int64_t stride, std::int64_t count
   }
 }
 
-/// Without a branch on the row, since padding comes at random.
+/// Removes the padding entries. It does not branch on the row, because padding is unpredictable.
 template <class Scale>
 void drop_padding(BagBlock& block, std::int64_t padding_idx, Scale* scales) {
   std::int64_t kept = 0;

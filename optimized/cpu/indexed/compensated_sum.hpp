@@ -15,7 +15,7 @@ class CompensatedSum {
     sum_ = sum;
   }
 
-  /// Next to an infinity the error is NaN, and means nothing.
+  /// If the sum is infinite, the error term is NaN and is ignored.
   double value() const { return std::isfinite(lost_) ? sum_ + lost_ : sum_; }
 
  private:

@@ -75,8 +75,9 @@ class CachedWriter {
   Byte* to_;
 };
 
-/// Streaming stores pay only for whole cache lines, so a line that pieces share is put together in
-/// a buffer first. The partial lines at either end, which are partly someone else's, are copied.
+/// Streaming stores help only for whole cache lines, so a line that several pieces share is
+/// assembled in a buffer first. The partial lines at either end, which include bytes outside the
+/// destination, get plain stores.
 class StreamingWriter {
  public:
   /// `buffer` has a line of room on either side.

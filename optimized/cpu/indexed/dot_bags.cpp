@@ -9,7 +9,8 @@ HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Vectors in one pair of chains, which keeps the depth of a sum near 70.
+/// The most vectors that one pair of accumulators adds up. It keeps the depth of a sum, and so its
+/// error bound, near 70 additions.
 constexpr std::int64_t kChainVectors = 128;
 
 template <class T>

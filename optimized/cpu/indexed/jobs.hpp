@@ -45,7 +45,8 @@ void share_jobs(std::int64_t count, const Cost& bytes_before, const Body& body,
     return bytes > std::max(total / threads / 2, indivisible_bytes) && threads_for(bytes) > 1;
   };
 
-  // A heavy job is larger than a chunk, so it is the last of those that start in one.
+  // A job that needs all threads is larger than a chunk, so it is the last of the jobs that start
+  // in its chunk.
   ScratchArray<std::int64_t> deferred(chunks);
   std::ranges::fill(deferred.span(), -1);
   std::atomic<std::int64_t> next = 0;

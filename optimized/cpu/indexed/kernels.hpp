@@ -51,7 +51,7 @@ inline constexpr std::int64_t kChainLength = 96;
 struct SumOptions {
   bool mean = false;
   bool streaming = false;
-  /// Pays where bags are so short that the output is most of the traffic.
+  /// Helps where bags are so short that the output is most of the memory traffic.
   bool prefetch_output = false;
   /// What each sum starts from. With -0, a bag of one row keeps that row's signed zeros.
   float start = 0;

@@ -100,7 +100,8 @@ class LongBag {
     ScratchArray<std::int64_t> row_scratch(count);
     const OutputMatrix values = partials_in(value_scratch.data(), table.dtype, table.columns);
     const OutputMatrix rows = partials_in(row_scratch.data(), DType::I64, table.columns);
-    // A NaN wins only at the head of the whole bag, so that head is put in front of every part.
+    // A NaN is the maximum only if it is the bag's first entry, so that entry is put in front of
+    // every part.
     const std::int64_t seed = first_row();
     const std::int64_t size = for_each_part([&](std::int64_t part, BagBlock& block) {
       if (seed >= 0) block.prepend(seed);

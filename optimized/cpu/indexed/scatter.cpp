@@ -13,7 +13,7 @@ namespace {
 /// A window of elements is still in the L1 or L2 cache when its sums follow its zeros.
 constexpr int kElementWindowBits = 13;
 
-/// Under the size from which malloc maps fresh pages.
+/// Keeps the sort buffer below the size at which malloc maps fresh pages.
 constexpr std::int64_t kMostBufferedTerms = 4096;
 
 /// Sets the window's elements, of which the first is `out[first]`.

@@ -84,7 +84,7 @@ bool suits_running_sums(const Selection& selection) {
   const auto& [from, indices, to, streaming] = selection;
   const std::int64_t bytes = to.rows * to.columns * size_of(wide_dtype(to.dtype));
   const std::int64_t sorting_bytes = 2 * from.rows * std::int64_t{sizeof(Term)};
-  // The sums are written twice, which must be paid for by the number of terms.
+  // This path writes the sums twice, which is worthwhile only if there are enough terms.
   if (bytes == 0 || bytes > std::max(kCachedSumBytes, sorting_bytes) || to.rows > 2 * from.rows ||
       !from.has_dense_rows() || !list_of(to).is_dense()) {
     return false;

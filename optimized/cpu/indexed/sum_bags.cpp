@@ -123,7 +123,8 @@ HWY_NOINLINE void scale_tiles(const Tile tile, const Matrix table, const BagRows
   const auto pitch = static_cast<std::uint64_t>(table.pitch) * sizeof(T);
 
   std::iota(bags.entry_bags + begin, bags.entry_bags + begin + out.rows, bags.first_bag);
-  // Where the output is most of the traffic, each quarter takes its turn, which makes four streams.
+  // Where the output is most of the traffic, rows are taken from the four quarters in rotation,
+  // which makes four write streams.
   const std::int64_t quarter = options.prefetch_output && !streaming ? out.rows / 4 : 0;
   for (std::int64_t turn = 0; turn < out.rows; ++turn) {
     const std::int64_t i = turn < 4 * quarter ? (turn & 3) * quarter + (turn >> 2) : turn;

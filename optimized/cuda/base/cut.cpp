@@ -5,7 +5,8 @@
 namespace assay::cuda {
 namespace {
 
-/// In a shorter run, the accesses to head and tail cost more than the whole ones between save.
+/// A shorter run is not peeled: the accesses to its head and tail would cost more than the aligned
+/// accesses between them save.
 constexpr std::int64_t kShortestPeeledBytes = 1024;
 
 }  // namespace

@@ -15,7 +15,8 @@ inline constexpr int kSectorBytes = 32;
 /// so that each access of the group still covers one stretch of memory.
 enum class Access : std::uint8_t { Whole, Half, Element };
 
-/// Where the runs of an op's operands start, as far as alignment goes.
+/// Collects the addresses and strides of an op's operands, to find the alignment that all their
+/// runs share.
 class Alignment {
  public:
   explicit Alignment(std::int64_t element_size) : element_size_(element_size) {}
@@ -68,8 +69,8 @@ struct Cut {
 
 struct CutRules {
   bool has_halves = false;  ///< Whether the kernel has the code for Access::Half.
-  /// Whether to interleave as many lanes as there are accesses. That spends threads, and saves
-  /// sectors at the ends of short runs.
+  /// Whether to use one lane for each access. That takes more threads, but requests fewer sectors
+  /// at the ends of short runs.
   bool spreads = false;
   bool may_peel = true;
 };

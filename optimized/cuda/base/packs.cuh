@@ -47,7 +47,8 @@ ASSAY_DEVICE Span<kWidth> locate(const Cut& cut, std::int64_t pack, const char* 
     span.held = Span<kWidth>::kFull;
     return span;
   }
-  // A shift and a pack's reach are far below this, so 32 bits decide the rest.
+  // The peeled head and the extent of a pack are far smaller than this, so the rest can be computed
+  // in 32 bits.
   constexpr std::int64_t kFarAway = 1 << 16;
   const auto begin = static_cast<int>(smaller(span.first, kFarAway));
   const auto room = static_cast<int>(smaller(cut.length - span.first, kFarAway));

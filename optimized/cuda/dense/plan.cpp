@@ -16,7 +16,7 @@ constexpr int kMostShortPacks = 16;
 /// Up to this many rounds take less time than the second launch that splitting needs.
 constexpr int kMostUnsplitRounds = 3;
 
-/// About what is resident at once.
+/// About as many blocks as are resident on a multiprocessor at once.
 constexpr int kWantedBlocksPerProcessor = 4;
 
 struct SplitAxes {
@@ -100,8 +100,8 @@ bool has_regular_packs(const SweepPlan& plan) {
          plan.steps < std::int64_t{1} << 31;
 }
 
-/// Every part that writes first reads the results of all parts. This is the most that the two
-/// counts may multiply to, for that to stay below a quarter of one pass over the input.
+/// Every writing part first reads the results of all folding parts. This is the largest product of
+/// the two part counts that keeps those reads below a quarter of one pass over the input.
 std::int64_t most_pairs_of_parts(const SweepPlan& plan, const DenseProblem& problem) {
   const std::int64_t width =
       problem.has_packs ? kPackBytes / size_of(problem.operands.front().view->dtype) : 1;

@@ -5,11 +5,11 @@
 // A program says what happens to one slice. The sweep in sweep.cuh runs it. Its operands are
 // `kInputs` full inputs, then the output, then `kGivens` inputs with one value for each slice.
 //
-//   State                    What a part of a slice boils down to.
-//   identity()               The state of nothing.
+//   State                    The partial result of a part of a slice.
+//   identity()               The state of no elements.
 //   fold(terms, givens)      The state of the few elements that a thread holds.
 //   merge(a, b)              The state of two parts together.
-//   finish(state, givens, n) What the slice of n elements comes to.
+//   finish(state, givens, n) The result for the slice of n elements.
 //   map(result, values)      An element of the output, from the inputs' elements there.
 namespace assay::cuda::ASSAY_BACKEND {
 

@@ -30,7 +30,8 @@ struct Sweep : KernelShape {
   static constexpr std::size_t kSharedBytes =
       kFolds && !kIsShort ? sizeof(State) * kSlices * kBlock : 0;
 
-  /// The most that leave enough registers for the packs and states of a round.
+  /// The most resident blocks that leave each thread enough registers for the packs and states of a
+  /// round.
   static constexpr int resident_blocks() {
     constexpr bool kIsLight = Program::kInputs <= 1 && sizeof(typename Program::Real) == 4;
     if (kIsShort) return kIsLight ? 4 : 3;

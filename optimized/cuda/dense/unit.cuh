@@ -136,7 +136,7 @@ class Unit {
   template <class Regular, class Irregular>
   ASSAY_DEVICE void for_each_pack(std::int64_t number, Regular regular, Irregular irregular) const {
     const std::int64_t step = (number * kPacks << plan_.team_bits) + member_;
-    // The rest counts from `step`, and only as far as a round reaches.
+    // The values below are relative to `step` and clamped to one round, so they fit in 32 bits.
     const auto near = [](std::int64_t steps) {
       return static_cast<int>(smaller<std::int64_t>(steps < 0 ? 0 : steps, kPacks * kBlock));
     };
@@ -173,7 +173,7 @@ class Unit {
     }
   }
 
-  /// Our elements of an operand that has one for each slice.
+  /// This thread's elements of an operand that has one element for each slice.
   ASSAY_DEVICE Span<kWidth> slices() const {
     return kAcross ? first_ : Span<kWidth>{0, 0, 0, first_.held & 1U};
   }
@@ -212,7 +212,8 @@ class Unit {
   const SweepPlan& plan_;
   int member_;
   Operands start_;
-  /// Across slices, the pack of every step. Along one, where its first pack starts.
+  /// For Columns, the pack that every step reads. For the other shapes, where the slice's first
+  /// pack starts.
   Span<kWidth> first_;
 };
 

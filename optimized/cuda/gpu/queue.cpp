@@ -22,7 +22,7 @@ int current_device() {
   return device;
 }
 
-/// Lets this thread make calls that would otherwise spoil a graph that is being captured.
+/// Lets this thread make calls that would otherwise invalidate a graph that is being captured.
 class RelaxedCapture {
  public:
   RelaxedCapture() { check(cudaThreadExchangeStreamCaptureMode(&mode_), "relax stream capture"); }

@@ -9,8 +9,8 @@ struct Range {
   std::int64_t end;
 };
 
-/// `Bags` as kernels see them. Whatever the offsets hold, no position outside the indices comes
-/// out.
+/// `Bags` as kernels see them. Even with bad offsets, it never returns a position outside the
+/// indices.
 struct BagList {
   static constexpr std::int64_t kNoBag = -1;
 
@@ -61,7 +61,7 @@ struct BagList {
   std::int64_t padding_idx;
 
  private:
-  /// Of every bag if the indices are a matrix, and otherwise 0.
+  /// The length of every bag if the indices are a matrix, and otherwise 0.
   ASSAY_DEVICE std::int64_t length() const { return lookups.indices.columns; }
 
   ASSAY_DEVICE std::int64_t start(std::int64_t bag) const {

@@ -98,7 +98,7 @@ struct BagOperands {
   RowLayout layout;
 };
 
-/// A team for each bag. Its lanes read a batch of indices together, and pass them round.
+/// A team for each bag. Its lanes read a batch of indices together, and share them by shuffles.
 template <class Format, template <class> class Pool>
 struct PoolBags : KernelShape, BagOperands {
   static constexpr int kResidentBlocks = sizeof(Pool<Format>) > 64 ? 1 : 2;

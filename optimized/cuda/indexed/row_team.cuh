@@ -38,7 +38,8 @@ struct RowLayout {
   std::int64_t tiles = 0;
 };
 
-/// A row of a table is cut the same whichever it is, so peeling helps only if all start alike.
+/// All rows of a table are cut into packs in the same way, so peeling helps only if they all have
+/// the same alignment.
 inline bool rows_start_alike(const Matrix& table) { return table.pitch % kSectorBytes == 0; }
 
 class RowTeam {
@@ -69,7 +70,7 @@ class RowTeam {
     return static_cast<int>(smaller<std::int64_t>(left, lanes));
   }
 
-  /// Our pack in `tile` of the row at `anchor`.
+  /// This lane's pack in `tile` of the row at `anchor`.
   template <class Format>
   ASSAY_DEVICE auto span(const RowLayout& layout, std::int64_t tile, const char* anchor) const {
     return locate<Pack<Format>::kWidth>(layout.cut, tile * lanes + lane, anchor, true);
@@ -99,7 +100,7 @@ void launch_tiles(Queue& queue, const Kernel& kernel, std::int64_t rows, std::in
   launch_items(queue, kernel, rows * tiles << lane_bits);
 }
 
-/// Our pack of each of the rows that some neighbouring lanes name.
+/// This lane's pack of each of `kRows` rows, whose numbers come from consecutive lanes of the team.
 template <class Format, int kRows = kRowsInFlight>
 struct RowBatch {
   using Data = Pack<Format>;
@@ -157,7 +158,7 @@ struct RowBatch {
   Data packs[kRows];
 };
 
-/// Our pack of a sum of rows.
+/// This lane's pack of a sum of rows.
 template <class Format, int kRows = kRowsInFlight>
 struct RowSum {
   using Real = typename Format::Real;

@@ -6,8 +6,8 @@
 namespace assay::cuda::ASSAY_BACKEND {
 namespace {
 
-/// One team would take long over a popular row. So the sorted entries are cut into chunks, and each
-/// chunk that lies wholly within one row is added up first, by a team of its own.
+/// One team would be slow on a row with many entries. So the sorted entries are cut into chunks,
+/// and each chunk that lies wholly within one row is added up first, by a team of its own.
 constexpr int kChunk = 64;
 
 struct PlacedTable : ScatterTable {

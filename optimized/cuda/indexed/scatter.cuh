@@ -32,7 +32,7 @@ struct ScatterTable {
 
 struct ScatterSources {
   Entry* entries;
-  /// What an entry's `source` counts. Without terms, it is the row of the gradient itself.
+  /// The array that an entry's `source` indexes. If it is null, `source` is a row of the gradient.
   const Term* terms = nullptr;
   bool divides_by_count = false;
 };

@@ -19,7 +19,7 @@ struct ListSelectedRows : TableKernel<KeyedTable> {
     jobs.for_each([](const KeyedTable& table, std::int64_t job) {
       const std::int64_t i = job * kBlock + thread_number();
       const std::int64_t row = table.lookups.row(table.first_position + i, i < table.count);
-      // A table of no columns has no keys but the spare one.
+      // A table of no columns has only the padding key.
       const std::int64_t key = table.first_key + smaller(row, table.padding_key - table.first_key);
       store_if(i < table.count, table.entries + i,
                {row == Lookups::kNoRow ? table.padding_key : key, i});

@@ -12,7 +12,7 @@ struct alignas(16) Entry {
 
 /// Sorts by the bits of the key from `low_bit` up to `high_bit`, above which there are none. Equal
 /// ones keep their order, which is what makes gradients deterministic. Returns the sorted entries,
-/// and spoils the given ones.
+/// and overwrites the given ones.
 Entry* sort_entries(Queue& queue, Entry* entries, std::int64_t count, int low_bit, int high_bit);
 
 /// The same for keys from 0 to `largest_key`.

@@ -48,7 +48,7 @@ class Block {
     unsigned ready = 0;
     unsigned in_collective = 0;
     unsigned at_barrier = 0;
-    unsigned started = 0;  ///< And not finished.
+    unsigned started = 0;  ///< Started and not finished.
     unsigned absent = 0;   ///< Finished, or beyond the block's size.
   };
 

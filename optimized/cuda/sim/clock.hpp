@@ -17,7 +17,7 @@ struct Stamp {
   bool is_atomic = false;
 };
 
-/// What it would take to order an earlier access before the running thread's next one.
+/// The synchronisation that is missing between an earlier access and the running thread's next one.
 enum class MissingSync : std::uint8_t { None, WarpSync, Barrier, NewLaunch };
 
 /// Knows which accesses CUDA orders. That does not depend on the order in which threads are run
@@ -64,7 +64,7 @@ class Clock {
     lane_pairs_ = {};
   }
 
-  /// Whether so much time has passed that the next op might run out of it.
+  /// Whether the 32-bit clock could overflow during the next op.
   bool needs_reset() const { return now_ > 1U << 30; }
 
  private:

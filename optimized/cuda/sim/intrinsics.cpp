@@ -62,7 +62,8 @@ char* shared_memory() { return Device::current->shared; }
 float power_of_two(float x) {
   const float nearest = std::exp2(x);
   if (x == 0 || nearest == 0 || !std::isfinite(nearest)) return nearest;
-  // One step either way, on top of the half that rounding costs. The same x errs the same way.
+  // Adds 1 ulp of error in either direction to the 0.5 ulp of rounding. The same x always gets the
+  // same error.
   const std::uint32_t hash = std::bit_cast<std::uint32_t>(x) * 0x9E3779B1U;
   const float off =
       std::bit_cast<float>(std::bit_cast<std::uint32_t>(nearest) + (hash >> 31 == 0 ? 1 : -1));

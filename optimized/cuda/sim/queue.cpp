@@ -16,8 +16,8 @@ std::vector<std::string>& variants() {
   return names;
 }
 
-/// What outlasts an op, since making the fibers costs more than most cases. It is never destroyed:
-/// that would unwind stacks that are merely parked.
+/// State that is reused between ops, because creating the fibers costs more than most cases. It is
+/// never destroyed, since that would unwind the stacks of suspended fibers.
 struct Hardware {
   std::mutex in_use;
   Clock clock;

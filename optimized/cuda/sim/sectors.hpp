@@ -10,11 +10,12 @@
 
 namespace assay::cuda::sim {
 
-/// Lanes run one after another here, so it has to be worked out which of their accesses a GPU would
-/// make together: those from the same line of source, for the same time since the lanes last met.
+/// The simulator runs lanes one after another, so this class works out which accesses a GPU would
+/// issue together: those from the same source line, with the same repeat count since the lanes last
+/// synchronised.
 class SectorCounter {
  public:
-  /// A null `address` is an access that this lane sits out.
+  /// A null `address` is an access that this lane skips.
   void note(int thread, const std::source_location& site, const void* address, int size,
             int alignment);
 

@@ -88,7 +88,7 @@ void add_conversions() {
     steps.load = [](Line from, T* to) {
       Steps<T>::plain().load(from, to);
       if (from.dtype != DType::F16) return;
-      // What rebiasing the exponent gives, with no case for the top one.
+      // The result of rebiasing the exponent without a special case for infinity and NaN.
       for (T& v : std::span(to, from.size)) v = std::clamp<T>(v, -65536, 65536);
     };
   });

@@ -98,7 +98,7 @@ struct Steps {
     for_each_line(view, [&](Line line, Index at) { store(values.data() + at, line); });
   }
 
-  /// `value` after a trip through the data's dtype.
+  /// `value` rounded to the data's dtype.
   T narrowed(T value) const {
     double storage = 0;
     const Line line{reinterpret_cast<char*>(&storage), dtype};
