@@ -1,6 +1,6 @@
-// Most dense ops fold each slice once or twice, and then map it. A FoldMapOp says so in types, from
-// which come the passes over a Group, the loops over long and over short rows, and the loop over
-// short columns.
+// Most dense ops fold (reduce) each slice once or twice, and then map it element by element. A
+// FoldMapOp describes such an op in types. The passes over a Group, the loops over long and short
+// rows, and the loop over short columns are all generated from that description.
 
 #if defined(ASSAY_DENSE_FOLD_MAP_OP_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ASSAY_DENSE_FOLD_MAP_OP_INL
