@@ -2,6 +2,7 @@ assay_add_library(core
   src/checks.cpp
   src/dims.cpp
   src/dtype.cpp
+  src/float8.cpp
   src/reduction.cpp
   src/ops/batch_index_select.cpp
   src/ops/broadcasted_reduce.cpp

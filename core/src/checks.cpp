@@ -24,6 +24,8 @@ void check_sizes(Name name, const Dims& sizes) {
 
 void check_view(Name name, const TensorView& view) {
   check_sizes(name, view.sizes);
+  if (is_float8(view.dtype))
+    reject(name, " has dtype {}, which no kernel takes", name_of(view.dtype));
   if (view.strides.size() != view.rank()) {
     reject(name, " has {} sizes but {} strides", view.rank(), view.strides.size());
   }

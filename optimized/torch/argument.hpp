@@ -16,10 +16,10 @@
 
 namespace assay::torch_ops {
 
-/// PyTorch's name for each DType, in the order of that enum.
-inline constexpr std::array<at::ScalarType, kAllDTypes.size()> kScalarTypes{
-    at::kBool, at::kByte, at::kChar,     at::kShort, at::kInt,
-    at::kLong, at::kHalf, at::kBFloat16, at::kFloat, at::kDouble};
+#define ASSAY_ROW(member, name, torch, aten, ...) at::ScalarType::aten,
+/// In the order of DType.
+inline constexpr std::array kScalarTypes{ASSAY_FOR_EACH_DTYPE(ASSAY_ROW)};
+#undef ASSAY_ROW
 
 inline at::ScalarType scalar_type_of(DType dtype) {
   return kScalarTypes[static_cast<std::size_t>(dtype)];
@@ -83,7 +83,7 @@ class Argument {
                               device_.is_cpu() ? "the CPU" : device_.str()));
     }
     const auto* type = std::ranges::find(kScalarTypes, tensor.scalar_type());
-    if (type == kScalarTypes.end()) {
+    if (type == kScalarTypes.end() || is_float8(static_cast<DType>(type - kScalarTypes.begin()))) {
       reject(member, c10::str("has the unsupported dtype ", tensor.scalar_type()));
     }
     const auto dtype = static_cast<DType>(type - kScalarTypes.begin());

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "assay/float16.hpp"
+#include "assay/float8.hpp"
 #include "assay/view.hpp"
 
 // Access to one element of any dtype and layout: plain rather than fast. A `position` counts
@@ -36,6 +37,8 @@ inline double load_real(DType dtype, const void* address) {
     case DType::BF16: return from_bf16_bits(*static_cast<const std::uint16_t*>(address));
     case DType::F32: return *static_cast<const float*>(address);
     case DType::F64: return *static_cast<const double*>(address);
+    case DType::F8E4M3:
+    case DType::F8E5M2: return from_float8_bits(dtype, *static_cast<const std::uint8_t*>(address));
     default: return static_cast<double>(load_integer(dtype, address));
   }
 }
@@ -57,6 +60,8 @@ inline void store_real(DType dtype, void* address, double value) {
     case DType::F16: *static_cast<std::uint16_t*>(address) = to_f16_bits(value); break;
     case DType::BF16: *static_cast<std::uint16_t*>(address) = to_bf16_bits(value); break;
     case DType::F32: *static_cast<float*>(address) = static_cast<float>(value); break;
+    case DType::F8E4M3:
+    case DType::F8E5M2: *static_cast<std::uint8_t*>(address) = to_float8_bits(dtype, value); break;
     default: *static_cast<double*>(address) = value;
   }
 }
@@ -94,7 +99,7 @@ inline std::int64_t slice_count(const Dims& sizes, DimMask dims) {
 template <class Void>
 BasicView<Void> slice_at(const BasicView<Void>& view, DimMask dims, std::int64_t index) {
   std::int64_t offset = 0;
-  for (int d = view.rank() - 1; d >= 0; --d) {
+  for (int d = view.rank() - 1; d >= 0 && index > 0; --d) {
     if (contains(dims, d)) continue;
     offset += index % view.sizes[d] * view.strides[d];
     index /= view.sizes[d];

@@ -30,7 +30,7 @@ typedef struct {
   int64_t count;           /* Of `tensors` or `ints`. An absent optional tensor has 0. */
   const DLTensor* tensors; /* Tensor, Tensor? and Tensor[]. byte_offset is 0; strides is set. */
   const int64_t* ints;     /* int, bool and int[]. */
-  const char* string;      /* str. */
+  const char* string;      /* str. A float's value is in AssayCall.floats. */
 } AssayArgument;
 
 typedef struct {
@@ -43,9 +43,10 @@ typedef struct {
   void* stream;            /* The cudaStream_t to queue work on. Null on the CPU. */
   char* message;           /* Room for the reason for a status other than ASSAY_OK. */
   int64_t message_capacity;
+  const double* floats; /* One for each of `arguments`: its value if it is a float, or else 0. */
 } AssayCall;
 
-/* A kernel and what it claims to take. For every member after `run`, zero claims everything.
+/* A kernel and the cases that it takes. After `run`, a field left at zero means no restriction.
  * Lists are names with spaces between them, such as "f32 bf16". */
 typedef struct {
   const char* op;
@@ -78,6 +79,11 @@ static inline const AssayArgument* assay_argument(const AssayCall* call, const c
     if (strcmp(call->arguments[i].name, name) == 0) return &call->arguments[i];
   }
   return NULL;
+}
+
+/* The value of the float argument called `name`, which the schema must have. */
+static inline double assay_float(const AssayCall* call, const char* name) {
+  return call->floats[assay_argument(call, name) - call->arguments];
 }
 
 /* NOLINTEND(modernize-use-nullptr) */
