@@ -5,36 +5,27 @@ find_path(Boost_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRE
 assay_add_library(bench
   gate/batch.cpp
   gate/checkout.cpp
-  gate/command.cpp
   gate/comparison.cpp
   gate/decision.cpp
   gate/pairing.cpp
   gate/run_gate.cpp
   gate/sides.cpp
-  machine.cpp
   options.cpp
   run_bench.cpp
   statistics.cpp
+  suite.cpp
   timing/ceiling.cpp
-  timing/contest.cpp
+  timing/input_sets.cpp
+  timing/interleaved_timer.cpp
   timing/loaded_row.cpp
   timing/protocol.cpp
-  timing/rotation.cpp
-  timing/shared_memory.cpp
   timing/stopwatch.cpp
   timing/timing_process.cpp
   timing/timing_worker.cpp
-  timing/traffic.cpp
-  workloads/bag.cpp
-  workloads/broadcasted_reduce.cpp
-  workloads/families.cpp
-  workloads/reduce.cpp
-  workloads/select.cpp
-  workloads/softmax.cpp
-  workloads/suite.cpp)
+  timing/traffic.cpp)
 target_include_directories(assay_bench SYSTEM PRIVATE ${Boost_MATH_INCLUDE_DIR})
 target_link_libraries(assay_bench
-  PUBLIC assay::harness assay::report_model
+  PUBLIC assay::harness
   PRIVATE benchmark::benchmark fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 assay_unify_folders(assay_bench top gate timing)
 

@@ -5,29 +5,16 @@
 #include <algorithm>
 #include <set>
 
-#include "bench/machine.hpp"
-#include "harness/device/device.hpp"
-#include "harness/kernels/replay_command.hpp"
-#include "harness/memory/system_memory.hpp"
-#include "harness/usage_error.hpp"
+#include "harness/kernel/replay_command.hpp"
+#include "system/machine.hpp"
+#include "system/memory_limits.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::bench {
 
-std::vector<std::string> peers() {
-  std::vector specs{yardstick_for(1)};
-  if (std::ranges::count(kernel_forms(), "onednn", &KernelForm::syntax) > 0) {
-    specs.emplace_back("onednn");
-  }
-  return specs;
-}
-
-std::vector<std::string> gpu_peers() {
-  if (!device::has_libtorch_kernel()) return {};
-  return {yardstick_for(kOnGpu)};
-}
-
 bool is_peer(const std::string& spec, const BenchOptions& options) {
-  return (std::ranges::count(peers(), spec) > 0 || spec == kGpuYardstickKernel) &&
+  return (std::ranges::count(options.registry->backends.peers, spec) > 0 ||
+          spec == kGpuSpeedupReference) &&
          std::ranges::count(options.worker.kernels, spec) == 0;
 }
 
@@ -38,12 +25,12 @@ std::vector<int> thread_counts(const BenchOptions& options) {
   return {counts.begin(), counts.end()};
 }
 
-Layout plan_within_memory(const Workload& workload, const BenchOptions& options) {
+MemoryLayout plan_within_memory(const Workload& workload, const BenchOptions& options) {
   // The oracle holds about three f64 copies of the operands.
   constexpr double kOracleBytesPerElement = 24;
   double needed = 0;
-  for (std::size_t i = 0; i < workload.spec.operand_count(); ++i) {
-    const Operand& operand = workload.spec.operand(i);
+  for (std::size_t i = 0; i < workload.test_case.operand_count(); ++i) {
+    const Operand& operand = workload.test_case.operand(i);
     needed +=
         kOracleBytesPerElement * operand.numel() + 2.0 * operand.span() * size_of(operand.dtype);
   }
@@ -52,13 +39,14 @@ Layout plan_within_memory(const Workload& workload, const BenchOptions& options)
     throw UsageError(fmt::format("it needs about {:.1f} GB of memory, and the limit is {:.1f}",
                                  needed * 1e-9, budget * 1e-9));
   }
-  return plan_layout(workload.spec, last_level_cache_bytes());
+  return plan_layout(workload.test_case, last_level_cache_bytes());
 }
 
 std::string replay_command(const std::string& case_text, const std::string& kernel,
                            const BenchOptions& options) {
   return assay::replay_command(options.program_name, case_text, kernel,
-                               options.worker.kernel_options, options.worker.allowances);
+                               options.worker.kernel_options, options.worker.allowances,
+                               options.registry->backends);
 }
 
 }  // namespace assay::bench

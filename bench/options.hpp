@@ -5,20 +5,22 @@
 #include <string>
 #include <vector>
 
+#include "bench/suite.hpp"
 #include "bench/timing/timing_process.hpp"
-#include "bench/workloads/suite.hpp"
+#include "harness/registry.hpp"
 #include "reports/model/bench_result.hpp"
 
 namespace assay::bench {
 
 /// What to time: the options that `assay bench` and `assay gate` share.
 struct BenchOptions {
+  const Registry* registry = nullptr;
   std::string suite = "quick";
   WorkloadFilter filter;
   /// Empty means 1, and for the nightly suite all cores too.
   std::vector<int> threads;
   /// Its kernels are those under test.
-  WorkerSetup worker{.kernels = {"cpu"}};
+  WorkerSetup worker;
   std::optional<std::int64_t> memory_budget;  ///< For one row. Nothing means all the memory.
   std::string program_name = "assay";         ///< For replay lines.
   /// Told what is about to be done, for a progress line.
@@ -26,8 +28,8 @@ struct BenchOptions {
 };
 
 /// Every speed-up on a row with these threads is measured against this kernel.
-inline std::string yardstick_for(int threads) {
-  return std::string(threads == kOnGpu ? kGpuYardstickKernel : kYardstickKernel);
+inline std::string speedup_reference_for(int threads) {
+  return std::string(threads == kOnGpu ? kGpuSpeedupReference : kSpeedupReference);
 }
 
 /// Whether a row with these threads is one for `kernel`.
@@ -35,9 +37,10 @@ inline bool is_timed_with(int threads, const KernelInfo& kernel) {
   return kernel.on_gpu == (threads == kOnGpu);
 }
 
-/// The kernels that `assay bench` adds to those under test, and those that it adds on a GPU.
-std::vector<std::string> peers();
-std::vector<std::string> gpu_peers();
+/// Those of the suite that pass the filter. Throws UsageError if there are none.
+inline std::vector<Workload> select_workloads(const BenchOptions& options) {
+  return select_workloads(options.suite, options.filter, options.registry->ops);
+}
 
 /// Whether `spec` is among the peers, and was not asked for by name.
 bool is_peer(const std::string& spec, const BenchOptions& options);
@@ -50,7 +53,7 @@ std::vector<int> thread_counts(const BenchOptions& options);
 
 /// The layout of a workload's slots. Throws UsageError if they and the oracle's work would not fit
 /// in the memory budget.
-Layout plan_within_memory(const Workload& workload, const BenchOptions& options);
+MemoryLayout plan_within_memory(const Workload& workload, const BenchOptions& options);
 
 /// A shell command that shows a kernel's fault on a workload.
 std::string replay_command(const std::string& case_text, const std::string& kernel,

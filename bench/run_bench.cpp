@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "bench/machine.hpp"
+#include "system/machine.hpp"
 #include "bench/statistics.hpp"
-#include "bench/timing/contest.hpp"
-#include "bench/timing/shared_memory.hpp"
-#include "harness/usage_error.hpp"
+#include "bench/timing/interleaved_timer.hpp"
+#include "system/shared_memory.hpp"
+#include "system/usage_error.hpp"
 #include "reports/model/bench_summaries.hpp"
 
 namespace assay::bench {
@@ -21,8 +21,8 @@ constexpr double kSecondsForRounds = 0.4;
 class RowTimer {
  public:
   explicit RowTimer(const BenchOptions& options) : options_(options), setup_(options.worker) {
-    setup_.gpu_peers = gpu_peers();
-    for (const std::string& peer : peers()) setup_.kernels.push_back(peer);
+    setup_.gpu_peers = options.registry->backends.gpu_peers;
+    for (const std::string& peer : options.registry->backends.peers) setup_.kernels.push_back(peer);
     restart_if_dead();
   }
 
@@ -40,14 +40,14 @@ class RowTimer {
 
   /// One row for each thread count.
   std::vector<BenchRow> measure(const Workload& workload) {
-    const Layout layout = plan_within_memory(workload, options_);
+    const MemoryLayout layout = plan_within_memory(workload, options_);
     memory_.grow_to(layout.bytes);
     threads_ = threads_for(workload);
-    fields_.assign(threads_.size(), {});
+    kernels_by_threads_.assign(threads_.size(), {});
     for (int k = 0; k < std::ssize(kernels_); ++k) {
       if (!kernels_[k].has_op(workload.info.op)) continue;
       for (std::size_t t = 0; t < threads_.size(); ++t) {
-        if (is_timed_with(threads_[t], kernels_[k])) fields_[t].push_back({.kernel = k});
+        if (is_timed_with(threads_[t], kernels_[k])) kernels_by_threads_[t].push_back({.kernel = k});
       }
     }
     return until_no_process_is_lost([&] { return attempt(workload.info, layout); });
@@ -60,7 +60,7 @@ class RowTimer {
     kernels_ = process_->kernels();
   }
 
-  std::vector<BenchRow> attempt(const WorkloadInfo& workload, const Layout& layout) {
+  std::vector<BenchRow> attempt(const WorkloadInfo& workload, const MemoryLayout& layout) {
     restart_if_dead();
     process_->ask({.action = "load",
                    .case_text = workload.case_text,
@@ -68,19 +68,19 @@ class RowTimer {
                    .layout = layout});
     const Traffic traffic = process_->ask({.action = "fill"}).traffic;
 
-    std::vector<Contest> contests;
+    std::vector<InterleavedTimer> timers;
     for (std::size_t t = 0; t < threads_.size(); ++t) {
-      std::vector<Contender*> contenders;
-      for (Contender& contender : fields_[t]) {
-        contender.process = &*process_;
-        contenders.push_back(&contender);
+      std::vector<TimedKernel*> kernels;
+      for (TimedKernel& timed : kernels_by_threads_[t]) {
+        timed.process = &*process_;
+        kernels.push_back(&timed);
       }
-      Contest& contest = contests.emplace_back(contenders, layout, threads_[t], false);
-      contest.warm_up();
-      contest.run_rounds(kFewestForMedianInterval, kMostRounds, kSecondsForRounds);
+      InterleavedTimer& timer = timers.emplace_back(kernels, layout, threads_[t], false);
+      timer.warm_up();
+      timer.run_rounds(kFewestForMedianInterval, kMostRounds, kSecondsForRounds);
     }
     process_->ask({.action = "swap"});
-    for (Contest& contest : contests) contest.check();
+    for (InterleavedTimer& timer : timers) timer.check();
 
     std::vector<BenchRow> rows;
     for (std::size_t t = 0; t < threads_.size(); ++t) {
@@ -95,8 +95,8 @@ class RowTimer {
                    traffic.read_bytes + traffic.written_bytes,
                    traffic.working_set_bytes,
                    ceiling.gigabytes_per_second};
-      for (const Contender& contender : fields_[t]) {
-        row.timings.push_back(timing_of(contender, fields_[t], row));
+      for (const TimedKernel& timed : kernels_by_threads_[t]) {
+        row.timings.push_back(timing_of(timed, kernels_by_threads_[t], row));
       }
       // The peers alone would make a run that timed nothing of the user's look like a pass.
       const auto is_a_peer = [&](const KernelTiming& each) {
@@ -112,27 +112,27 @@ class RowTimer {
     return rows;
   }
 
-  KernelTiming timing_of(const Contender& contender, const std::vector<Contender>& field,
+  KernelTiming timing_of(const TimedKernel& timed, const std::vector<TimedKernel>& all,
                          const BenchRow& row) const {
-    KernelTiming timing{.kernel = kernels_[contender.kernel].spec};
-    if (const std::optional<Reply>& setback = contender.setback) {
-      timing.note = setback->declined + setback->known_reason;
-      timing.finding = setback->finding;
+    KernelTiming timing{.kernel = kernels_[timed.kernel].spec};
+    if (const std::optional<Reply>& failure = timed.failure) {
+      timing.note = failure->declined + failure->known_reason;
+      timing.finding = failure->finding;
       if (timing.finding) timing.replay = replay_command(row.case_text, timing.kernel, options_);
-      timing.status = !setback->declined.empty()         ? TimingStatus::Declined
-                      : !setback->known_reason.empty()   ? TimingStatus::KnownFault
+      timing.status = !failure->declined.empty()         ? TimingStatus::Declined
+                      : !failure->known_reason.empty()   ? TimingStatus::KnownFault
                       : is_peer(timing.kernel, options_) ? TimingStatus::PeerFault
                                                          : TimingStatus::Wrong;
     }
-    if (contender.out) return timing;
+    if (timed.dropped) return timing;
 
-    timing.seconds = median_with_interval(contender.samples);
+    timing.seconds = median_with_interval(timed.samples);
     timing.gigabytes_per_second = 1e-9 * row.necessary_bytes / timing.seconds->value;
     timing.ceiling_share = timing.gigabytes_per_second / row.ceiling_gigabytes_per_second;
-    for (const Contender& other : field) {
-      if (&other == &contender || other.out) continue;
-      if (kernels_[other.kernel].spec != yardstick_for(row.threads)) continue;
-      timing.speedup = median_with_interval(paired_ratios(other.samples, contender.samples));
+    for (const TimedKernel& other : all) {
+      if (&other == &timed || other.dropped) continue;
+      if (kernels_[other.kernel].spec != speedup_reference_for(row.threads)) continue;
+      timing.speedup = median_with_interval(paired_ratios(other.samples, timed.samples));
     }
     return timing;
   }
@@ -143,11 +143,11 @@ class RowTimer {
   std::optional<TimingProcess> process_;
   std::vector<KernelInfo> kernels_;
   std::vector<int> threads_;                    ///< The current workload's.
-  std::vector<std::vector<Contender>> fields_;  ///< For each of those.
+  std::vector<std::vector<TimedKernel>> kernels_by_threads_;  ///< For each of those.
 };
 
 void time_workloads(const BenchOptions& options, BenchResult& result) {
-  std::vector<Workload> workloads = select_workloads(options.suite, options.filter);
+  std::vector<Workload> workloads = select_workloads(options);
   RowTimer timer(options);
   std::erase_if(workloads, [&](const Workload& row) { return timer.threads_for(row).empty(); });
   if (workloads.empty()) throw UsageError(kNoKernelHasTheOps);
@@ -176,7 +176,7 @@ BenchResult run_bench(const BenchOptions& options) {
   } catch (const Interrupted&) {
     result.notes.emplace_back("Interrupted before all workloads were timed.");
   }
-  if (gpu_peers().empty() && std::ranges::count(result.rows, kOnGpu, &BenchRow::threads) > 0) {
+  if (options.registry->backends.gpu_peers.empty() && std::ranges::count(result.rows, kOnGpu, &BenchRow::threads) > 0) {
     result.notes.emplace_back("This LibTorch has no CUDA, so rows on the GPU have no speed-up.");
   }
   std::ranges::stable_sort(result.rows, {}, &BenchRow::threads);

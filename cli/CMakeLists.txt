@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-# Apart from the program, so that the tests can also link it with a mock of CUDA.
+# Apart from the program, so that the tests can also link it with a mock of CUDA, or with other ops.
 add_library(assay_cli OBJECT
   bench.cpp
   check.cpp
@@ -13,6 +13,7 @@ add_library(assay_cli OBJECT
   main.cpp
   output.cpp
   progress.cpp
+  registry.cpp
   replay.cpp
   report.cpp
   timing_flags.cpp
@@ -22,7 +23,7 @@ assay_configure_target(assay_cli)
 # Flags are parsed once, and CLI11 is slow to optimise.
 target_compile_options(assay_cli PRIVATE -O0)
 assay_unify_folders(assay_cli)
-target_link_libraries(assay_cli PUBLIC assay::bench assay::fuzz assay::reports
+target_link_libraries(assay_cli PUBLIC assay::backends assay::bench assay::fuzz assay::reports
   PRIVATE assay::cpu CLI11::CLI11)
 
 include(BuildCommit)
@@ -31,4 +32,4 @@ set_source_files_properties(environment.cpp PROPERTIES COMPILE_DEFINITIONS
   "ASSAY_VERSION=\"${PROJECT_VERSION}\";ASSAY_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"")
 
 add_executable(assay)
-target_link_libraries(assay PRIVATE assay_cli)
+target_link_libraries(assay PRIVATE assay_cli assay::built_in_ops)

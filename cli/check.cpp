@@ -1,13 +1,14 @@
 #include <CLI/CLI.hpp>
 
-#include "bench/machine.hpp"
+#include "system/machine.hpp"
 #include "cli/output.hpp"
 #include "cli/timing_flags.hpp"
 #include "cli/usage.hpp"
 #include "fuzz/fuzz.hpp"
-#include "harness/kernels/kernel.hpp"
-#include "harness/usage_error.hpp"
-#include "harness/worker/interrupt.hpp"
+#include "harness/kernel/kernel.hpp"
+#include "system/usage_error.hpp"
+#include "system/interrupt.hpp"
+#include "cli/registry.hpp"
 
 namespace assay::cli {
 namespace {
@@ -31,7 +32,8 @@ int run_check(CheckFlags& flags, Report& report) {
     fuzzing.on_progress = [&](const std::string& text) { progress.show(text); };
     report.fuzz = fuzz::run(fuzzing);
     std::vector<std::string>& timed = flags.timing.judging.kernels;
-    if (timed.size() > 1) std::erase_if(timed, std::not_fn(can_be_timed));
+    const auto is_simulated = [](const std::string& spec) { return registry().backends.find(spec).is_simulated; };
+    if (timed.size() > 1) std::erase_if(timed, is_simulated);
     try {
       if (!interrupted()) report.bench = run_benchmarks(flags.timing, progress);
     } catch (const UsageError& error) {
@@ -47,7 +49,7 @@ int run_check(CheckFlags& flags, Report& report) {
 Action define_check(CLI::App& command) {
   const auto flags = std::make_shared<CheckFlags>();
   flags->fuzzing.seconds = kCheckFuzzSeconds;
-  flags->fuzzing.jobs = bench::available_cores();
+  flags->fuzzing.jobs = available_cores();
   add_examples(command, {"assay check", "assay check --kernel python:mine.py:softmax --dtype f32"});
   add_filter_flags(command, flags->timing.bench.filter.ops, flags->timing.bench.filter.dtypes,
                    flags->timing.judging.kernel_options);

@@ -8,10 +8,11 @@
 #include <fstream>
 
 #include "assay/cpu.hpp"
-#include "bench/machine.hpp"
+#include "system/machine.hpp"
 #include "build_commit.hpp"
-#include "harness/device/device.hpp"
-#include "harness/libtorch/libtorch.hpp"
+#include "backends/gpu/device.hpp"
+#include "backends/libtorch/libtorch.hpp"
+#include "system/command.hpp"
 
 namespace assay::cli {
 namespace {
@@ -33,19 +34,14 @@ std::string cpu_name() {
 }
 
 std::string current_commit() {
-  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed.
-  std::FILE* const git = popen("git rev-parse --short=12 HEAD 2>/dev/null", "r");
-  if (git == nullptr) return "";
-  std::array<char, 64> line{};
-  const std::string commit(line.data(), std::fread(line.data(), 1, line.size(), git));
-  return pclose(git) == 0 ? commit.substr(0, commit.find('\n')) : "";
+  return run_command({"git", "rev-parse", "--short=12", "HEAD"}).output;
 }
 
 }  // namespace
 
 Environment describe_environment() {
   return {.cpu = cpu_name(),
-          .cores = bench::available_cores(),
+          .cores = available_cores(),
           .target = cpu::targets().front(),
           .compiler = ASSAY_COMPILER,
           .libtorch = libtorch_version(),

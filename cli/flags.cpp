@@ -9,9 +9,10 @@
 #include <random>
 
 #include "harness/case/case_text.hpp"
-#include "harness/ops/op_definition.hpp"
-#include "harness/suggestions.hpp"
-#include "harness/usage_error.hpp"
+#include "harness/op/op.hpp"
+#include "system/suggestions.hpp"
+#include "system/usage_error.hpp"
+#include "cli/registry.hpp"
 
 namespace assay::cli {
 namespace {
@@ -54,7 +55,7 @@ void add_filter_flags(CLI::App& command, Strings& ops, std::vector<DType>& dtype
                       KernelOptions& kernel_options) {
   add_list_flag(command, "--op", "OP", "Only this op; repeatable. `assay list` shows them",
                 [&](const std::string& name) {
-                  ops.push_back(find_op(name).name);
+                  ops.push_back(registry().ops.find(name).name);
                   kernel_options.ops = ops;
                 })
       ->delimiter(',');
@@ -101,6 +102,7 @@ void add_seed_flag(CLI::App& command, std::uint64_t& seed) {
 }
 
 void add_judging_flags(CLI::App& command, fuzz::JudgingOptions& options) {
+  options.registry = &registry();
   options.program = program_name();
   add_list_flag(
       command, "--kernel", "SPEC",

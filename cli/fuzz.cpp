@@ -5,13 +5,13 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "bench/machine.hpp"
+#include "system/machine.hpp"
 #include "cli/flags.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
 #include "cli/usage.hpp"
-#include "harness/suggestions.hpp"
-#include "harness/usage_error.hpp"
+#include "system/suggestions.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::cli {
 namespace {
@@ -73,7 +73,7 @@ int run_fuzz(FuzzFlags& flags, Report& report) {
 Action define_fuzz(CLI::App& command) {
   const auto flags = std::make_shared<FuzzFlags>();
   fuzz::FuzzOptions& options = flags->options;
-  options.jobs = bench::available_cores();
+  options.jobs = available_cores();
   add_examples(command,
                {"assay fuzz --op softmax --kernel plugin:libmine.so --time 10s",
                 "assay fuzz --kernel libtorch --known none --op log_softmax --corpus found"});

@@ -3,13 +3,13 @@
 #include <cmath>
 
 #include "bench/gate/run_gate.hpp"
-#include "bench/machine.hpp"
+#include "system/machine.hpp"
 #include "cli/output.hpp"
 #include "cli/timing_flags.hpp"
 #include "cli/usage.hpp"
 #include "fuzz/fuzz.hpp"
-#include "harness/usage_error.hpp"
-#include "harness/worker/interrupt.hpp"
+#include "system/usage_error.hpp"
+#include "system/interrupt.hpp"
 #include "reports/files.hpp"
 
 namespace assay::cli {
@@ -35,10 +35,10 @@ FuzzResult fuzz_briefly(const GateFlags& flags, const bench::BenchOptions& bench
   fuzz::FuzzOptions options{.judging = flags.timing.judging,
                             .dtypes = bench.filter.dtypes,
                             .cases_per_op = flags.cases_per_op,
-                            .jobs = bench::available_cores(),
+                            .jobs = available_cores(),
                             .on_progress = bench.progress};
   options.judging.kernels = bench.worker.kernels;
-  for (const bench::Workload& workload : bench::select_workloads(bench.suite, bench.filter)) {
+  for (const bench::Workload& workload : bench::select_workloads(bench)) {
     if (std::ranges::count(options.ops, workload.info.op) == 0)
       options.ops.push_back(workload.info.op);
   }

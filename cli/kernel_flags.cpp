@@ -6,9 +6,10 @@
 
 #include "cli/flags.hpp"
 #include "harness/case/case_text.hpp"
-#include "harness/ops/op_definition.hpp"
-#include "harness/suggestions.hpp"
-#include "harness/usage_error.hpp"
+#include "harness/op/op.hpp"
+#include "system/suggestions.hpp"
+#include "system/usage_error.hpp"
+#include "cli/registry.hpp"
 
 namespace assay::cli {
 namespace {
@@ -16,8 +17,8 @@ namespace {
 /// `name`, if some op can do without an argument of that name.
 std::string optional_argument(const std::string& name, bool tensors_only) {
   std::set<std::string> choices;
-  for (const OpDefinition& op : all_ops()) {
-    for (const Parameter& parameter : op.parameters) {
+  for (const Op* op : registry().ops.all()) {
+    for (const Parameter& parameter : op->parameters) {
       if (parameter.kind == ParameterKind::OptionalTensor ||
           (parameter.default_value && !tensors_only)) {
         choices.emplace(parameter.name);

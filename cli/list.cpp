@@ -5,28 +5,29 @@
 #include <utility>
 
 #include "assay/cpu.hpp"
-#include "bench/workloads/suite.hpp"
+#include "bench/suite.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/usage.hpp"
-#include "harness/kernels/kernel.hpp"
-#include "harness/ops/op_definition.hpp"
+#include "harness/kernel/kernel.hpp"
+#include "harness/op/op.hpp"
+#include "cli/registry.hpp"
 
 namespace assay::cli {
 namespace {
 
 void list_ops() {
   print("Ops (--op)\n");
-  for (const OpDefinition& op : all_ops()) {
+  for (const Op* op : registry().ops.all()) {
     std::vector<std::string_view> dtypes;
-    for (const DType dtype : op.dtypes) dtypes.push_back(name_of(dtype));
-    print(fmt::format("  {}\n      {}\n", schema_text(op), fmt::join(dtypes, " ")));
+    for (const DType dtype : op->dtypes) dtypes.push_back(name_of(dtype));
+    print(fmt::format("  {}\n      {}\n", schema_text(*op), fmt::join(dtypes, " ")));
   }
 }
 
 void list_kernels() {
   print("\nKernels (--kernel)\n");
-  for (const KernelForm& form : kernel_forms())
+  for (const Backend& form : registry().backends.all())
     print(fmt::format("  {:<25}{}\n", form.syntax, form.meaning));
   print("\nCPU targets of this machine, best first\n");
   for (const std::string& target : cpu::targets()) print(fmt::format("  cpu:{}\n", target));
@@ -34,9 +35,9 @@ void list_kernels() {
 
 void list_workloads() {
   print("\nWorkloads of the nightly suite (--workload), with * on those of the quick suite\n");
-  const std::vector<bench::Workload> quick = bench::load_suite("quick");
+  const std::vector<bench::Workload> quick = bench::load_suite("quick", registry().ops);
   std::string family;
-  for (const bench::Workload& workload : bench::load_suite("nightly")) {
+  for (const bench::Workload& workload : bench::load_suite("nightly", registry().ops)) {
     const bench::WorkloadInfo& info = workload.info;
     if (std::exchange(family, info.family) != info.family) print(fmt::format("  {}\n", family));
     const bool is_quick =

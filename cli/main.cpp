@@ -11,8 +11,8 @@
 #include "cli/environment.hpp"
 #include "cli/output.hpp"
 #include "cli/usage.hpp"
-#include "harness/text.hpp"
-#include "harness/worker/interrupt.hpp"
+#include "system/text.hpp"
+#include "system/interrupt.hpp"
 
 namespace assay::cli {
 namespace {

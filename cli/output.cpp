@@ -7,8 +7,8 @@
 #include <csignal>
 #include <cstring>
 
-#include "harness/usage_error.hpp"
-#include "harness/worker/interrupt.hpp"
+#include "system/usage_error.hpp"
+#include "system/interrupt.hpp"
 #include "reports/files.hpp"
 #include "reports/terminal.hpp"
 #include "reports/text/printable.hpp"

@@ -12,13 +12,14 @@
 #include "harness/case/case_text.hpp"
 #include "harness/case/safetensors.hpp"
 #include "harness/memory/workspace.hpp"
-#include "harness/ops/op_definition.hpp"
-#include "harness/usage_error.hpp"
-#include "harness/worker/interrupt.hpp"
+#include "harness/op/op.hpp"
+#include "system/usage_error.hpp"
+#include "system/interrupt.hpp"
 #include "reports/files.hpp"
 #include "reports/terminal.hpp"
 #include "reports/text/printable.hpp"
 #include "reports/verdict.hpp"
+#include "cli/registry.hpp"
 
 namespace assay::cli {
 namespace {
@@ -38,7 +39,7 @@ std::vector<Case> cases_in(const std::string& path) {
   if (std::filesystem::path(path).filename() == reports::kJsonFileName) {
     throw UsageError(path + " is a report. Each failure in it has a `replay` command to run.");
   }
-  std::vector<Case> cases = is_folder ? fuzz::load_corpus(path) : read_case_file(path);
+  std::vector<Case> cases = is_folder ? fuzz::load_corpus(path, registry().ops) : read_case_file(path, registry().ops);
   if (cases.empty())
     throw UsageError(path + " holds no case" + (is_folder ? " in a *.case file" : ""));
   return cases;
@@ -53,7 +54,7 @@ std::vector<Case> read_cases(const std::vector<std::string>& words) {
       (std::filesystem::is_directory(first, ignored) &&
        words.back().find('=') == std::string::npos) ||
       (first.find('=') == std::string::npos && first.find_first_of("./") != std::string::npos);
-  if (!is_path) return {parse_case(fmt::to_string(fmt::join(words, " ")))};
+  if (!is_path) return {parse_case(fmt::to_string(fmt::join(words, " ")), registry().ops)};
   std::vector<Case> cases;
   for (const std::string& path : words)
     std::ranges::move(cases_in(path), std::back_inserter(cases));
@@ -82,7 +83,7 @@ int run_replay(ReplayFlags& flags, Report& report) {
   }
   std::vector<std::string>& implemented = flags.judging.kernel_options.ops;
   if (implemented.empty()) {
-    for (const Case& spec : cases) implemented.push_back(spec.op->name);
+    for (const Case& test_case : cases) implemented.push_back(test_case.op->name);
   }
   // A failure that was found with `--known none` must fail here too.
   if (flags.judging.known_files.empty()) flags.judging.known_files = {"none"};
@@ -119,7 +120,7 @@ Action define_replay(CLI::App& command) {
   add_list_flag(command, "--op", "OP",
                 "What a torch or Python kernel implements. By default the op of the case",
                 [&ops = flags->judging.kernel_options.ops](const std::string& name) {
-                  ops.push_back(find_op(name).name);
+                  ops.push_back(registry().ops.find(name).name);
                 });
   take_count(command.add_option("--repeat", flags->repeats,
                                 "Run up to this many times, to catch a flaky failure"),

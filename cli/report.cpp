@@ -4,7 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/usage.hpp"
-#include "harness/usage_error.hpp"
+#include "system/usage_error.hpp"
 #include "reports/merge.hpp"
 #include "reports/text/phrases.hpp"
 

@@ -3,11 +3,12 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "bench/machine.hpp"
+#include "system/machine.hpp"
 #include "bench/run_bench.hpp"
 #include "cli/output.hpp"
-#include "harness/device/device.hpp"
-#include "harness/usage_error.hpp"
+#include "backends/gpu/device.hpp"
+#include "system/usage_error.hpp"
+#include "cli/registry.hpp"
 
 namespace assay::cli {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 constexpr int kMostThreads = 1024;
 
 int parse_thread_count(const std::string& text) {
-  if (text == "all") return bench::available_cores();
+  if (text == "all") return available_cores();
   int count = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
   if (end == text.data() + text.size() && count >= 1 && count <= kMostThreads) return count;
@@ -60,7 +61,9 @@ void add_timing_flags(CLI::App& command, TimingFlags& flags) {
 bench::BenchOptions bench_options(const TimingFlags& flags, ProgressLine& progress) {
   bench::BenchOptions options = flags.bench;
   const fuzz::JudgingOptions& judging = flags.judging;
-  if (!judging.kernels.empty()) options.worker.kernels = judging.kernels;
+  options.registry = judging.registry;
+  options.worker.kernels = judging.kernels;
+  if (judging.kernels.empty()) options.worker.kernels = {registry().backends.tuned_spec};
   options.worker.kernel_options = judging.kernel_options;
   options.worker.known_files = judging.known_files;
   options.worker.allowances = judging.allowances;

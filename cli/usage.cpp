@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "cli/output.hpp"
-#include "harness/suggestions.hpp"
-#include "harness/usage_error.hpp"
+#include "system/suggestions.hpp"
+#include "system/usage_error.hpp"
 #include "reports/terminal.hpp"
 
 namespace assay::cli {

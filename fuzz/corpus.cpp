@@ -7,14 +7,14 @@
 #include <ostream>
 
 #include "harness/case/case_text.hpp"
-#include "harness/files.hpp"
-#include "harness/text.hpp"
-#include "harness/usage_error.hpp"
+#include "system/files.hpp"
+#include "system/text.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::fuzz {
 namespace fs = std::filesystem;
 
-std::vector<Case> load_corpus(const std::string& folder) {
+std::vector<Case> load_corpus(const std::string& folder, const OpSet& ops) {
   std::vector<fs::path> files;
   try {
     fs::create_directories(folder);
@@ -30,7 +30,7 @@ std::vector<Case> load_corpus(const std::string& folder) {
   std::ranges::sort(files);
   std::vector<Case> cases;
   for (const fs::path& file : files)
-    std::ranges::move(read_case_file(file), std::back_inserter(cases));
+    std::ranges::move(read_case_file(file, ops), std::back_inserter(cases));
   return cases;
 }
 

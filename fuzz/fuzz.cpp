@@ -6,10 +6,9 @@
 #include <filesystem>
 
 #include "fuzz/corpus.hpp"
-#include "fuzz/planning.hpp"
+#include "fuzz/configure.hpp"
 #include "fuzz/search/search.hpp"
 #include "fuzz/shrink/triage.hpp"
-#include "harness/kernels/simulator_kernel.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -28,12 +27,12 @@ FuzzResult run(const FuzzOptions& options) {
   std::error_code unreadable;
   const bool is_new_corpus =
       !options.corpus.empty() && !std::filesystem::exists(options.corpus, unreadable);
-  const Plan plan = plan_fuzzing(options);
+  const SearchConfig config = configure_fuzzing(options);
 
   // The memory budget is for the whole run, and one large case may need all of it.
   SearchLimits limits{.jobs = options.tier == Tier::Large ? 1 : options.jobs,
                       .fail_fast = options.fail_fast};
-  if (std::ranges::any_of(plan.kernels, &KernelClaims::on_gpu)) {
+  if (std::ranges::any_of(config.kernels, &KernelClaims::on_gpu)) {
     limits.jobs = std::min(limits.jobs, kMostJobsOnGpu);
   }
   if (options.seconds) {
@@ -41,9 +40,9 @@ FuzzResult run(const FuzzOptions& options) {
     limits.deadline =
         Clock::now() + std::chrono::duration_cast<Clock::duration>(Seconds(*options.seconds));
   }
-  const Findings findings = search(plan, limits, [&](const Findings& so_far) {
+  const SearchResult found = search(config, limits, [&](const SearchResult& so_far) {
     options.on_progress(fmt::format("fuzzing: {:.0f} s, {} cases, {} kinds of failure", elapsed(),
-                                    so_far.tally.cases(), so_far.suspects.size()));
+                                    so_far.tally.cases(), so_far.failing_cases.size()));
   });
 
   FuzzResult result{
@@ -53,19 +52,20 @@ FuzzResult run(const FuzzOptions& options) {
       .strict = options.judging.allowances.strict,
       .invalid = options.invalid,
       .allowed = allowed_names(options.judging.allowances),
-      .notes = findings.notes};
-  findings.tally.write(result);
+      .notes = found.notes};
+  found.tally.write(result);
   // A mistyped folder would otherwise look like a corpus that passes.
   if (is_new_corpus) {
     result.notes.push_back(
         fmt::format("The corpus folder {} did not exist, and starts empty.", options.corpus));
   }
-  if (std::ranges::any_of(plan.kernels, &KernelClaims::simulated)) {
-    result.notes.push_back(describe_simulation());
+  for (const KernelClaims& kernel : config.kernels) {
+    const Backend& backend = config.registry->backends.find(kernel.spec);
+    if (backend.describe_run) result.notes.push_back(backend.describe_run());
   }
   for (const KernelTally& tally : result.tallies) {
-    const auto reason = findings.decline_reasons.find({tally.kernel, tally.op});
-    if (tally.judged > 0 || reason == findings.decline_reasons.end()) continue;
+    const auto reason = found.decline_reasons.find({tally.kernel, tally.op});
+    if (tally.judged > 0 || reason == found.decline_reasons.end()) continue;
     result.notes.push_back(fmt::format("{}: {} declined every case, as in: {}", tally.op,
                                        tally.kernel, reason->second.substr(0, kLongestReason)));
   }
@@ -73,7 +73,7 @@ FuzzResult run(const FuzzOptions& options) {
   const Clock::time_point searched =
       std::min(Clock::now(), limits.deadline.value_or(Clock::time_point::max()));
   result.failures = triage(
-      plan, findings.suspects.list(), searched + kShrinkTime, options.judging.program,
+      config, found.failing_cases.list(), searched + kShrinkTime, options.judging.program,
       [&](std::size_t left) { options.on_progress(fmt::format("shrinking: {} to go", left)); });
   for (const Failure& failure : result.failures) {
     if (options.corpus.empty()) break;

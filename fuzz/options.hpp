@@ -8,12 +8,13 @@
 
 #include "fuzz/generate/cases.hpp"
 #include "harness/bounds/allowances.hpp"
-#include "harness/kernels/kernel_options.hpp"
+#include "harness/registry.hpp"
 
 namespace assay::fuzz {
 
 /// What fuzzing and replaying have in common: which kernels run, and what they are held to.
 struct JudgingOptions {
+  const Registry* registry = nullptr;
   std::vector<std::string> kernels;  ///< Empty means the reference and every CPU target.
   KernelOptions kernel_options;
   Allowances allowances;

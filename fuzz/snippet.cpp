@@ -9,7 +9,7 @@
 #include "harness/case/case_text.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/memory/workspace.hpp"
-#include "harness/ops/op_definition.hpp"
+#include "harness/op/op.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -18,11 +18,7 @@ constexpr std::int64_t kMostElements = 1 << 21;
 constexpr std::size_t kLongestList = 40000;
 constexpr std::int64_t kShortestRun = 8;
 
-/// In the order of DType.
-constexpr std::array kTorchNames{"bool",  "uint8",   "int8",     "int16",   "int32",
-                                 "int64", "float16", "bfloat16", "float32", "float64"};
-
-const char* torch_name_of(DType dtype) { return kTorchNames.at(static_cast<std::size_t>(dtype)); }
+std::string_view torch_name_of(DType dtype) { return names_of(dtype).torch_name; }
 
 constexpr std::string_view kPlaceFunction =
     "def place(x, strides, offset):\n"
@@ -72,10 +68,10 @@ std::string python_list(const TensorView& view) {
 }
 
 /// Nothing if the values are too many to write out.
-std::optional<std::vector<std::string>> written_tensors(const Case& spec) {
+std::optional<std::vector<std::string>> written_tensors(const Case& test_case) {
   const auto is_too_large = [](const Operand& input) { return input.numel() > kMostElements; };
-  if (std::ranges::any_of(spec.inputs, is_too_large)) return std::nullopt;
-  Case inputs_only = spec;
+  if (std::ranges::any_of(test_case.inputs, is_too_large)) return std::nullopt;
+  Case inputs_only = test_case;
   inputs_only.outputs.clear();
   Workspace workspace;
   std::vector<std::string> tensors;
@@ -89,12 +85,12 @@ std::optional<std::vector<std::string>> written_tensors(const Case& spec) {
   return tensors;
 }
 
-std::string argument_text(const Case& spec, const Parameter& parameter,
+std::string argument_text(const Case& test_case, const Parameter& parameter,
                           const std::vector<std::string>& tensors) {
-  if (!parameter.is_tensor()) return python_text(spec.option_value(parameter.name));
+  if (!parameter.is_tensor()) return python_text(test_case.option_value(parameter.name));
   std::vector<std::string> members;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    if (spec.inputs[i].name == parameter.name) members.push_back(tensors[i]);
+    if (test_case.inputs[i].name == parameter.name) members.push_back(tensors[i]);
   }
   if (parameter.kind == ParameterKind::TensorList)
     return fmt::format("[{}]", fmt::join(members, ", "));
@@ -117,37 +113,38 @@ std::string blank_tensor(const Operand& output) {
 }
 
 /// Lays out the outputs, and lets PyTorch write into them if it can. Empty if they are all plain.
-std::string output_statements(const Case& spec) {
-  if (std::ranges::all_of(spec.outputs, has_default_layout)) return "";
-  const OpDefinition& op = *spec.op;
+std::string output_statements(const Case& test_case) {
+  if (std::ranges::all_of(test_case.outputs, has_default_layout)) return "";
+  const Op& op = *test_case.op;
   std::string text = "\n# The outputs, as the kernel got them.\n";
   if (op.returns_list) text += fmt::format("{} = []\n", op.outputs.front());
-  for (const Operand& output : spec.outputs) {
+  for (const Operand& output : test_case.outputs) {
     text += op.returns_list ? fmt::format("{}.append({})\n", output.name, blank_tensor(output))
                             : fmt::format("{} = {}\n", output.name, blank_tensor(output));
   }
-  if (op.pytorch_into.empty()) return text;
-  return fmt::format("{}{}\nprint(\"in place:\", {})\n", text, op.pytorch_into, op.outputs.front());
+  const std::string into_output = op.pytorch_code().into_output;
+  if (into_output.empty()) return text;
+  return fmt::format("{}{}\nprint(\"in place:\", {})\n", text, into_output, op.outputs.front());
 }
 
 }  // namespace
 
-std::string pytorch_snippet(const Case& spec) {
+std::string pytorch_snippet(const Case& test_case) {
   std::string text = "from math import inf, nan\nimport torch\n\n";
-  auto tensors = written_tensors(spec);
+  auto tensors = written_tensors(test_case);
   if (!tensors) {
     text +=
         "# Too many values to list. Add `--export case.safetensors` to the replay line first.\n"
         "from safetensors.torch import load_file\n"
         "saved = load_file(\"case.safetensors\")\n\n";
     tensors.emplace();
-    for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
-      tensors->push_back(fmt::format("saved[\"{}\"]", operand_label(spec, i)));
+    for (std::size_t i = 0; i < test_case.inputs.size(); ++i) {
+      tensors->push_back(fmt::format("saved[\"{}\"]", operand_label(test_case, i)));
     }
   }
   bool places = false;
-  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
-    const Operand& input = spec.inputs[i];
+  for (std::size_t i = 0; i < test_case.inputs.size(); ++i) {
+    const Operand& input = test_case.inputs[i];
     if (has_default_layout(input)) continue;
     (*tensors)[i] = fmt::format("place({}, {}, {})", (*tensors)[i], to_string(input.strides),
                                 input.byte_offset / size_of(input.dtype));
@@ -157,9 +154,9 @@ std::string pytorch_snippet(const Case& spec) {
 
   std::vector<std::string_view> data;
   std::vector<std::string> upcast;
-  for (const Parameter& parameter : spec.op->parameters) {
-    text += fmt::format("{} = {}\n", parameter.name, argument_text(spec, parameter, *tensors));
-    const Operand* const input = spec.find(parameter.name);
+  for (const Parameter& parameter : test_case.op->parameters) {
+    text += fmt::format("{} = {}\n", parameter.name, argument_text(test_case, parameter, *tensors));
+    const Operand* const input = test_case.find(parameter.name);
     if (input == nullptr || !is_float(input->dtype)) continue;
     data.push_back(parameter.name);
     upcast.push_back(parameter.kind == ParameterKind::TensorList
@@ -167,12 +164,12 @@ std::string pytorch_snippet(const Case& spec) {
                          : fmt::format("{}.double()", parameter.name));
   }
   text += fmt::format("\ndef run({}):\n{}    return expected\n\n", fmt::join(data, ", "),
-                      indented(spec.op->pytorch));
-  if (!data.empty() && !spec.expect_error) {
+                      indented(test_case.op->pytorch_code().expected));
+  if (!data.empty() && !test_case.expect_error) {
     text += fmt::format("print(\"in f64:\", run({}))\n", fmt::join(upcast, ", "));
   }
   text += fmt::format("print(\"as given:\", run({}))\n", fmt::join(data, ", "));
-  return text + output_statements(spec);
+  return text + output_statements(test_case);
 }
 
 }  // namespace assay::fuzz

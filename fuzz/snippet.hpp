@@ -9,6 +9,6 @@ namespace assay::fuzz {
 /// A Python program that builds the case's inputs, strides and offsets included, and prints what
 /// PyTorch makes of them in f64 and in their own dtype. Outputs with a layout of their own are
 /// built too, and written by an `out=` form where PyTorch has one.
-std::string pytorch_snippet(const Case& spec);
+std::string pytorch_snippet(const Case& test_case);
 
 }  // namespace assay::fuzz

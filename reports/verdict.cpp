@@ -65,7 +65,7 @@ void weigh(const BenchResult& bench, Evidence& evidence) {
       }
       // LibTorch is only the reference for speed-ups. Its time says nothing if all other kernels
       // declined.
-      const bool is_subject = !is_yardstick(timing.kernel) || row.timings.size() == 1;
+      const bool is_subject = !is_speedup_reference(timing.kernel) || row.timings.size() == 1;
       if (timing.seconds && is_subject) timed = true;
     }
     wrong_rows += wrong ? 1 : 0;

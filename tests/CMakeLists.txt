@@ -29,9 +29,9 @@ assay_unify_folders(reports_tests)
 
 add_subdirectory(bench)
 
-assay_add_tests(harness SOURCES harness/case_text_test.cpp harness/judge_test.cpp harness/workspace_test.cpp
-  LIBRARIES assay::harness)
-assay_unify_folders(harness_tests)
+add_subdirectory(system)
+add_subdirectory(harness)
+add_subdirectory(ops)
 add_subdirectory(fuzz)
 add_subdirectory(user)
 add_subdirectory(formats)

@@ -8,6 +8,9 @@ from support import ROOT, run
 SUFFIXES = (".c", ".h", ".cpp", ".hpp", ".cu", ".cuh")
 LIBTORCH = r"(ATen|c10|torch)/"
 PUBLIC = r"assay/(?!(cpu|cuda|cuda_sim|reference)\.hpp)"
+# The headers of core that declare no op.
+MODEL = r"assay/(?!ops|reduction|cpu|cuda|reference)"
+FOR_OPS = "backends/(builtin/core_struct|libtorch/aten|python/)"
 # What a folder may include of the project, besides its own files.
 MAY_INCLUDE = {
     "core": [PUBLIC],
@@ -15,19 +18,22 @@ MAY_INCLUDE = {
     "optimized/cpu": [PUBLIC, r"assay/cpu\.hpp"],
     "optimized/cuda": [PUBLIC, r"assay/cuda(_sim)?\.hpp"],
     "optimized/torch": [PUBLIC, r"assay/(cpu|cuda)\.hpp", LIBTORCH],
-    "harness": ["assay/", "reports/model/", LIBTORCH],
-    "fuzz": [PUBLIC, "harness/", "reports/model/"],
-    "bench": [PUBLIC, "harness/", "reports/model/"],
-    "reports": [PUBLIC],
+    "system": [],
+    "harness": [MODEL, "system/", "reports/model/"],
+    "backends": ["assay/", "system/", "harness/", "reports/model/", LIBTORCH],
+    "ops": [PUBLIC, r"assay/reference\.hpp", "system/", "harness/", FOR_OPS, LIBTORCH],
+    "fuzz": [MODEL, "system/", "harness/", "reports/model/"],
+    "bench": [MODEL, "system/", "harness/", "reports/model/"],
+    "reports": [MODEL],
     "reports/model": [],
 }
-OF_THE_PROJECT = (
-    rf"(assay|core|reference|optimized|harness|fuzz|bench|reports|cli)/|{LIBTORCH}|\.\./"
-)
-KNOW_OPS = (
-    *("harness/bounds/", "harness/gradient/", "harness/kernels/onednn_kernel.cpp"),
-    *("harness/libtorch/", "harness/ops/", "fuzz/ops/", "bench/workloads/"),
-)
+FOLDERS = "assay|core|reference|optimized|system|harness|backends|ops|fuzz|bench|reports|cli"
+OF_THE_PROJECT = rf"({FOLDERS})/|{LIBTORCH}|\.\./"
+ENGINES = ("system", "harness", "backends", "fuzz", "bench", "reports")
+# It maps ops to another library's primitives.
+NAMES_OPS = "backends/onednn/"
+# Names of tensors that are also keys of messages and reports.
+COMMON_WORDS = {"count", "rows", "result", "offsets"}
 
 
 def sources_in(folder):
@@ -48,16 +54,20 @@ def test_dependencies_point_one_way(folder):
     ]
 
 
-def test_only_the_ops_own_files_know_them_by_name(tmp_path):
-    names = re.findall(r"^ +(\w+)\(Tensor", run(tmp_path, "list").stdout, re.MULTILINE)
+def test_only_the_ops_own_files_know_them_or_their_tensors_by_name(tmp_path):
+    listing = run(tmp_path, "list").stdout
+    names = re.findall(r"^ +(\w+)\(Tensor", listing, re.MULTILINE)
+    arguments = set(re.findall(r"Tensor\S* (\w+)", listing))
     variant = (ROOT / "core/include/assay/ops.hpp").read_text().partition("std::variant<")[2]
     structs = re.findall(r"\w+", variant.partition(">")[0])
     assert "softmax" in names and "Softmax" in structs
-    mention = rf'"(?:{"|".join(names)})"|\b(?:{"|".join(structs)})\b'
+    assert {"self", "max_indices"} <= arguments
+    spellings = [*names, *(arguments - COMMON_WORDS), r"\w*_backward"]
+    mention = rf'"(?:{"|".join(spellings)})"|\b(?:{"|".join(structs)})\b'
     assert not [
         f"{path} names {name}"
-        for folder in ("harness", "fuzz", "bench", "reports")
+        for folder in ENGINES
         for path, text in sources_in(folder)
-        if not path.startswith(KNOW_OPS)
+        if not path.startswith(NAMES_OPS)
         for name in re.findall(mention, re.sub("//.*", "", text))
     ]

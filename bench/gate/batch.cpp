@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bench/machine.hpp"
+#include "system/machine.hpp"
 #include "harness/case/case_text.hpp"
 
 namespace assay::bench {
@@ -15,9 +15,9 @@ constexpr double kSecondsForRounds = 0.12;
 constexpr int kLaunchesBeforeLonger = 4;
 
 /// The values are in shared memory already, and an older build might not know their patterns.
-std::string text_without_values(Case spec) {
-  for (Operand& input : spec.inputs) input.values = {};
-  return to_string(spec);
+std::string text_without_values(Case test_case) {
+  for (Operand& input : test_case.inputs) input.values = {};
+  return to_string(test_case);
 }
 
 bool wants_launch(const Comparison& comparison, bool is_late) {
@@ -26,37 +26,37 @@ bool wants_launch(const Comparison& comparison, bool is_late) {
 
 }  // namespace
 
-std::int64_t Batch::bytes() const {
+std::int64_t WorkloadBatch::bytes() const {
   std::int64_t total = 0;
   for (const Member& member : members_) total += member.load.layout.bytes;
   return total;
 }
 
-void Batch::add(const Workload& workload, const Layout& layout,
+void WorkloadBatch::add(const Workload& workload, const MemoryLayout& layout,
                 std::vector<Comparison>& comparisons) {
   Member& member = members_.emplace_back();
   member.memory.grow_to(layout.bytes);
   member.comparisons = &comparisons;
   member.load = {.action = "load",
-                 .case_text = text_without_values(workload.spec),
+                 .case_text = text_without_values(workload.test_case),
                  .memory = member.memory.path(),
                  .layout = layout};
   until_no_process_is_lost([&] { check(member, workload); });
 }
 
-void Batch::check(const Member& member, const Workload& workload) {
+void WorkloadBatch::check(const Member& member, const Workload& workload) {
   if (!sides_.alive()) sides_.launch();
-  const auto contest_of = [&](Contender& contender, const Comparison& comparison) {
-    return Contest({&contender}, member.load.layout, comparison.row.threads, false);
+  const auto timer_for = [&](TimedKernel& timed, const Comparison& comparison) {
+    return InterleavedTimer({&timed}, member.load.layout, comparison.row.threads, false);
   };
 
   Request load = member.load;
   load.case_text = workload.info.case_text;
   sides_.candidate().ask(load);
   sides_.candidate().ask({.action = "fill"});
-  for (Comparison& each : *member.comparisons) contest_of(each.candidate, each).warm_up();
+  for (Comparison& each : *member.comparisons) timer_for(each.candidate, each).warm_up();
   sides_.candidate().ask({.action = "swap"});
-  for (Comparison& each : *member.comparisons) contest_of(each.candidate, each).check();
+  for (Comparison& each : *member.comparisons) timer_for(each.candidate, each).check();
 
   std::string refusal;
   if (&sides_.baseline() != &sides_.candidate()) {
@@ -64,16 +64,16 @@ void Batch::check(const Member& member, const Workload& workload) {
     refusal = sides_.baseline().try_ask(member.load).error;
   }
   for (Comparison& each : *member.comparisons) {
-    if (!refusal.empty() && !each.baseline.out) {
-      each.baseline.setback = Reply{.declined = refusal};
-      each.baseline.out = true;
+    if (!refusal.empty() && !each.baseline.dropped) {
+      each.baseline.failure = Reply{.declined = refusal};
+      each.baseline.dropped = true;
     }
-    contest_of(each.baseline, each).check();
+    timer_for(each.baseline, each).check();
   }
   if (&sides_.baseline() != &sides_.candidate()) sides_.baseline().pause();
 }
 
-void Batch::time(const Member& member, bool is_late) {
+void WorkloadBatch::time(const Member& member, bool is_late) {
   bool is_loaded = false;
   for (Comparison& comparison : *member.comparisons) {
     if (!wants_launch(comparison, is_late)) continue;
@@ -84,17 +84,17 @@ void Batch::time(const Member& member, bool is_late) {
       is_loaded = true;
     }
     const int launches = comparison.decision->launches();
-    std::vector contenders{&comparison.candidate, &comparison.baseline};
-    if (launches % 2 == 1) std::ranges::reverse(contenders);
-    Contest contest(contenders, member.load.layout, comparison.row.threads, true);
-    contest.warm_up();
+    std::vector kernels{&comparison.candidate, &comparison.baseline};
+    if (launches % 2 == 1) std::ranges::reverse(kernels);
+    InterleavedTimer timer(kernels, member.load.layout, comparison.row.threads, true);
+    timer.warm_up();
     const int effort = std::min(4, 1 + launches / kLaunchesBeforeLonger);
-    contest.run_rounds(kFewestRounds, kMostRounds * effort, kSecondsForRounds * effort);
+    timer.run_rounds(kFewestRounds, kMostRounds * effort, kSecondsForRounds * effort);
     if (comparison.is_open()) comparison.record_launch();
   }
 }
 
-void Batch::decide(double seconds) {
+void WorkloadBatch::decide(double seconds) {
   const double end = now() + seconds;
   for (int launch = 1;; ++launch) {
     const bool is_late = now() >= end;

@@ -5,17 +5,17 @@
 
 #include "bench/gate/comparison.hpp"
 #include "bench/gate/sides.hpp"
-#include "bench/timing/shared_memory.hpp"
+#include "system/shared_memory.hpp"
 
 namespace assay::bench {
 
 /// Workloads whose inputs are in memory together, so that one launch of the sides times them all.
-class Batch {
+class WorkloadBatch {
  public:
-  Batch(Sides& sides, const BenchOptions& options) : sides_(sides), options_(options) {}
+  WorkloadBatch(Sides& sides, const BenchOptions& options) : sides_(sides), options_(options) {}
 
   /// Fills the workload's inputs, and checks both sides' outputs. Throws UsageError.
-  void add(const Workload& workload, const Layout& layout, std::vector<Comparison>& comparisons);
+  void add(const Workload& workload, const MemoryLayout& layout, std::vector<Comparison>& comparisons);
 
   std::int64_t bytes() const;
   std::size_t size() const { return members_.size(); }

@@ -9,18 +9,19 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "bench/gate/command.hpp"
-#include "harness/text.hpp"
-#include "harness/usage_error.hpp"
+#include "system/command.hpp"
+#include "system/subprocess.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::bench {
 namespace {
 
-std::string git(const std::string& arguments, const std::string& if_it_fails) {
+std::string git(std::vector<std::string> words, const std::string& if_it_fails) {
   // The user's hooks are meant for their own checkouts.
-  const CommandResult result = run_command("git -c core.hooksPath=/dev/null " + arguments, ".");
-  if (result.succeeded) return result.last_line;
-  throw UsageError(if_it_fails + (result.last_line.empty() ? "" : " (" + result.last_line + ")"));
+  words.insert(words.begin(), {"git", "-c", "core.hooksPath=/dev/null"});
+  const CommandResult result = run_command(words);
+  if (result.succeeded) return result.output;
+  throw UsageError(if_it_fails + (result.last_error.empty() ? "" : " (" + result.last_error + ")"));
 }
 
 std::string make_temporary_folder() {
@@ -35,7 +36,7 @@ std::string make_temporary_folder() {
 
 }  // namespace
 
-void Checkout::Janitor::start(const std::string& worktree) {
+void Checkout::WorktreeRemover::start(const std::string& worktree) {
   // Git would refuse to remove a half-made worktree, but forgets one that is already gone.
   constexpr const char* kScript = R"(
     exec >/dev/null 2>&1
@@ -45,35 +46,30 @@ void Checkout::Janitor::start(const std::string& worktree) {
     rm -rf "$1"
     git worktree remove --force --force "$1")";
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) == 0) process_ = fork();
-  if (process_ < 0)
-    throw UsageError(std::string("cannot start a process: ") + std::strerror(errno));
-  if (process_ == 0) {
-    setsid();  // Out of Ctrl-C's reach.
-    dup2(ends[0], STDIN_FILENO);
-    execl("/bin/sh", "sh", "-c", kScript, "sh", worktree.c_str(), nullptr);
-    _exit(1);
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    throw UsageError(std::string("cannot create a pipe: ") + std::strerror(errno));
   }
+  // In a session of its own, Ctrl-C does not reach it.
+  process_ = start_subprocess({.words = {"/bin/sh", "-c", kScript, "sh", worktree}, .descriptors = {{ends[0], STDIN_FILENO}}}, setsid);
   close(ends[0]);
   pipe_ = ends[1];
 }
 
-Checkout::Janitor::~Janitor() {
+Checkout::WorktreeRemover::~WorktreeRemover() {
   if (process_ < 0) return;
   close(pipe_);
-  while (waitpid(process_, nullptr, 0) < 0 && errno == EINTR) {
-  }
+  wait_for_exit(process_);
 }
 
 Checkout::Checkout(const std::string& ref) {
   const std::string prefix =
-      git("rev-parse --show-prefix", "--baseline git:REF works only inside a git repository");
-  commit_ = git("rev-parse --quiet --verify --end-of-options " + shell_quote(ref + "^{commit}"),
+      git({"rev-parse", "--show-prefix"}, "--baseline git:REF works only inside a git repository");
+  commit_ = git({"rev-parse", "--quiet", "--verify", "--end-of-options", ref + "^{commit}"},
                 "this repository has no commit '" + ref +
                     "'. Check the name, or fetch more history if the clone is shallow.");
   root_ = make_temporary_folder();
-  janitor_.start(root_);
-  git("worktree add --quiet --detach " + shell_quote(root_) + " " + commit_,
+  remover_.start(root_);
+  git({"worktree", "add", "--quiet", "--detach", root_, commit_},
       "cannot check out '" + ref + "'");
   folder_ = root_ + "/" + prefix;
   if (access(folder_.c_str(), F_OK) != 0) {

@@ -20,12 +20,12 @@ class Checkout {
 
  private:
   /// A process that removes the worktree once its pipe closes, so even if this one is killed.
-  class Janitor {
+  class WorktreeRemover {
    public:
-    Janitor() = default;
-    Janitor(const Janitor&) = delete;
-    Janitor& operator=(const Janitor&) = delete;
-    ~Janitor();
+    WorktreeRemover() = default;
+    WorktreeRemover(const WorktreeRemover&) = delete;
+    WorktreeRemover& operator=(const WorktreeRemover&) = delete;
+    ~WorktreeRemover();
 
     void start(const std::string& worktree);
 
@@ -37,7 +37,7 @@ class Checkout {
   std::string commit_;
   std::string root_;
   std::string folder_;
-  Janitor janitor_;
+  WorktreeRemover remover_;
 };
 
 }  // namespace assay::bench

@@ -7,7 +7,7 @@
 namespace assay::bench {
 
 bool Comparison::is_open() const {
-  return !candidate.out && !baseline.out && decision &&
+  return !candidate.dropped && !baseline.dropped && decision &&
          decision->verdict() == GateVerdict::Undecided;
 }
 
@@ -19,33 +19,33 @@ void Comparison::record_launch() {
 
 std::optional<GateRow> Comparison::result() const {
   GateRow done = row;
-  if (candidate.out) {
-    const Reply& setback = *candidate.setback;
-    if (setback.finding && setback.known_reason.empty()) {
+  if (candidate.dropped) {
+    const Reply& failure = *candidate.failure;
+    if (failure.finding && failure.known_reason.empty()) {
       done.verdict = GateVerdict::Wrong;
       done.note.clear();
-      done.finding = setback.finding;
+      done.finding = failure.finding;
       return done;
     }
-    if (!is_successor || baseline.out) return std::nullopt;
+    if (!is_successor || baseline.dropped) return std::nullopt;
     done.verdict = GateVerdict::Vanished;
-    done.note = "The kernel no longer takes it: " + setback.declined + setback.known_reason;
+    done.note = "The kernel no longer takes it: " + failure.declined + failure.known_reason;
     return done;
   }
 
-  if (baseline.out) {
+  if (baseline.dropped) {
     done.verdict = GateVerdict::New;
-    if (const std::optional<Reply>& setback = baseline.setback) {
-      done.note = setback->finding ? "The baseline fails on it: " + setback->finding->message
-                                   : "The baseline does not take it: " + setback->declined;
+    if (const std::optional<Reply>& failure = baseline.failure) {
+      done.note = failure->finding ? "The baseline fails on it: " + failure->finding->message
+                                   : "The baseline does not take it: " + failure->declined;
     }
     return done;
   }
 
-  if (baseline.setback)
-    done.note = "The baseline has a known fault: " + baseline.setback->known_reason;
-  if (candidate.setback)
-    done.note = "The kernel has a known fault: " + candidate.setback->known_reason;
+  if (baseline.failure)
+    done.note = "The baseline has a known fault: " + baseline.failure->known_reason;
+  if (candidate.failure)
+    done.note = "The kernel has a known fault: " + candidate.failure->known_reason;
   if (candidate_seconds.empty()) return done;
   done.verdict = decision->verdict();
   done.time_ratio = decision->ratio();

@@ -4,15 +4,15 @@
 #include <vector>
 
 #include "bench/gate/decision.hpp"
-#include "bench/timing/contest.hpp"
+#include "bench/timing/interleaved_timer.hpp"
 
 namespace assay::bench {
 
 /// One row of the gate while it is being measured.
 struct Comparison {
   GateRow row;
-  Contender candidate;
-  Contender baseline;  ///< It has no process if there is none, and the row is only checked.
+  TimedKernel candidate;
+  TimedKernel baseline;  ///< It has no process if there is none, and the row is only checked.
   /// The baseline is an earlier form of the candidate, so whatever only it takes has vanished.
   bool is_successor = false;
   std::optional<StoredRatio> stored;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "harness/usage_error.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::bench {
 namespace {
@@ -30,7 +30,7 @@ Specs specs_with(const TimingProcess& process, const std::string& op, int thread
   return specs;
 }
 
-Contender contender_for(TimingProcess& process, const std::string& spec, const std::string& op) {
+TimedKernel timed_kernel_for(TimingProcess& process, const std::string& spec, const std::string& op) {
   const std::vector<KernelInfo>& kernels = process.kernels();
   const auto found = std::ranges::find_if(
       kernels, [&](const KernelInfo& kernel) { return kernel.spec == spec && kernel.has_op(op); });
@@ -47,30 +47,30 @@ class Pairer {
     const BenchRow* stored = stored_row(workload, threads);
     const Specs choices = options_.stored ? stored_specs(stored)
                                           : specs_with(sides_.baseline(), workload.op, threads);
-    const std::string yardstick = yardstick_for(threads);
+    const std::string speedup_reference = speedup_reference_for(threads);
     std::set<std::string> chosen;
 
     for (const std::string& spec :
          is_in_suite ? specs_with(sides_.candidate(), workload.op, threads) : Specs{}) {
-      if (options_.stored && spec == yardstick) continue;
+      if (options_.stored && spec == speedup_reference) continue;
       Comparison& comparison = comparisons.emplace_back(Comparison{
-          row_for(workload, threads, spec), contender_for(sides_.candidate(), spec, workload.op)});
+          row_for(workload, threads, spec), timed_kernel_for(sides_.candidate(), spec, workload.op)});
       const std::optional<std::string> old = counterpart(spec, choices);
       if (old) chosen.insert(*old);
       if (!old || (stored != nullptr && stored->case_text != workload.case_text)) {
-        comparison.baseline.out = true;
+        comparison.baseline.dropped = true;
         comparison.row.note = old ? "The stored row of this name is another case."
                                   : "The baseline has no such row for this kernel.";
         continue;
       }
-      if (stored != nullptr && threads == kOnGpu && gpu_peers().empty()) {
+      if (stored != nullptr && threads == kOnGpu && options_.bench.registry->backends.gpu_peers.empty()) {
         throw UsageError(
             "the stored times on the GPU are ratios to libtorch:cuda, which this build lacks. "
             "Build against a CUDA LibTorch, or give --baseline a SPEC or git:REF.");
       }
       comparison.is_successor = has_successor(*old);
       comparison.baseline =
-          contender_for(sides_.baseline(), stored != nullptr ? yardstick : *old, workload.op);
+          timed_kernel_for(sides_.baseline(), stored != nullptr ? speedup_reference : *old, workload.op);
       if (stored != nullptr) comparison.stored = stored_ratio(*stored, *old);
     }
 

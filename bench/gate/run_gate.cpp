@@ -4,9 +4,9 @@
 
 #include "bench/gate/batch.hpp"
 #include "bench/gate/pairing.hpp"
-#include "bench/machine.hpp"
-#include "harness/memory/system_memory.hpp"
-#include "harness/usage_error.hpp"
+#include "system/machine.hpp"
+#include "system/memory_limits.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::bench {
 namespace {
@@ -21,7 +21,7 @@ int open_decisions(Pairing& pairing, double threshold) {
   std::vector<Comparison*> paired;
   for (std::vector<Comparison>& comparisons : pairing.comparisons) {
     for (Comparison& comparison : comparisons) {
-      if (!comparison.baseline.out) paired.push_back(&comparison);
+      if (!comparison.baseline.dropped) paired.push_back(&comparison);
     }
   }
   const int rows = static_cast<int>(paired.size());
@@ -38,7 +38,7 @@ void measure(const GateOptions& options, const std::vector<Workload>& workloads,
 
   for (std::size_t next = 0; next < workloads.size();) {
     const std::size_t first = next;
-    Batch batch(sides, options.bench);
+    WorkloadBatch batch(sides, options.bench);
     for (; next < workloads.size() && batch.bytes() < most_bytes &&
            batch.size() < kMostWorkloadsInBatch;
          ++next) {
@@ -67,7 +67,7 @@ GateResult run_gate(const GateOptions& options) {
                      " holds no benchmarks. `assay bench` writes one that does.");
   }
   const std::vector<Workload> workloads =
-      select_workloads(options.bench.suite, options.bench.filter);
+      select_workloads(options.bench);
 
   Pairing pairing;
   try {

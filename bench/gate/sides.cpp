@@ -5,19 +5,17 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "bench/gate/command.hpp"
-#include "harness/usage_error.hpp"
+#include "system/command.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::bench {
 namespace {
 
 constexpr std::string_view kGitPrefix = "git:";
 
-bool has_relative_path(std::string_view spec) {
-  for (const std::string_view kind : {"plugin:", "torch:", "python:"}) {
-    if (spec.starts_with(kind)) return !spec.substr(kind.size()).starts_with('/');
-  }
-  return false;
+bool has_relative_path(std::string_view spec, const BackendSet& backends) {
+  const Backend* const backend = backends.try_find(spec);
+  return backend != nullptr && backend->takes_path && spec.find(":/") != spec.find(':');
 }
 
 }  // namespace
@@ -27,8 +25,8 @@ Sides::Sides(const GateOptions& options) : candidate_setup_(options.bench.worker
   if (!is_git && !options.build_command.empty())
     throw UsageError("--build needs --baseline git:REF.");
   if (options.stored) {
-    candidate_setup_.kernels.push_back(yardstick_for(1));
-    candidate_setup_.gpu_peers = gpu_peers();
+    candidate_setup_.kernels.push_back(speedup_reference_for(1));
+    candidate_setup_.gpu_peers = options.bench.registry->backends.gpu_peers;
     return;
   }
   baseline_setup_ = candidate_setup_;
@@ -59,14 +57,14 @@ void Sides::build(const GateOptions& options) {
     baseline_setup_->program = folder + "/build/release/bin/assay";
   } else {
     for (const std::string& spec : candidate_setup_.kernels) {
-      if (has_relative_path(spec)) continue;
+      if (has_relative_path(spec, options.bench.registry->backends)) continue;
       throw UsageError("the kernel '" + spec + "' would be the same code on both sides. Name one " +
                        "by its path from this folder, as in --kernel plugin:build/libmine.so.");
     }
   }
   if (command.empty()) return;
   std::fprintf(stderr, "assay: building %s\n", checkout_->commit().c_str());
-  if (!run_command(command, folder, true).succeeded) {
+  if (!run_command({"/bin/sh", "-c", command}, folder, true).succeeded) {
     throw UsageError("could not build " + options.baseline + " with `" + command +
                      "`. Its messages are above.");
   }

@@ -90,7 +90,7 @@ double measure_ceiling(void* memory, std::int64_t bytes, const Traffic& traffic,
   double best = 0;
   for (const Stores stores : {Stores::Cached, Stores::Uncached, Stores::Library}) {
     // Repeating inside the parallel region keeps the cost of waking threads out of the ceiling.
-    const std::array loop{Launch{.run = [&] {
+    const std::array loop{PreparedCall{.run = [&] {
 #pragma omp parallel for num_threads(threads)
       for (int thread = 0; thread < threads; ++thread) {
         auto* words = static_cast<std::uint64_t*>(memory) + thread * blocks * kBlockWords;

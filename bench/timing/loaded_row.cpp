@@ -2,61 +2,60 @@
 
 #include <omp.h>
 
-#include "bench/machine.hpp"
+#include "system/machine.hpp"
 #include "bench/timing/ceiling.hpp"
 #include "harness/case/case_text.hpp"
-#include "harness/device/device.hpp"
 
 namespace assay::bench {
 
-LoadedRow::LoadedRow(const Request& load, const Allowances& allowances, const KnownFailures& known)
+LoadedRow::LoadedRow(const Request& load, const OpSet& ops, const Allowances& allowances, const KnownFailures& known)
     : allowances_(allowances),
       known_(known),
-      spec_(parse_case(load.case_text)),
+      case_(parse_case(load.case_text, ops)),
       layout_(load.layout),
       memory_(load.memory, layout_.bytes, layout_.input_bytes),
-      slots_(lay_out(spec_, layout_, memory_.data())) {
+      input_sets_(lay_out(case_, layout_, memory_.data())) {
   memory_.set_writable(layout_.input_bytes, false);
 }
 
 Traffic LoadedRow::fill() {
   omp_set_num_threads(available_cores());
   memory_.set_writable(layout_.input_bytes, true);
-  fill_slots(spec_, slots_);
+  fill_input_sets(case_, input_sets_);
   memory_.set_writable(layout_.input_bytes, false);
-  traffic_ = measure_traffic(slots_);
+  traffic_ = measure_traffic(input_sets_);
   return traffic_;
 }
 
 void LoadedRow::swap() {
   memory_.set_writable(layout_.input_bytes, true);
-  swap_first_slots(slots_);
+  swap_first_input_sets(input_sets_);
   memory_.set_writable(layout_.input_bytes, false);
-  // A Launch may hold its own copy of the old values, as on a device.
+  // A PreparedCall may hold its own copy of the old values, as on a device.
   prepared_.clear();
   judge_.reset();
 }
 
 Reply LoadedRow::reply_with(const Kernel& kernel, const std::optional<Finding>& finding) const {
   const KnownFailure* known =
-      finding ? find_known(known_, kernel.spec(), slots_.front(), finding->kind) : nullptr;
+      finding ? find_known(known_, kernel.spec(), input_sets_.front(), finding->kind) : nullptr;
   return {.finding = finding, .known_reason = known != nullptr ? known->reason : ""};
 }
 
 template <class Use>
-Reply LoadedRow::with_launches(Kernel& kernel, int threads, const Use& use) {
+Reply LoadedRow::with_prepared_calls(Kernel& kernel, int threads, const Use& use) {
   omp_set_num_threads(threads);
   try {
     Prepared& prepared = prepared_[&kernel];
     if (prepared.threads != threads) {
-      const std::optional<Support> support = kernel.support(*spec_.op);
+      const std::optional<Support> support = kernel.support(*case_.op);
       if (!support) return {.declined = "it lacks the op"};
-      if (const auto misfit = find_misfit(*support, spec_)) return {.declined = *misfit};
+      if (const auto reason = why_unsupported(*support, case_)) return {.declined = *reason};
       prepared = {};
-      for (const Call& call : slots_) prepared.slots.push_back(kernel.prepare(call));
+      for (const Call& call : input_sets_) prepared.input_sets.push_back(kernel.prepare(call));
       prepared.threads = threads;
     }
-    return use(prepared.slots);
+    return use(prepared.input_sets);
   } catch (const Declined& declined) {
     return {.declined = *declined.what() != '\0' ? declined.what() : "it gave no reason"};
   } catch (const FatalFault& fault) {
@@ -69,23 +68,23 @@ Reply LoadedRow::with_launches(Kernel& kernel, int threads, const Use& use) {
 }
 
 Reply LoadedRow::time(Kernel& kernel, int threads, const Burst& burst) {
-  return with_launches(kernel, threads, [&](const std::vector<Launch>& launches) {
-    return Reply{.seconds = time_burst(launches, burst)};
+  return with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
+    return Reply{.seconds = time_burst(calls, burst)};
   });
 }
 
 Reply LoadedRow::run(Kernel& kernel, int threads) {
-  poison_outputs(slots_.front());
-  return with_launches(kernel, threads, [&](const std::vector<Launch>& launches) {
-    launches.front().run();
-    results_ = launches.front().results();
+  poison_outputs(input_sets_.front());
+  return with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
+    calls.front().run();
+    results_ = calls.front().results();
     return Reply{};
   });
 }
 
 Reply LoadedRow::judge(const Kernel& kernel) {
   omp_set_num_threads(available_cores());
-  if (!judge_) judge_.emplace(slots_.front(), allowances_);
+  if (!judge_) judge_.emplace(input_sets_.front(), allowances_);
   return reply_with(kernel, judge_->judge(kernel, results_).finding);
 }
 
@@ -94,10 +93,10 @@ double LoadedRow::ceiling(int threads) {
   return measure_ceiling(memory_.data(), layout_.bytes, traffic_, threads);
 }
 
-double LoadedRow::gpu_ceiling() {
-  // The launches hold device memory, and the copy needs it.
+double LoadedRow::gpu_ceiling(const BackendSet& backends) {
+  // The prepared calls hold device memory, and the copy needs it.
   prepared_.clear();
-  return device::measure_copy(traffic_.read_bytes + traffic_.written_bytes);
+  return backends.measure_gpu_copy(traffic_.read_bytes + traffic_.written_bytes);
 }
 
 }  // namespace assay::bench

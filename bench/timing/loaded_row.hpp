@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "bench/timing/protocol.hpp"
-#include "bench/timing/shared_memory.hpp"
+#include "system/shared_memory.hpp"
 #include "harness/known/known_failures.hpp"
 #include "harness/verdict/judge.hpp"
 
@@ -15,7 +15,7 @@ namespace assay::bench {
 /// cannot spoil them for the next.
 class LoadedRow {
  public:
-  LoadedRow(const Request& load, const Allowances& allowances, const KnownFailures& known);
+  LoadedRow(const Request& load, const OpSet& ops, const Allowances& allowances, const KnownFailures& known);
 
   Traffic fill();
   void swap();
@@ -23,25 +23,25 @@ class LoadedRow {
   Reply run(Kernel& kernel, int threads);
   Reply judge(const Kernel& kernel);
   double ceiling(int threads);
-  double gpu_ceiling();
+  double gpu_ceiling(const BackendSet& backends);
 
  private:
   struct Prepared {
     int threads = 0;
-    std::vector<Launch> slots;
+    std::vector<PreparedCall> input_sets;
   };
 
-  /// Calls `use(launches)`, and turns a misfit or whatever the kernel throws into the reply.
+  /// Calls `use(prepared calls)`, and turns a misfit or whatever the kernel throws into the reply.
   template <class Use>
-  Reply with_launches(Kernel& kernel, int threads, const Use& use);
+  Reply with_prepared_calls(Kernel& kernel, int threads, const Use& use);
   Reply reply_with(const Kernel& kernel, const std::optional<Finding>& finding) const;
 
   const Allowances& allowances_;
   const KnownFailures& known_;
-  Case spec_;
-  Layout layout_;
+  Case case_;
+  MemoryLayout layout_;
   Mapping memory_;
-  std::vector<Call> slots_;
+  std::vector<Call> input_sets_;
   Traffic traffic_;
   std::map<const Kernel*, Prepared> prepared_;
   std::vector<TensorView> results_;

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/usage_error.hpp"
+#include "system/usage_error.hpp"
 
 // In the namespace of the types, where the JSON library looks for them. Static, so that they cannot
 // clash with the report's own conversions.
@@ -45,7 +45,7 @@ ASSAY_MESSAGE_PART(Finding, kind, message, where)
 
 namespace bench {
 
-ASSAY_MESSAGE_PART(Layout, offsets, input_bytes, bytes)
+ASSAY_MESSAGE_PART(MemoryLayout, offsets, input_bytes, bytes)
 ASSAY_MESSAGE_PART(Burst, first_slot, warm_calls, calls)
 ASSAY_MESSAGE_PART(Traffic, read_bytes, written_bytes, working_set_bytes)
 ASSAY_MESSAGE_PART(KernelInfo, spec, ops, on_gpu)

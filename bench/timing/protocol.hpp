@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/timing/rotation.hpp"
+#include "bench/timing/input_sets.hpp"
 #include "bench/timing/stopwatch.hpp"
 #include "bench/timing/traffic.hpp"
-#include "bench/workloads/suite.hpp"
+#include "bench/suite.hpp"
 #include "harness/bounds/allowances.hpp"
 #include "reports/model/finding.hpp"
 
@@ -21,7 +21,6 @@ namespace assay::bench {
 
 inline constexpr int kProtocolVersion = 1;
 inline constexpr const char* kWorkerSubcommand = "timing-worker";
-inline constexpr int kWorkerDescriptor = 3;
 
 /// Each action reads the members that name it.
 struct Request {
@@ -30,7 +29,7 @@ struct Request {
   /// load:      makes a row the current one.
   /// fill:      writes its inputs.
   /// time:      times one burst.
-  /// swap:      see swap_first_slots.
+  /// swap:      see swap_first_input_sets.
   /// run:       runs a kernel once on the first slot, over poisoned outputs.
   /// judge:     checks that run.
   /// ceiling:   measures the filled row's bandwidth ceiling, which destroys its inputs.
@@ -46,7 +45,7 @@ struct Request {
   std::string suite;                     ///< workloads
   std::string case_text;                 ///< load
   std::string memory;                    ///< load: the path of a SharedMemory
-  Layout layout;                         ///< load
+  MemoryLayout layout;                         ///< load
   int kernel = 0;                        ///< time, run, judge: its place in the reply to start
   int threads = 1;                       ///< time, run, ceiling
   int cpu = -1;                          ///< time: the one to run on, or -1 for any

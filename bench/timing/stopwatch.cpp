@@ -75,7 +75,7 @@ double time_here(const NextCall& call, const Burst& burst) {
 }
 
 template <class NextCall>
-double time_elsewhere(const Launch& timer, const NextCall& call, const Burst& burst) {
+double time_elsewhere(const PreparedCall& timer, const NextCall& call, const Burst& burst) {
   const auto seconds_for = [&](std::int64_t calls) {
     return timer.time([&] {
       for (std::int64_t i = 0; i < calls; ++i) call();
@@ -87,14 +87,14 @@ double time_elsewhere(const Launch& timer, const NextCall& call, const Burst& bu
 
 }  // namespace
 
-double time_burst(std::span<const Launch> slots, const Burst& burst) {
-  std::size_t slot = burst.first_slot % slots.size();
+double time_burst(std::span<const PreparedCall> input_sets, const Burst& burst) {
+  std::size_t slot = burst.first_slot % input_sets.size();
   const auto call = [&] {
-    slots[slot].run();
-    if (++slot == slots.size()) slot = 0;
+    input_sets[slot].run();
+    if (++slot == input_sets.size()) slot = 0;
   };
   const double seconds =
-      slots.front().time ? time_elsewhere(slots.front(), call, burst) : time_here(call, burst);
+      input_sets.front().time ? time_elsewhere(input_sets.front(), call, burst) : time_here(call, burst);
   // A coarse clock can read zero, which has no ratio and no logarithm.
   return std::max(seconds, 1e-10);
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "harness/kernels/kernel.hpp"
+#include "harness/kernel/kernel.hpp"
 
 namespace assay::bench {
 
@@ -15,6 +15,6 @@ struct Burst {
 };
 
 /// The wall time of one call, in seconds. Rethrows what the kernel throws.
-double time_burst(std::span<const Launch> slots, const Burst& burst);
+double time_burst(std::span<const PreparedCall> input_sets, const Burst& burst);
 
 }  // namespace assay::bench

@@ -5,12 +5,10 @@
 #include <vector>
 
 #include "bench/timing/protocol.hpp"
-#include "harness/worker/worker.hpp"
+#include "system/worker.hpp"
+#include "system/interrupt.hpp"
 
 namespace assay::bench {
-
-/// Thrown out of any wait once SIGINT or SIGTERM has arrived.
-class Interrupted : public std::exception {};
 
 /// How to start a timing worker.
 struct WorkerSetup {
@@ -50,12 +48,10 @@ class TimingProcess {
 
  private:
   Reply receive(bool runs_kernel);
-  void signal_group(int signal) const;
 
   Worker worker_;
   double timeout_seconds_;
   std::vector<KernelInfo> kernels_;
-  int process_id_ = 0;
   bool alive_ = true;
   bool paused_ = false;
 };

@@ -9,9 +9,9 @@
 #include <algorithm>
 
 #include "bench/timing/loaded_row.hpp"
-#include "bench/workloads/suite.hpp"
-#include "harness/usage_error.hpp"
-#include "harness/worker/worker.hpp"
+#include "bench/suite.hpp"
+#include "system/usage_error.hpp"
+#include "system/worker.hpp"
 
 namespace assay::bench {
 namespace {
@@ -45,12 +45,14 @@ void keep_allocations_warm() {
 
 class Server {
  public:
+  explicit Server(const Registry& registry) : registry_(registry) {}
+
   Reply answer(const Request& request) {
     const std::string& action = request.action;
     if (action == "start") return start(request);
     if (action == "workloads") return list_workloads(request.suite);
     if (action == "load") {
-      row_.emplace(request, allowances_, known_);
+      row_.emplace(request, registry_.ops, allowances_, known_);
       return {};
     }
     if (action == "fill") return {.traffic = row_.value().fill()};
@@ -65,7 +67,7 @@ class Server {
     if (action == "run") return row_.value().run(*kernels_.at(request.kernel), request.threads);
     if (action == "judge") return row_.value().judge(*kernels_.at(request.kernel));
     if (action == "ceiling") return {.gigabytes_per_second = row_.value().ceiling(request.threads)};
-    if (action == "gpu-copy") return {.gigabytes_per_second = row_.value().gpu_ceiling()};
+    if (action == "gpu-copy") return {.gigabytes_per_second = row_.value().gpu_ceiling(registry_.backends)};
     throw UsageError("this assay does not know the timing request '" + action + "'");
   }
 
@@ -76,14 +78,14 @@ class Server {
                        " of the timing protocol, not " + std::to_string(request.version));
     }
     allowances_ = request.allowances;
-    known_ = load_known_failures(request.known_files);
+    known_ = load_known_failures(request.known_files, registry_);
     KernelOptions options = request.kernel_options;
     options.timed = true;
-    kernels_ = load_kernels(request.kernels, options);
+    kernels_ = registry_.backends.load(request.kernels, options, registry_.ops);
     if (std::ranges::any_of(kernels_, &Kernel::is_on_gpu)) {
       for (const std::string& peer : request.gpu_peers) {
         if (std::ranges::count(kernels_, peer, &Kernel::spec) > 0) continue;
-        std::ranges::move(load_kernels({peer}), std::back_inserter(kernels_));
+        std::ranges::move(registry_.backends.load({peer}, {}, registry_.ops), std::back_inserter(kernels_));
       }
     }
 
@@ -91,19 +93,20 @@ class Server {
     for (const auto& kernel : kernels_) {
       KernelInfo& info = reply.kernels.emplace_back(KernelInfo{kernel->spec()});
       info.on_gpu = kernel->is_on_gpu();
-      for (const OpDefinition& op : all_ops()) {
-        if (kernel->support(op)) info.ops.push_back(op.name);
+      for (const Op* op : registry_.ops.all()) {
+        if (kernel->support(*op)) info.ops.push_back(op->name);
       }
     }
     return reply;
   }
 
-  static Reply list_workloads(const std::string& suite) {
+  Reply list_workloads(const std::string& suite) const {
     Reply reply;
-    for (const Workload& workload : load_suite(suite)) reply.workloads.push_back(workload.info);
+    for (const Workload& workload : load_suite(suite, registry_.ops)) reply.workloads.push_back(workload.info);
     return reply;
   }
 
+  const Registry& registry_;
   Allowances allowances_;
   KnownFailures known_;
   Kernels kernels_;
@@ -112,7 +115,7 @@ class Server {
 
 }  // namespace
 
-void serve_timing_requests() {
+void serve_timing_requests(const Registry& registry) {
   struct stat status{};
   if (fstat(kWorkerDescriptor, &status) != 0 || !S_ISSOCK(status.st_mode)) {
     throw UsageError("this command is only for `assay bench` and `assay gate` to start");
@@ -122,7 +125,7 @@ void serve_timing_requests() {
   keep_allocations_warm();
 
   const Channel channel(kWorkerDescriptor);
-  Server server;
+  Server server(registry);
   while (const std::optional<std::string> message = channel.receive()) {
     Reply reply;
     try {

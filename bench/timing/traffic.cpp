@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "harness/ops/op_definition.hpp"
+#include "harness/op/op.hpp"
 
 namespace assay::bench {
 namespace {
@@ -24,8 +24,8 @@ std::int64_t total_bytes(const Lookups& lookups) {
   return total;
 }
 
-bool is_unread(const Case& spec, const Operand& input) {
-  return spec.op->takes_only_shape_of && spec.op->takes_only_shape_of(spec, input.name);
+bool is_unread(const Case& test_case, const Operand& input) {
+  return test_case.op->takes_only_shape_of(test_case, input.name);
 }
 
 /// A broadcast operand has fewer bytes than elements, and a gapped one fewer than its span.
@@ -35,31 +35,31 @@ std::int64_t distinct_bytes(const Operand& operand) {
 
 }  // namespace
 
-bool is_table(const Case& spec, const Operand& input) {
-  return input.name == spec.op->gather.table;
+bool is_table(const Case& test_case, const Operand& input) {
+  return input.name == test_case.op->gather().table;
 }
 
-bool is_table_index(const Case& spec, const Operand& input) {
-  return input.name == spec.op->gather.indices;
+bool is_table_index(const Case& test_case, const Operand& input) {
+  return input.name == test_case.op->gather().indices;
 }
 
 Traffic measure_traffic(std::span<const Call> calls) {
-  const Case& spec = *calls.front().spec;
+  const Case& test_case = *calls.front().test_case;
   Traffic traffic;
-  for (const Operand& input : spec.inputs) {
-    if (!is_table(spec, input) && !is_unread(spec, input))
+  for (const Operand& input : test_case.inputs) {
+    if (!is_table(test_case, input) && !is_unread(test_case, input))
       traffic.read_bytes += distinct_bytes(input);
   }
-  for (const Operand& output : spec.outputs) traffic.written_bytes += distinct_bytes(output);
+  for (const Operand& output : test_case.outputs) traffic.written_bytes += distinct_bytes(output);
   traffic.working_set_bytes = (traffic.read_bytes + traffic.written_bytes) * std::ssize(calls);
 
-  if (!spec.op->gather.lookups) return traffic;
+  if (test_case.op->gather().table.empty()) return traffic;
 
   Lookups all;
   std::int64_t looked_up_bytes = 0;
   for (const Call& call : calls) {
-    Lookups lookups = spec.op->gather.lookups(call);
-    if (spec.op->gather.only_copies) drop_repeats(lookups);
+    Lookups lookups = test_case.op->lookups(call);
+    if (test_case.op->gather().only_copies) drop_repeats(lookups);
     looked_up_bytes += total_bytes(lookups);
     all.insert(all.end(), lookups.begin(), lookups.end());
   }

@@ -15,10 +15,10 @@ struct Traffic {
 };
 
 /// Whether `input` is a table, of which the op reads only the rows that its indices name.
-bool is_table(const Case& spec, const Operand& input);
+bool is_table(const Case& test_case, const Operand& input);
 
 /// Whether `input` picks the rows of a table.
-bool is_table_index(const Case& spec, const Operand& input);
+bool is_table_index(const Case& test_case, const Operand& input);
 
 /// Inputs and outputs count once each. A table counts for the rows that are looked up: each time
 /// where they are computed with, and once where they are only copied.

@@ -8,8 +8,8 @@
 
 #include "fuzz/generate/invalid.hpp"
 #include "fuzz/generate/layouts.hpp"
-#include "fuzz/ops/strategy.hpp"
-#include "harness/text.hpp"
+#include "harness/op/op.hpp"
+#include "system/text.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -20,15 +20,15 @@ constexpr std::uint64_t kMediumPeriod = 48;
 constexpr std::uint64_t kHugePeriod = 64;
 constexpr int kMaxAttempts = 200;
 
-Scale draw_scale(Draw& draw, const Recipe& recipe, std::uint64_t index) {
-  if (recipe.tier == Tier::Large) {
-    const Support& support = recipe.support;
+Scale draw_scale(Draw& draw, const GeneratorConfig& generator, std::uint64_t index) {
+  if (generator.tier == Tier::Large) {
+    const Support& support = generator.support;
     const bool no_strides = support.needs_contiguous_inputs && support.needs_contiguous_outputs;
     return index % kHugePeriod == kHugePeriod - 1 || no_strides ? Scale::Huge : Scale::Small;
   }
   // Drawn and not counted off, so that every shard gets its share.
-  const bool medium = recipe.tier == Tier::Medium ||
-                      (recipe.tier == Tier::Default && draw.between(1, kMediumPeriod) == 1);
+  const bool medium = generator.tier == Tier::Medium ||
+                      (generator.tier == Tier::Default && draw.between(1, kMediumPeriod) == 1);
   if (!medium) return Scale::Small;
   return std::array{Scale::Threshold, Scale::Long, Scale::Bulk}.at(draw.weighted({45, 37, 18}));
 }
@@ -47,45 +47,45 @@ DType draw_dtype(Draw& draw, const std::vector<DType>& dtypes, Scale scale) {
   return is_float(dtype) ? dtype : draw.one_of(dtypes);
 }
 
-std::optional<Case> attempt_case(Draw& draw, const Recipe& recipe, Scale scale) {
+std::optional<Case> attempt_case(Draw& draw, const GeneratorConfig& generator, Scale scale) {
   static const std::vector<DType> kIndexDTypes{DType::I64, DType::I32};
-  const Support& support = recipe.support;
-  const Wish wish{scale, draw_dtype(draw, recipe.dtypes, scale), recipe.dtypes,
+  const Support& support = generator.support;
+  const CaseRequest request{scale, draw_dtype(draw, generator.dtypes, scale), generator.dtypes,
                   support.index_dtypes.empty() ? kIndexDTypes : support.index_dtypes};
-  Case spec = empty_case(*recipe.op);
-  strategy_for(*recipe.op).generate(draw, wish, spec);
-  spec.outputs = default_outputs(spec);
+  Case test_case = empty_case(*generator.op);
+  generator.op->generate(draw, request, test_case);
+  test_case.outputs = default_outputs(test_case);
   if (scale == Scale::Huge) {
-    draw_byte_offsets(draw, spec);
+    draw_byte_offsets(draw, test_case);
   } else {
-    draw_layouts(draw, spec);
+    draw_layouts(draw, test_case);
   }
-  if (recipe.invalid && !break_one_thing(draw, spec)) return std::nullopt;
-  if (recipe.tier == Tier::Large && scale != Scale::Huge && !stretch_spans(draw, spec)) {
+  if (generator.invalid && !break_one_thing(draw, test_case)) return std::nullopt;
+  if (generator.tier == Tier::Large && scale != Scale::Huge && !stretch_spans(draw, test_case)) {
     return std::nullopt;
   }
-  fit_layouts(support, spec);
-  if (find_misfit(support, spec)) return std::nullopt;
-  return spec;
+  fit_layouts(support, test_case);
+  if (why_unsupported(support, test_case)) return std::nullopt;
+  return test_case;
 }
 
 /// RapidCheck's size is not used: a sequence does not grow, so any part of it is as good as
 /// another.
-rc::Gen<std::optional<Case>> cases(const Recipe& recipe, std::uint64_t index) {
-  return [&recipe, index](const rc::Random& random, int) {
-    return rc::shrinkable::lambda([&recipe, index, random] {
+rc::Gen<std::optional<Case>> cases(const GeneratorConfig& generator, std::uint64_t index) {
+  return [&generator, index](const rc::Random& random, int) {
+    return rc::shrinkable::lambda([&generator, index, random] {
       Draw draw(random);
-      const Scale scale = draw_scale(draw, recipe, index);
-      std::optional<Case> spec;
-      for (int i = 0; i < kMaxAttempts && !spec; ++i) spec = attempt_case(draw, recipe, scale);
-      return spec;
+      const Scale scale = draw_scale(draw, generator, index);
+      std::optional<Case> test_case;
+      for (int i = 0; i < kMaxAttempts && !test_case; ++i) test_case = attempt_case(draw, generator, scale);
+      return test_case;
     });
   };
 }
 
 }  // namespace
 
-std::vector<DType> usable_dtypes(const OpDefinition& op, const std::vector<DType>& wanted,
+std::vector<DType> usable_dtypes(const Op& op, const std::vector<DType>& wanted,
                                  const Support& support) {
   std::vector<DType> dtypes(op.dtypes.begin(), op.dtypes.end());
   for (const std::vector<DType>* allowed : {&wanted, &support.dtypes}) {
@@ -95,10 +95,10 @@ std::vector<DType> usable_dtypes(const OpDefinition& op, const std::vector<DType
   return dtypes;
 }
 
-std::optional<Case> generate_case(const Recipe& recipe, std::uint64_t index) {
+std::optional<Case> generate_case(const GeneratorConfig& generator, std::uint64_t index) {
   // By name, so that an op's cases do not move when another op is added.
-  const rc::Random random({recipe.seed, stable_hash(recipe.op->name), index, 0});
-  return cases(recipe, index)(random).value();
+  const rc::Random random({generator.seed, stable_hash(generator.op->name), index, 0});
+  return cases(generator, index)(random).value();
 }
 
 }  // namespace assay::fuzz

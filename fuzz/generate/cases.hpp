@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "harness/kernels/support.hpp"
+#include "harness/kernel/support.hpp"
 
 namespace assay::fuzz {
 
@@ -19,8 +19,8 @@ enum class Tier {
 inline constexpr std::array<std::string_view, 4> kTierNames{"default", "small", "medium", "large"};
 
 /// All that decides a sequence of cases.
-struct Recipe {
-  const OpDefinition* op = nullptr;
+struct GeneratorConfig {
+  const Op* op = nullptr;
   std::uint64_t seed = 0;
   Tier tier = Tier::Default;
   std::vector<DType> dtypes;  ///< Not empty, and all the op's.
@@ -29,11 +29,11 @@ struct Recipe {
 };
 
 /// The dtypes of `op` that are also in `wanted` and `support`, where an empty list admits all.
-std::vector<DType> usable_dtypes(const OpDefinition& op, const std::vector<DType>& wanted,
+std::vector<DType> usable_dtypes(const Op& op, const std::vector<DType>& wanted,
                                  const Support& support);
 
 /// Case number `index` of the sequence, which depends on nothing else. Nothing if the recipe is so
 /// narrow that no draw fits it.
-std::optional<Case> generate_case(const Recipe& recipe, std::uint64_t index);
+std::optional<Case> generate_case(const GeneratorConfig& generator, std::uint64_t index);
 
 }  // namespace assay::fuzz

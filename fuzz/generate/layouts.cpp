@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "fuzz/edit/layout.hpp"
+#include "harness/edit/layout.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -35,10 +35,10 @@ void draw_strides(Draw& draw, Operand& operand, bool may_overlap) {
 
 }  // namespace
 
-void draw_byte_offsets(Draw& draw, Case& spec) {
+void draw_byte_offsets(Draw& draw, Case& test_case) {
   if (draw.percent(30)) return;
-  for (std::size_t i = 0; i < spec.operand_count(); ++i) {
-    Operand& operand = spec.operand(i);
+  for (std::size_t i = 0; i < test_case.operand_count(); ++i) {
+    Operand& operand = test_case.operand(i);
     const std::int64_t size = size_of(operand.dtype);
     switch (draw.weighted({35, 30, 5, 30})) {
       case 0: break;
@@ -50,27 +50,27 @@ void draw_byte_offsets(Draw& draw, Case& spec) {
   }
 }
 
-void draw_layouts(Draw& draw, Case& spec) {
+void draw_layouts(Draw& draw, Case& test_case) {
   const int chance = draw.one_of({0, 0, 25, 50, 90});
-  for (std::size_t i = 0; chance > 0 && i < spec.operand_count(); ++i) {
-    Operand& operand = spec.operand(i);
+  for (std::size_t i = 0; chance > 0 && i < test_case.operand_count(); ++i) {
+    Operand& operand = test_case.operand(i);
     const bool may_overlap =
-        i < spec.inputs.size() && !operand.values.forward && !needs_distinct_elements(spec, i);
+        i < test_case.inputs.size() && !operand.values.derived && !needs_distinct_elements(test_case, i);
     if (draw.percent(chance)) draw_strides(draw, operand, may_overlap);
   }
-  draw_byte_offsets(draw, spec);
+  draw_byte_offsets(draw, test_case);
 }
 
-bool stretch_spans(Draw& draw, Case& spec) {
+bool stretch_spans(Draw& draw, Case& test_case) {
   // More would run out of address space.
   constexpr int kMostStretched = 8;
   const bool all = draw.percent(40);
-  const auto count = static_cast<std::int64_t>(spec.operand_count());
+  const auto count = static_cast<std::int64_t>(test_case.operand_count());
   if (count == 0) return false;
   const std::int64_t first = draw.between(0, count - 1);
   int stretched = 0;
   for (std::int64_t i = 0; i < count && stretched < (all ? kMostStretched : 1); ++i) {
-    Operand& operand = spec.operand((first + i) % count);
+    Operand& operand = test_case.operand((first + i) % count);
     const std::vector<int> dims = dims_by_stride(operand);
     if (dims.empty() || operand.numel() == 0) continue;
     const int outermost = dims.back();

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "fuzz/search/plan.hpp"
+#include "fuzz/search/search_config.hpp"
 
 // What a fuzzing worker and its parent tell each other. Both are the same program, so this is no
 // stable format.
@@ -27,10 +27,10 @@ struct Batch {
 struct Request {
   Batch batch;
   std::string single_case;
-  Depth depth = Depth::Thorough;
+  RunMode run_mode = RunMode::Thorough;
   bool with_table = false;
   /// If not 0, a few other cases from this seed run first, to leave their state behind.
-  std::uint64_t primer = 0;
+  std::uint64_t earlier_cases_seed = 0;
 };
 
 /// A batch gets one for each new failure and each kernel's first reason to decline, and then a last

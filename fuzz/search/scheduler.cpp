@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fuzz/search/ledger.hpp"
+#include "fuzz/search/shared_results.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -21,28 +21,28 @@ std::uint64_t full_batch(Tier tier) {
 
 }  // namespace
 
-Scheduler::Scheduler(const Plan& plan)
-    : plan_(plan), dealt_(plan.streams.size()), batches_(plan.streams.size()) {}
+Scheduler::Scheduler(const SearchConfig& config)
+    : config_(config), scheduled_(config.streams.size()), batches_(config.streams.size()) {}
 
 bool Scheduler::has_kernels(Batch& batch) const {
-  const OpDefinition* const op = plan_.streams[batch.stream].recipe.op;
+  const Op* const op = config_.streams[batch.stream].generator.op;
   std::erase_if(batch.kernels, [&](int kernel) { return retired_.contains({kernel, op}); });
   return !batch.kernels.empty();
 }
 
 std::optional<Batch> Scheduler::take_from(std::size_t index) {
-  const Stream& stream = plan_.streams[index];
-  Batch batch{index, stream.first + dealt_[index] * stream.step, 0, stream.kernels};
+  const CaseStream& stream = config_.streams[index];
+  Batch batch{index, stream.first + scheduled_[index] * stream.step, 0, stream.kernels};
   if (batch.first >= stream.end || !has_kernels(batch)) return std::nullopt;
-  if (plan_.rations_simulator && batches_[index]++ % kBatchesPerSimulatedOne != 0 &&
+  if (config_.limits_simulator_share && batches_[index]++ % kBatchesPerSimulatedOne != 0 &&
       batch.kernels.size() > 1) {
-    std::erase_if(batch.kernels, [&](int kernel) { return plan_.kernels[kernel].simulated; });
+    std::erase_if(batch.kernels, [&](int kernel) { return config_.kernels[kernel].simulated; });
   }
   // Batches start small, so that even a short run reaches every op.
-  batch.count = std::min({full_batch(stream.recipe.tier), 8 + dealt_[index],
-                          std::uint64_t{Ledger::kCapacity / batch.kernels.size()},
+  batch.count = std::min({full_batch(stream.generator.tier), 8 + scheduled_[index],
+                          std::uint64_t{SharedResults::kCapacity / batch.kernels.size()},
                           (stream.end - batch.first - 1) / stream.step + 1});
-  dealt_[index] += batch.count;
+  scheduled_[index] += batch.count;
   return batch;
 }
 
@@ -52,8 +52,8 @@ std::optional<Batch> Scheduler::next() {
     returned_.pop_front();
     if (has_kernels(batch)) return batch;
   }
-  const std::size_t streams = plan_.streams.size();
-  for (std::size_t i = 0; i < streams && plan_.streams[i].source != Stream::Source::Generated;
+  const std::size_t streams = config_.streams.size();
+  for (std::size_t i = 0; i < streams && config_.streams[i].source != CaseStream::Source::Generated;
        ++i) {
     if (auto batch = take_from(i)) return batch;
   }

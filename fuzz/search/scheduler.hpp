@@ -12,7 +12,7 @@ namespace assay::fuzz {
 /// Deals out a plan's cases in batches: stored cases first, then each generated stream in turn.
 class Scheduler {
  public:
-  explicit Scheduler(const Plan& plan);
+  explicit Scheduler(const SearchConfig& config);
 
   /// Nothing once all have been dealt.
   std::optional<Batch> next();
@@ -21,19 +21,19 @@ class Scheduler {
   void put_back(Batch batch) { returned_.push_back(std::move(batch)); }
 
   /// No later batch runs this kernel on this op.
-  void retire(int kernel, const OpDefinition* op) { retired_.emplace(kernel, op); }
+  void retire(int kernel, const Op* op) { retired_.emplace(kernel, op); }
 
  private:
   std::optional<Batch> take_from(std::size_t stream);
   /// Drops retired kernels, and says whether any is left.
   bool has_kernels(Batch& batch) const;
 
-  const Plan& plan_;
-  std::vector<std::uint64_t> dealt_;  ///< Cases of each stream.
+  const SearchConfig& config_;
+  std::vector<std::uint64_t> scheduled_;  ///< Cases of each stream.
   std::vector<std::uint64_t> batches_;
   std::size_t turn_ = 0;
   std::deque<Batch> returned_;
-  std::set<std::pair<int, const OpDefinition*>> retired_;
+  std::set<std::pair<int, const Op*>> retired_;
 };
 
 }  // namespace assay::fuzz

@@ -7,8 +7,8 @@
 
 #include "fuzz/search/scheduler.hpp"
 #include "harness/case/case_text.hpp"
-#include "harness/usage_error.hpp"
-#include "harness/worker/interrupt.hpp"
+#include "system/usage_error.hpp"
+#include "system/interrupt.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 /// Each costs seconds, so a kernel that keeps hanging would leave no time for the others.
 constexpr int kMostLimitHits = 3;
 /// A call that is running at the deadline may be a hang, which takes this long to tell.
-constexpr Seconds kOvertime{8};
+constexpr Seconds kGraceTime{8};
 
 struct Job {
   Supervisor supervisor;
@@ -25,12 +25,12 @@ struct Job {
 
 class Search {
  public:
-  Search(const Plan& plan, const SearchLimits& limits)
-      : plan_(plan), limits_(limits), scheduler_(plan), findings_{Tally(plan)} {
-    for (int i = 0; i < limits.jobs; ++i) jobs_.push_back({Supervisor(plan)});
+  Search(const SearchConfig& config, const SearchLimits& limits)
+      : config_(config), limits_(limits), scheduler_(config), result_{Tally(config)} {
+    for (int i = 0; i < limits.jobs; ++i) jobs_.push_back({Supervisor(config)});
   }
 
-  Findings run(const std::function<void(const Findings&)>& on_tick) {
+  SearchResult run(const std::function<void(const SearchResult&)>& on_tick) {
     while (!must_stop_now()) {
       std::vector<const Worker*> busy;
       for (Job& job : jobs_) {
@@ -42,27 +42,27 @@ class Search {
       for (Job& job : jobs_) {
         if (job.batch) handle_event(job);
       }
-      on_tick(findings_);
+      on_tick(result_);
     }
     for (Job& job : jobs_) {
       if (job.batch) abandon(job);
     }
-    return std::move(findings_);
+    return std::move(result_);
   }
 
  private:
-  bool is_winding_down() const {
+  bool is_ending() const {
     return (limits_.deadline && Clock::now() >= *limits_.deadline) ||
-           (limits_.fail_fast && !findings_.suspects.empty());
+           (limits_.fail_fast && !result_.failing_cases.empty());
   }
 
   bool must_stop_now() const {
-    return interrupted() || (limits_.deadline && Clock::now() >= *limits_.deadline + kOvertime);
+    return interrupted() || (limits_.deadline && Clock::now() >= *limits_.deadline + kGraceTime);
   }
 
   void keep_busy(Job& job) {
-    if (is_winding_down()) {
-      job.supervisor.ledger().stop = true;
+    if (is_ending()) {
+      job.supervisor.shared_results().stop = true;
     } else if (!job.batch) {
       job.batch = scheduler_.next();
       if (job.batch) job.supervisor.send({*job.batch});
@@ -76,111 +76,111 @@ class Search {
       add_reported(*job.batch, *reply);
     } else if (!std::holds_alternative<std::monostate>(event)) {
       add_records(job);
-      if (const auto* loss = std::get_if<Loss>(&event)) add_loss(*job.batch, *loss);
+      if (const auto* death = std::get_if<WorkerDeath>(&event)) add_death(*job.batch, *death);
       job.batch.reset();
     }
   }
 
   /// Keeps what a worker had finished when the run was cut off.
   void abandon(Job& job) {
-    job.supervisor.ledger().stop = true;
+    job.supervisor.shared_results().stop = true;
     while (job.batch && wait_for_any(std::array{job.supervisor.worker()}, 5 * kWatchPeriod)) {
       handle_event(job);
     }
     job.supervisor.restart();
     if (!job.batch) return;
     add_records(job);
-    const Activity& activity = job.supervisor.ledger().activity;
+    const Activity& activity = job.supervisor.shared_results().activity;
     if (interrupted() || activity.phase != Phase::Running) return;
-    findings_.notes.push_back(fmt::format(
+    result_.notes.push_back(fmt::format(
         "{} was still within its timeout when the time ran out, so it has no verdict on: {}",
-        plan_.kernels.at(activity.kernel).spec,
-        to_string(plan_.streams[job.batch->stream].at(activity.position).value())));
+        config_.kernels.at(activity.kernel).spec,
+        to_string(config_.streams[job.batch->stream].at(activity.position).value())));
   }
 
   void add_reported(const Batch& batch, const Reply& reply) {
-    const Case spec = plan_.streams[batch.stream].at(reply.position).value();
+    const Case test_case = config_.streams[batch.stream].at(reply.position).value();
     if (reply.outcome.summary.status == Status::Malformed) {
       throw UsageError(
-          fmt::format("{}, in the case {}", reply.outcome.finding.message, to_string(spec)));
+          fmt::format("{}, in the case {}", reply.outcome.finding.message, to_string(test_case)));
     }
     if (reply.outcome.summary.status == Status::Declined) {
-      findings_.decline_reasons.try_emplace({plan_.kernels.at(reply.kernel).spec, spec.op->name},
+      result_.decline_reasons.try_emplace({config_.kernels.at(reply.kernel).spec, test_case.op->name},
                                             reply.outcome.finding.message);
       return;
     }
-    findings_.suspects.add(reply.kernel, spec, reply.outcome);
+    result_.failing_cases.add(reply.kernel, test_case, reply.outcome);
   }
 
   void add_records(Job& job) {
-    const Ledger& ledger = job.supervisor.ledger();
+    const SharedResults& shared_results = job.supervisor.shared_results();
     const Batch& batch = *job.batch;
     std::optional<std::uint64_t> counted;
     if (!batch.done_with_first.empty()) counted = batch.first;
-    for (const Record& record : std::span(ledger.records).first(ledger.count)) {
-      if (findings_.tally.add(record, plan_.streams[batch.stream].source) &&
+    for (const Record& record : std::span(shared_results.records).first(shared_results.count)) {
+      if (result_.tally.add(record, config_.streams[batch.stream].source) &&
           counted != record.position) {
-        findings_.tally.add_case(record);
+        result_.tally.add_case(record);
         counted = record.position;
       }
     }
   }
 
-  void add_loss(Batch batch, Loss loss) {
-    const Stream& stream = plan_.streams[batch.stream];
-    if (loss.position != batch.first) batch.done_with_first.clear();
-    batch.count -= (loss.position - batch.first) / stream.step;
-    batch.first = loss.position;
-    if (loss.phase == Phase::Idle && loss.kernel < 0) {
-      throw UsageError("a worker could not start: " + loss.outcome.finding.message);
+  void add_death(Batch batch, WorkerDeath death) {
+    const CaseStream& stream = config_.streams[batch.stream];
+    if (death.position != batch.first) batch.done_with_first.clear();
+    batch.count -= (death.position - batch.first) / stream.step;
+    batch.first = death.position;
+    if (death.phase == Phase::Idle && death.kernel < 0) {
+      throw UsageError("a worker could not start: " + death.outcome.finding.message);
     }
 
-    const bool in_kernel = loss.phase == Phase::Running || loss.phase == Phase::Checking;
-    const std::optional<Case> spec = stream.at(loss.position);
-    if (spec && in_kernel) {
-      const Record record{loss.position, spec->op, features_of(*spec), loss.kernel,
-                          loss.outcome.summary};
-      if (findings_.tally.add(record, stream.source) && batch.done_with_first.empty()) {
-        findings_.tally.add_case(record);
+    const bool in_kernel = death.phase == Phase::Running || death.phase == Phase::Checking;
+    const std::optional<Case> test_case = stream.at(death.position);
+    if (test_case && in_kernel) {
+      const Record record{death.position, test_case->op, coverage_key_of(*test_case), death.kernel,
+                          death.outcome.summary};
+      if (result_.tally.add(record, stream.source) && batch.done_with_first.empty()) {
+        result_.tally.add_case(record);
       }
-      batch.done_with_first.push_back(loss.kernel);
-      if (loss.outcome.hit_limit) count_limit_hit(loss.kernel, spec->op);
-    } else if (loss.kernel >= 0) {
+      batch.done_with_first.push_back(death.kernel);
+      if (death.outcome.hit_limit) count_limit_hit(death.kernel, test_case->op);
+    } else if (death.kernel >= 0) {
       // The case is run again in a fresh worker, where a fault of the oracle's would come back.
-      loss.outcome.finding.message =
+      death.outcome.finding.message =
           "its process was lost after it returned, so it may corrupt memory: " +
-          loss.outcome.finding.message;
+          death.outcome.finding.message;
     } else {
       batch.first += stream.step;
       batch.done_with_first.clear();
       --batch.count;
     }
-    if (spec && loss.outcome.is_new_failure())
-      findings_.suspects.add(loss.kernel, *spec, loss.outcome);
+    if (test_case && death.outcome.is_new_failure())
+      result_.failing_cases.add(death.kernel, *test_case, death.outcome);
     if (batch.count > 0) scheduler_.put_back(std::move(batch));
   }
 
-  void count_limit_hit(int kernel, const OpDefinition* op) {
+  void count_limit_hit(int kernel, const Op* op) {
     if (++limit_hits_[{kernel, op}] != kMostLimitHits) return;
     scheduler_.retire(kernel, op);
-    findings_.notes.push_back(
+    result_.notes.push_back(
         fmt::format("{}: {} got no more cases after {} hangs or runaway allocations", op->name,
-                    plan_.kernels[kernel].spec, kMostLimitHits));
+                    config_.kernels[kernel].spec, kMostLimitHits));
   }
 
-  const Plan& plan_;
+  const SearchConfig& config_;
   const SearchLimits& limits_;
   Scheduler scheduler_;
   std::deque<Job> jobs_;
-  Findings findings_;
-  std::map<std::pair<int, const OpDefinition*>, int> limit_hits_;
+  SearchResult result_;
+  std::map<std::pair<int, const Op*>, int> limit_hits_;
 };
 
 }  // namespace
 
-Findings search(const Plan& plan, const SearchLimits& limits,
-                const std::function<void(const Findings&)>& on_tick) {
-  return Search(plan, limits).run(on_tick);
+SearchResult search(const SearchConfig& config, const SearchLimits& limits,
+                const std::function<void(const SearchResult&)>& on_tick) {
+  return Search(config, limits).run(on_tick);
 }
 
 }  // namespace assay::fuzz

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "fuzz/search/supervisor.hpp"
-#include "fuzz/search/suspects.hpp"
+#include "fuzz/search/failing_cases.hpp"
 #include "fuzz/search/tally.hpp"
 
 namespace assay::fuzz {
@@ -17,9 +17,9 @@ struct SearchLimits {
   bool fail_fast = false;
 };
 
-struct Findings {
+struct SearchResult {
   Tally tally;
-  Suspects suspects;
+  FailingCases failing_cases;
   std::vector<std::string> notes;
   /// By kernel and op, one reason that it gave for declining a case.
   std::map<std::pair<std::string, std::string>, std::string> decline_reasons;
@@ -27,7 +27,7 @@ struct Findings {
 
 /// Runs the plan's streams on workers until they are used up, a limit is reached or a signal
 /// arrives. `on_tick` is called many times a second. Throws UsageError on a malformed stored case.
-Findings search(const Plan& plan, const SearchLimits& limits,
-                const std::function<void(const Findings&)>& on_tick);
+SearchResult search(const SearchConfig& config, const SearchLimits& limits,
+                const std::function<void(const SearchResult&)>& on_tick);
 
 }  // namespace assay::fuzz

@@ -25,22 +25,22 @@ void set_spin_time(int milliseconds) {
   if (function != nullptr) reinterpret_cast<void (*)(int)>(function)(milliseconds);
 }
 
-Depth depth_for(const Stream& stream, std::uint64_t position) {
+RunMode run_mode_for(const CaseStream& stream, std::uint64_t position) {
   // Scrambled, so that no shard misses a depth.
   const std::uint64_t bits = random_bits(0, position);
-  if (stream.source != Stream::Source::Generated || bits % kRepeatPeriod == 0)
-    return Depth::Thorough;
-  return bits % 3 == 0 ? Depth::AtStart : Depth::AtEnd;
+  if (stream.source != CaseStream::Source::Generated || bits % kRepeatPeriod == 0)
+    return RunMode::Thorough;
+  return bits % 3 == 0 ? RunMode::AtStart : RunMode::AtEnd;
 }
 
 class Server {
  public:
-  Server(const Plan& plan, Ledger& ledger, const Channel& channel)
-      : plan_(plan),
-        ledger_(ledger),
+  Server(const SearchConfig& config, SharedResults& shared_results, const Channel& channel)
+      : config_(config),
+        shared_results_(shared_results),
         channel_(channel),
-        kernels_(load_kernels(plan.specs, plan.kernel_options)),
-        examiner_(kernels_, plan.rules, ledger.activity) {}
+        kernels_(config.load_kernels()),
+        runner_(kernels_, config.rules, shared_results.activity) {}
 
   void answer(const Request& request) {
     Reply reply{.is_last = true};
@@ -50,87 +50,87 @@ class Server {
     if (request.single_case.empty()) {
       run_batch(request.batch);
     } else {
-      const Case spec = parse_case(request.single_case);
-      if (request.primer != 0) prime(spec, request);
+      const Case test_case = parse_case(request.single_case, config_.registry->ops);
+      if (request.earlier_cases_seed != 0) run_earlier_cases(test_case, request);
       reply.outcome =
-          examiner_.examine(spec, request.batch.kernels, request.depth, request.with_table).front();
+          runner_.run_case(test_case, request.batch.kernels, request.run_mode, request.with_table).front();
     }
-    ledger_.activity.enter(Phase::Idle);
+    shared_results_.activity.enter(Phase::Idle);
     channel_.send(encode(reply));
   }
 
  private:
-  void prime(const Case& spec, const Request& request) {
-    constexpr int kPrimers = 3;
-    const Recipe recipe{spec.op,
-                        request.primer,
+  void run_earlier_cases(const Case& test_case, const Request& request) {
+    constexpr int kEarlierCases = 3;
+    const GeneratorConfig generator{test_case.op,
+                        request.earlier_cases_seed,
                         Tier::Small,
-                        {spec.dtype()},
-                        kernels_.at(request.batch.kernels.front())->support(*spec.op).value()};
-    if (usable_dtypes(*spec.op, recipe.dtypes, recipe.support).empty()) return;
-    ledger_.activity.priming = true;
-    for (int i = 0; i < kPrimers; ++i) {
-      const auto other = generate_case(recipe, i);
-      if (other) examiner_.examine(*other, request.batch.kernels, Depth::AtEnd);
+                        {test_case.dtype()},
+                        kernels_.at(request.batch.kernels.front())->support(*test_case.op).value()};
+    if (usable_dtypes(*test_case.op, generator.dtypes, generator.support).empty()) return;
+    shared_results_.activity.in_earlier_case = true;
+    for (int i = 0; i < kEarlierCases; ++i) {
+      const auto other = generate_case(generator, i);
+      if (other) runner_.run_case(*other, request.batch.kernels, RunMode::AtEnd);
     }
-    ledger_.activity.priming = false;
+    shared_results_.activity.in_earlier_case = false;
   }
 
   void run_batch(const Batch& batch) {
-    const Stream& stream = plan_.streams[batch.stream];
+    const CaseStream& stream = config_.streams[batch.stream];
     std::vector<int> first_kernels = batch.kernels;
     std::erase_if(first_kernels,
                   [&](int k) { return std::ranges::count(batch.done_with_first, k) > 0; });
-    for (std::uint64_t i = 0; i < batch.count && !ledger_.stop.load(std::memory_order_relaxed);
+    for (std::uint64_t i = 0; i < batch.count && !shared_results_.stop.load(std::memory_order_relaxed);
          ++i) {
       const std::uint64_t position = batch.first + i * stream.step;
-      ledger_.activity.position = position;
-      ledger_.activity.enter(Phase::Preparing);
-      if (const auto spec = stream.at(position)) {
-        run_case(*spec, position, depth_for(stream, position),
+      shared_results_.activity.position = position;
+      shared_results_.activity.enter(Phase::Preparing);
+      if (const auto test_case = stream.at(position)) {
+        run_case(*test_case, position, run_mode_for(stream, position),
                  i == 0 ? first_kernels : batch.kernels);
       }
     }
   }
 
-  void run_case(const Case& spec, std::uint64_t position, Depth depth,
+  void run_case(const Case& test_case, std::uint64_t position, RunMode run_mode,
                 const std::vector<int>& kernels) {
-    std::size_t count = ledger_.count.load(std::memory_order_relaxed);
-    const Record blank{position, spec.op, features_of(spec)};
-    if (bytes_needed(spec) >
-        std::max(plan_.memory_budget - kReservedBytes, plan_.memory_budget / 8)) {
-      ledger_.records.at(count) = blank;
-      ledger_.count.store(count + 1, std::memory_order_release);
+    std::size_t count = shared_results_.count.load(std::memory_order_relaxed);
+    const Record blank{position, test_case.op, coverage_key_of(test_case)};
+    if (bytes_needed(test_case) >
+        std::max(config_.memory_budget - kReservedBytes, config_.memory_budget / 8)) {
+      shared_results_.records.at(count) = blank;
+      shared_results_.count.store(count + 1, std::memory_order_release);
       return;
     }
-    const std::vector<Outcome> outcomes = examiner_.examine(spec, kernels, depth);
+    const std::vector<Outcome> outcomes = runner_.run_case(test_case, kernels, run_mode);
     for (std::size_t i = 0; i < kernels.size(); ++i) {
-      Record& record = ledger_.records.at(count++) = blank;
+      Record& record = shared_results_.records.at(count++) = blank;
       record.kernel = kernels[i];
       record.summary = outcomes[i].summary;
       const bool is_first_reason = record.summary.status == Status::Declined &&
                                    !outcomes[i].finding.message.empty() &&
-                                   has_given_reason_.emplace(kernels[i], spec.op).second;
+                                   has_given_reason_.emplace(kernels[i], test_case.op).second;
       if (outcomes[i].is_new_failure() || record.summary.status == Status::Malformed ||
           is_first_reason) {
         channel_.send(encode(Reply{false, position, kernels[i], outcomes[i]}));
       }
     }
-    ledger_.count.store(count, std::memory_order_release);
+    shared_results_.count.store(count, std::memory_order_release);
   }
 
-  const Plan& plan_;
-  Ledger& ledger_;
+  const SearchConfig& config_;
+  SharedResults& shared_results_;
   const Channel& channel_;
   Kernels kernels_;
-  Examiner examiner_;
-  std::set<std::pair<int, const OpDefinition*>> has_given_reason_;
+  CaseRunner runner_;
+  std::set<std::pair<int, const Op*>> has_given_reason_;
 };
 
 }  // namespace
 
-void serve(const Plan& plan, Ledger& ledger, const Channel& channel) {
-  Server server(plan, ledger, channel);
+void serve(const SearchConfig& config, SharedResults& shared_results, const Channel& channel) {
+  Server server(config, shared_results, channel);
   while (const auto request = channel.receive()) server.answer(decode<Request>(*request));
 }
 

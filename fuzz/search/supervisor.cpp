@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "fuzz/search/serve.hpp"
-#include "fuzz/trial/known_entries.hpp"
+#include "fuzz/run/known_entries.hpp"
 #include "harness/case/case_text.hpp"
-#include "harness/worker/interrupt.hpp"
-#include "harness/worker/shared_object.hpp"
+#include "system/interrupt.hpp"
+#include "system/shared_object.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -33,90 +33,83 @@ std::string text_of(const std::array<char, kSize>& buffer) {
   return {buffer.begin(), std::ranges::find(buffer, '\0')};
 }
 
-bool is_ready(const Worker& worker, std::chrono::milliseconds limit) {
-  return wait_for_any(std::array{&worker}, limit);
-}
-
 }  // namespace
 
-Supervisor::Supervisor(const Plan& plan) : plan_(plan), ledger_(make_in_shared_memory<Ledger>()) {}
+Supervisor::Supervisor(const SearchConfig& config) : config_(config), shared_results_(make_in_shared_memory<SharedResults>()) {}
 
 void Supervisor::send(const Request& request) {
-  ledger_->count = 0;
-  ledger_->stop = false;
+  shared_results_->count = 0;
+  shared_results_->stop = false;
   if (!worker_) {
-    std::construct_at(&ledger_->activity);
+    std::construct_at(&shared_results_->activity);
     recent_output_.clear();
     worker_ =
-        std::make_unique<Worker>([&](const Channel& channel) { serve(plan_, *ledger_, channel); });
+        std::make_unique<Worker>([&](const Channel& channel) { serve(config_, *shared_results_, channel); });
   }
-  ledger_->activity.position = request.batch.first;
+  shared_results_->activity.position = request.batch.first;
   last_check_ = Clock::now();
-  stalled_ = 0s;
-  // If the worker is gone, the next poll finds that out.
-  worker_->channel().send(encode(request));
+  worker_->send(encode(request));
 }
 
-std::variant<std::monostate, Reply, Loss> Supervisor::poll() {
-  if (!is_ready(*worker_, 0ms)) {
-    if (auto limit = check_limits()) return lose_worker(std::move(limit));
+std::variant<std::monostate, Reply, WorkerDeath> Supervisor::poll(std::chrono::milliseconds wait) {
+  const std::optional<WorkerEvent> event = worker_->try_receive(wait);
+  if (!event) {
+    if (auto limit = check_limits()) return end_worker(std::move(limit));
     return {};
   }
-  const auto bytes = worker_->channel().receive();
+  if (event->kind == WorkerEvent::Kind::Died) return end_worker(std::nullopt, event->text);
   try {
-    if (bytes) return decode<Reply>(*bytes);
+    return decode<Reply>(event->text);
   } catch (const std::exception&) {
-    return lose_worker(Finding{FailureKind::Memory, "corrupted the memory of its process"});
+    return end_worker(Finding{FailureKind::Memory, "corrupted the memory of its process"});
   }
-  return lose_worker(std::nullopt);
 }
 
 std::optional<Finding> Supervisor::check_limits() {
   const Clock::time_point now = Clock::now();
   if (now - last_check_ < kWatchPeriod / 2) return std::nullopt;
-  // Time in which this process did not run either, as when both were suspended, is no hang.
-  stalled_ += std::min<Seconds>(now - std::exchange(last_check_, now), 5 * kWatchPeriod);
+  last_check_ = now;
 
-  const Activity& activity = ledger_->activity;
+  const Activity& activity = shared_results_->activity;
   const std::uint64_t heartbeat = activity.heartbeat;
   const std::int64_t resident = worker_->resident_bytes();
   const bool is_kernel = activity.phase == Phase::Running;
   const std::int64_t elements = activity.elements;
   if (std::exchange(last_heartbeat_, heartbeat) != heartbeat || heartbeat != activity.heartbeat) {
-    stalled_ = 0s;
+    worker_->watchdog().note_progress();
     resident_before_ = resident;
     // Some of it may be from the call that is now running.
     recent_output_ = worker_->take_output();
   }
 
-  const int cut = impatient_ && is_kernel ? 10 : 1;
+  const int cut = short_limits_ && is_kernel ? 10 : 1;
   const std::int64_t allowed_growth = ((std::int64_t{1} << 30) + 64 * elements) / cut;
   if (is_kernel && resident - resident_before_ > allowed_growth) {
     return Finding{FailureKind::Memory,
                    fmt::format("allocated more than {} MiB in one call", allowed_growth >> 20)};
   }
-  if (resident > std::max(plan_.memory_budget, std::int64_t{2} << 30)) {
+  if (resident > std::max(config_.memory_budget, std::int64_t{2} << 30)) {
     return Finding{FailureKind::Memory,
                    fmt::format("grew to {} MiB, past --memory", resident >> 20)};
   }
-  const bool is_simulated = is_kernel && plan_.kernels.at(activity.kernel).simulated;
+  const bool is_simulated = is_kernel && config_.kernels.at(activity.kernel).simulated;
   const Seconds usual = default_timeout(elements) * (is_simulated ? kSimulatorSlowdown : 1) +
                         (worker_->has_compiler() ? kCompileTime : 0s);
-  const Seconds timeout = is_kernel ? Seconds(plan_.timeout.value_or(usual.count())) / cut
+  const Seconds timeout = is_kernel ? Seconds(config_.timeout.value_or(usual.count())) / cut
                                     : 120s + default_timeout(elements);
-  if (stalled_ > timeout) {
+  if (worker_->watchdog().stalled_time() > timeout) {
     return Finding{FailureKind::Hang,
                    fmt::format("gave no result within {:.3g} s", timeout.count())};
   }
   return std::nullopt;
 }
 
-Loss Supervisor::lose_worker(std::optional<Finding> limit) {
-  const std::string end = worker_->stop();
+WorkerDeath Supervisor::end_worker(std::optional<Finding> limit, const std::string& ending) {
+  worker_->stop();
   const std::string output = std::exchange(recent_output_, {}) + worker_->take_output();
   worker_.reset();
 
-  const Activity& activity = ledger_->activity;
+  const Activity& activity = shared_results_->activity;
   Outcome outcome{.summary = {.status = Status::Failed},
                   .after_refill = activity.after_refill,
                   .hit_limit = limit.has_value(),
@@ -128,34 +121,33 @@ Loss Supervisor::lose_worker(std::optional<Finding> limit) {
   } else if (const std::string fault = text_of(activity.fatal_fault); !fault.empty()) {
     outcome.finding = {activity.fatal_kind, fault};
   } else {
-    outcome.finding = {FailureKind::Crash, end};
+    outcome.finding = {FailureKind::Crash, ending};
   }
   if (activity.after_refill) outcome.finding.message += ", on a second call with other values";
   if (!output.empty()) outcome.finding.message += ". It last printed:\n" + output;
   if (activity.phase == Phase::Running || activity.phase == Phase::Checking) {
     outcome.summary.covering = activity.covering;
-    match_known(plan_.rules.known, outcome);
+    match_known(config_.rules.known, outcome);
   }
   return {activity.phase, activity.kernel, activity.position, std::move(outcome)};
 }
 
-std::optional<Outcome> Supervisor::examine(const Case& spec, int kernel, Clock::time_point deadline,
-                                           int repeat, Depth depth, bool with_table) {
+std::optional<Outcome> Supervisor::run_case(const Case& test_case, int kernel, Clock::time_point deadline,
+                                           int repeat, RunMode run_mode, bool with_table) {
   if (Clock::now() >= deadline || interrupted()) return std::nullopt;
   send({{.kernels = {kernel}},
-        to_string(spec),
-        depth,
+        to_string(test_case),
+        run_mode,
         with_table,
         static_cast<std::uint64_t>(repeat)});
   while (Clock::now() < deadline && !interrupted()) {
-    is_ready(*worker_, kWatchPeriod);
-    auto event = poll();
+    auto event = poll(kWatchPeriod);
     if (auto* reply = std::get_if<Reply>(&event)) return std::move(reply->outcome);
-    if (auto* loss = std::get_if<Loss>(&event)) {
-      if (ledger_->activity.priming) return Outcome{};
+    if (auto* death = std::get_if<WorkerDeath>(&event)) {
+      if (shared_results_->activity.in_earlier_case) return Outcome{};
       // Before any kernel has run, it can only be the case or the oracle.
-      if (loss->kernel < 0) loss->outcome.summary.status = Status::Malformed;
-      return std::move(loss->outcome);
+      if (death->kernel < 0) death->outcome.summary.status = Status::Malformed;
+      return std::move(death->outcome);
     }
   }
   restart();

@@ -5,20 +5,14 @@
 #include <optional>
 #include <variant>
 
-#include "fuzz/search/ledger.hpp"
+#include "fuzz/search/shared_results.hpp"
 #include "fuzz/search/messages.hpp"
-#include "harness/worker/worker.hpp"
+#include "system/worker.hpp"
 
 namespace assay::fuzz {
 
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
-
-/// How often a worker's time and memory are looked at.
-inline constexpr std::chrono::milliseconds kWatchPeriod{20};
-
 /// A worker that crashed, or was killed for its time or memory.
-struct Loss {
+struct WorkerDeath {
   Phase phase;
   int kernel;  ///< The one that was running or ran last, or -1.
   std::uint64_t position;
@@ -29,41 +23,41 @@ struct Loss {
 /// starts another.
 class Supervisor {
  public:
-  explicit Supervisor(const Plan& plan);
+  explicit Supervisor(const SearchConfig& config);
 
   void send(const Request& request);
 
-  /// The next reply or the loss of the worker, or neither if it is still at work. Does not block.
-  std::variant<std::monostate, Reply, Loss> poll();
+  /// The next reply or the loss of the worker, or neither if it is still busy after `wait`.
+  std::variant<std::monostate, Reply, WorkerDeath> poll(std::chrono::milliseconds wait = {});
 
   /// Sends one case and waits. Nothing if `deadline` passes or a signal arrives first. Each
   /// `repeat` but 0 comes after other cases, in case the failure needs what those leave behind.
-  std::optional<Outcome> examine(const Case& spec, int kernel, Clock::time_point deadline,
-                                 int repeat = 0, Depth depth = Depth::Thorough,
+  std::optional<Outcome> run_case(const Case& test_case, int kernel, Clock::time_point deadline,
+                                 int repeat = 0, RunMode run_mode = RunMode::Thorough,
                                  bool with_table = false);
 
   /// Cuts the limits of time and memory to a tenth, which is enough to tell whether a case still
   /// hangs or runs away while it is being shrunk.
-  void set_impatient(bool impatient) { impatient_ = impatient; }
+  void set_short_limits(bool short_limits) { short_limits_ = short_limits; }
 
   /// Ends the worker, so that the next request meets no state from earlier ones.
   void restart() { worker_.reset(); }
 
-  Ledger& ledger() { return *ledger_; }
+  SharedResults& shared_results() { return *shared_results_; }
   const Worker* worker() const { return worker_.get(); }
 
  private:
   std::optional<Finding> check_limits();
-  Loss lose_worker(std::optional<Finding> limit);
+  /// `ending` says how it died, unless it is stopped for passing `limit`.
+  WorkerDeath end_worker(std::optional<Finding> limit, const std::string& ending = "");
 
-  const Plan& plan_;
-  std::shared_ptr<Ledger> ledger_;
+  const SearchConfig& config_;
+  std::shared_ptr<SharedResults> shared_results_;
   std::unique_ptr<Worker> worker_;
-  bool impatient_ = false;
+  bool short_limits_ = false;
 
-  Clock::time_point last_check_;
+  Clock::time_point last_check_;  ///< Of the limits, which cost system calls to check.
   std::uint64_t last_heartbeat_ = 0;
-  Seconds stalled_{0};
   std::int64_t resident_before_ = 0;
   std::string recent_output_;
 };

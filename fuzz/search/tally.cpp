@@ -39,20 +39,20 @@ std::optional<std::string> misnamed_kernel_note(const KnownFailure& entry,
 
 }  // namespace
 
-Features features_of(const Case& spec) {
-  Features features{.dtype = spec.dtype()};
-  const std::string mode = spec.expect_error ? "invalid" : spec.op->mode(spec);
+CoverageKey coverage_key_of(const Case& test_case) {
+  CoverageKey features{.dtype = test_case.dtype()};
+  const std::string mode = test_case.expect_error ? "invalid" : test_case.op->mode(test_case);
   mode.copy(features.mode.data(), features.mode.size() - 1);
-  for (std::size_t i = 0; i < spec.operand_count(); ++i) {
-    const Operand& operand = spec.operand(i);
+  for (std::size_t i = 0; i < test_case.operand_count(); ++i) {
+    const Operand& operand = test_case.operand(i);
     features.layout = std::max(features.layout, layout_of(operand));
-    features.size = std::max(features.size, size_of_operand(operand, i < spec.inputs.size()));
+    features.size = std::max(features.size, size_of_operand(operand, i < test_case.inputs.size()));
     features.misaligned = features.misaligned || operand.byte_offset != 0;
   }
   return features;
 }
 
-bool Tally::add(const Record& record, Stream::Source source) {
+bool Tally::add(const Record& record, CaseStream::Source source) {
   const Summary& summary = record.summary;
   if (record.kernel < 0) {
     ++too_large_[record.op];
@@ -64,7 +64,7 @@ bool Tally::add(const Record& record, Stream::Source source) {
     if (summary.known >= 0) ++known_.at(summary.known).matched;
   }
   // Examples only show whether their entries still hold, and are no part of the search.
-  if (source == Stream::Source::KnownExample) return false;
+  if (source == CaseStream::Source::KnownExample) return false;
 
   KernelTally& tally = kernels_[{record.op, record.kernel}];
   if (summary.status == Status::Declined) {
@@ -92,17 +92,17 @@ void Tally::write(FuzzResult& result) const {
   for (const auto& [key, counts] : kernels_) {
     KernelTally& tally = result.tallies.emplace_back(counts);
     tally.op = key.first->name;
-    tally.kernel = plan_.kernels.at(key.second).spec;
+    tally.kernel = config_.kernels.at(key.second).spec;
   }
   for (const auto& [key, cases] : coverage_) {
-    const Features& features = key.second;
+    const CoverageKey& features = key.second;
     result.coverage.push_back({key.first->name, std::string(name_of(features.dtype)),
                                features.mode.data(), kLayouts.at(features.layout),
                                features.misaligned ? "misaligned" : "aligned",
                                kSizes.at(features.size), cases});
   }
   for (std::size_t i = 0; i < known_.size(); ++i) {
-    const KnownFailure& entry = plan_.rules.known[i];
+    const KnownFailure& entry = config_.rules.known[i];
     if (auto note = misnamed_kernel_note(entry, result.tallies)) result.notes.push_back(*note);
     if (known_[i].tried == 0) continue;
     result.known.push_back({entry.source, entry.kernel, entry.summary(), entry.reason,
@@ -112,7 +112,7 @@ void Tally::write(FuzzResult& result) const {
     result.notes.push_back(
         fmt::format("{}: skipped {} of its cases, which do not fit in the memory budget of {:.1f} "
                     "GiB (--memory)",
-                    op->name, count, static_cast<double>(plan_.memory_budget) / (1 << 30)));
+                    op->name, count, static_cast<double>(config_.memory_budget) / (1 << 30)));
   }
 }
 

@@ -3,21 +3,21 @@
 #include <map>
 #include <vector>
 
-#include "fuzz/search/ledger.hpp"
-#include "fuzz/search/plan.hpp"
+#include "fuzz/search/shared_results.hpp"
+#include "fuzz/search/search_config.hpp"
 #include "reports/model/fuzz_result.hpp"
 
 namespace assay::fuzz {
 
-Features features_of(const Case& spec);
+CoverageKey coverage_key_of(const Case& test_case);
 
 /// Adds up a run's records. Its size does not grow with the number of cases.
 class Tally {
  public:
-  explicit Tally(const Plan& plan) : plan_(plan), known_(plan.rules.known.size()) {}
+  explicit Tally(const SearchConfig& config) : config_(config), known_(config.rules.known.size()) {}
 
   /// Returns whether the kernel judged the case.
-  bool add(const Record& record, Stream::Source source);
+  bool add(const Record& record, CaseStream::Source source);
 
   /// Counts a case that at least one kernel judged.
   void add_case(const Record& record);
@@ -33,12 +33,11 @@ class Tally {
     std::int64_t matched = 0;
   };
 
-  const Plan& plan_;
+  const SearchConfig& config_;
   std::int64_t cases_ = 0;
-  // Ops lie in one array, so their addresses sort in the order of all_ops().
-  std::map<std::pair<const OpDefinition*, int>, KernelTally> kernels_;
-  std::map<std::pair<const OpDefinition*, Features>, std::int64_t> coverage_;
-  std::map<const OpDefinition*, std::int64_t> too_large_;
+  std::map<std::pair<OpKey, int>, KernelTally> kernels_;
+  std::map<std::pair<OpKey, CoverageKey>, std::int64_t> coverage_;
+  std::map<OpKey, std::int64_t> too_large_;
   std::vector<KnownCounts> known_;
 };
 

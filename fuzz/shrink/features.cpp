@@ -5,15 +5,15 @@
 #include <cmath>
 
 #include "assay/elements.hpp"
-#include "fuzz/edit/layout.hpp"
+#include "harness/edit/layout.hpp"
 #include "harness/case/case_text.hpp"
 
 namespace assay::fuzz {
 namespace {
 
-void add_layout_features(const Case& spec, std::size_t i, std::vector<Feature>& features) {
-  const Operand& operand = spec.operand(i);
-  const std::string label = operand_label(spec, i);
+void add_layout_features(const Case& test_case, std::size_t i, std::vector<Feature>& features) {
+  const Operand& operand = test_case.operand(i);
+  const std::string label = operand_label(test_case, i);
   if (operand.byte_offset != 0) {
     features.push_back({fmt::format("only when {} is misaligned", label),
                         [i](Case& target) { target.operand(i).byte_offset = 0; }, "misaligned"});
@@ -41,7 +41,7 @@ Edit for_inputs(bool indices, std::function<void(Operand&)> change) {
 }
 
 void replace_nonfinite(Operand& operand) {
-  for (Step& step : operand.values.steps) {
+  for (PatternStep& step : operand.values.steps) {
     for (double& argument : step.arguments) argument = std::isfinite(argument) ? argument : 1;
   }
   for (std::int64_t i = 0; operand.values.literals && i < operand.numel(); ++i) {
@@ -52,20 +52,20 @@ void replace_nonfinite(Operand& operand) {
 
 }  // namespace
 
-std::vector<Feature> removable_features(const Case& spec) {
+std::vector<Feature> removable_features(const Case& test_case) {
   std::vector<Feature> features;
-  for (const Parameter& parameter : spec.op->parameters) {
+  for (const Parameter& parameter : test_case.op->parameters) {
     const std::string_view name = parameter.name;
-    if (parameter.kind == ParameterKind::OptionalTensor && spec.find(name)) {
+    if (parameter.kind == ParameterKind::OptionalTensor && test_case.find(name)) {
       features.push_back({fmt::format("only with {}", name),
                           [name](Case& target) {
                             std::erase_if(target.inputs,
                                           [&](const Operand& o) { return o.name == name; });
                           },
                           std::string(name)});
-    } else if (parameter.default_value && spec.option_value(name) != parameter.default_value) {
+    } else if (parameter.default_value && test_case.option_value(name) != parameter.default_value) {
       features.push_back(
-          {fmt::format("only with {}={}", name, format_option(spec.option_value(name))),
+          {fmt::format("only with {}={}", name, format_option(test_case.option_value(name))),
            [&parameter](Case& target) {
              target.option_value(parameter.name) = *parameter.default_value;
            },
@@ -78,19 +78,19 @@ std::vector<Feature> removable_features(const Case& spec) {
                                    if (operand.dtype == DType::I32) convert(operand, DType::I64);
                                  }),
                       "i32"});
-  for (std::size_t i = 0; i < spec.operand_count(); ++i) add_layout_features(spec, i, features);
+  for (std::size_t i = 0; i < test_case.operand_count(); ++i) add_layout_features(test_case, i, features);
   return features;
 }
 
-std::vector<Edit> feature_removals(const Case& spec) {
+std::vector<Edit> feature_removals(const Case& test_case) {
   std::vector<Edit> edits;
-  for (Feature& feature : removable_features(spec)) edits.push_back(std::move(feature.remove));
+  for (Feature& feature : removable_features(test_case)) edits.push_back(std::move(feature.remove));
   return edits;
 }
 
-std::vector<Feature> data_features(const Case& spec) {
-  const DType other = spec.dtype() == DType::F32 ? DType::F64 : DType::F32;
-  return {{fmt::format("in {}, and not in {}", name_of(spec.dtype()), name_of(other)),
+std::vector<Feature> data_features(const Case& test_case) {
+  const DType other = test_case.dtype() == DType::F32 ? DType::F64 : DType::F32;
+  return {{fmt::format("in {}, and not in {}", name_of(test_case.dtype()), name_of(other)),
            for_inputs(false, [other](Operand& operand) { convert(operand, other); })},
           {"only with a NaN or an infinity in the input", for_inputs(false, replace_nonfinite),
            "nonfinite"}};

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "fuzz/ops/strategy.hpp"
+#include "harness/op/op.hpp"
 
 namespace assay::fuzz {
 
@@ -17,12 +17,12 @@ struct Feature {
 };
 
 /// Misalignment, strides, options, optional tensors and 32-bit indices.
-std::vector<Feature> removable_features(const Case& spec);
+std::vector<Feature> removable_features(const Case& test_case);
 
 /// The `remove` of each of those.
-std::vector<Edit> feature_removals(const Case& spec);
+std::vector<Edit> feature_removals(const Case& test_case);
 
 /// The dtype and values that are not finite. These explain a failure, and are left in it.
-std::vector<Feature> data_features(const Case& spec);
+std::vector<Feature> data_features(const Case& test_case);
 
 }  // namespace assay::fuzz

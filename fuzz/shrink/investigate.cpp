@@ -6,8 +6,8 @@
 #include <set>
 #include <utility>
 
-#include "fuzz/edit/layout.hpp"
-#include "fuzz/edit/values.hpp"
+#include "harness/edit/layout.hpp"
+#include "harness/edit/values.hpp"
 #include "fuzz/shrink/features.hpp"
 #include "fuzz/shrink/shrinker.hpp"
 #include "harness/case/case_text.hpp"
@@ -23,14 +23,14 @@ constexpr std::int64_t kNotableExtent = 8;
 
 class Investigation {
  public:
-  Investigation(const Suspect& suspect, Supervisor& supervisor, Clock::time_point deadline)
+  Investigation(const FailingCase& suspect, Supervisor& supervisor, Clock::time_point deadline)
       : kernel_(suspect.kernel),
         supervisor_(supervisor),
         deadline_(deadline),
-        result_{suspect.spec, suspect.outcome} {}
+        result_{suspect.test_case, suspect.outcome} {}
 
   Diagnosis run() {
-    supervisor_.set_impatient(result_.outcome.hit_limit);
+    supervisor_.set_short_limits(result_.outcome.hit_limit);
     if (reproduce()) {
       const Diagnosis reproduced = result_;
       shrink_and_confirm();
@@ -52,19 +52,19 @@ class Investigation {
   }
 
   /// The outcome of the first of several runs that fails in the same way, or else of the last.
-  std::optional<Outcome> examine(const Case& spec, bool fresh, Depth depth = Depth::Thorough) {
+  std::optional<Outcome> run_case(const Case& test_case, bool fresh, RunMode run_mode = RunMode::Thorough) {
     std::optional<Outcome> outcome;
     if (fresh) supervisor_.restart();
     for (int run = 0; run < (result_.flaky ? kFlakyTries : 1); ++run) {
-      outcome = supervisor_.examine(spec, kernel_, deadline_, run, depth);
+      outcome = supervisor_.run_case(test_case, kernel_, deadline_, run, run_mode);
       if (!outcome || is_same_failure(*outcome) || outcome->summary.status > Status::Failed) break;
     }
     return outcome;
   }
 
-  bool adopt_if_failing(const Case& spec, const std::optional<Outcome>& outcome) {
+  bool adopt_if_failing(const Case& test_case, const std::optional<Outcome>& outcome) {
     if (!outcome || !is_same_failure(*outcome)) return false;
-    result_.spec = spec;
+    result_.test_case = test_case;
     result_.outcome = *outcome;
     return true;
   }
@@ -72,18 +72,18 @@ class Investigation {
   bool reproduce() {
     // It may be the other values that matter, and not the call before them.
     if (result_.outcome.after_refill) {
-      const Case refilled = with_other_values(result_.spec);
-      const auto outcome = examine(refilled, true);
+      const Case refilled = with_other_values(result_.test_case);
+      const auto outcome = run_case(refilled, true);
       if (outcome && !outcome->after_refill) adopt_if_failing(refilled, outcome);
     }
     for (int run = 0; run < 3 && !result_.flaky; ++run) {
-      const auto outcome = examine(result_.spec, run == 0);
+      const auto outcome = run_case(result_.test_case, run == 0);
       if (!outcome) return false;
       // The repeats of a thorough run may show another side of the fault first.
       if (run == 0 && outcome->is_new_failure()) result_.outcome = *outcome;
       result_.flaky = !outcome->is_new_failure();
     }
-    if (result_.flaky && !adopt_if_failing(result_.spec, examine(result_.spec, true))) return false;
+    if (result_.flaky && !adopt_if_failing(result_.test_case, run_case(result_.test_case, true))) return false;
     isolated_ = result_.outcome.after_refill;
     return true;
   }
@@ -94,34 +94,34 @@ class Investigation {
     // The last quarter is kept for confirming and explaining what was found.
     deadline_ -= (end - Clock::now()) / 4;
     // Repeats would take most of the time on a large case, so they are left out if it needs none.
-    Depth depth = Depth::Thorough;
-    if (!start.flaky && !start.outcome.hit_limit && count_elements(start.spec) > kManyElements) {
-      const auto once = examine(start.spec, true, Depth::AtEnd);
-      if (once && is_same_failure(*once)) depth = Depth::AtEnd;
+    RunMode run_mode = RunMode::Thorough;
+    if (!start.flaky && !start.outcome.hit_limit && count_elements(start.test_case) > kManyElements) {
+      const auto once = run_case(start.test_case, true, RunMode::AtEnd);
+      if (once && is_same_failure(*once)) run_mode = RunMode::AtEnd;
     }
-    const Case shrunk = shrink(start.spec, [&](const Case& candidate) -> std::optional<bool> {
-      const auto outcome = examine(candidate, isolated_, depth);
+    const Case shrunk = shrink(start.test_case, [&](const Case& candidate) -> std::optional<bool> {
+      const auto outcome = run_case(candidate, isolated_, run_mode);
       if (!outcome) return std::nullopt;
       if (outcome->after_refill && !start.outcome.after_refill && !start.flaky) return false;
       return adopt_if_failing(candidate, outcome);
     });
     deadline_ = end;
-    result_.spec = shrunk;
+    result_.test_case = shrunk;
 
-    const bool was_impatient = result_.outcome.hit_limit;
-    supervisor_.set_impatient(false);
-    const auto outcome = examine(shrunk, true);
-    supervisor_.set_impatient(was_impatient);
+    const bool had_short_limits = result_.outcome.hit_limit;
+    supervisor_.set_short_limits(false);
+    const auto outcome = run_case(shrunk, true);
+    supervisor_.set_short_limits(had_short_limits);
     result_.complete = !outcome || adopt_if_failing(shrunk, outcome) || result_.flaky;
     if (!result_.complete) result_ = start;
   }
 
   bool passes_without(const Feature& feature) {
-    Case plainer = result_.spec;
+    Case plainer = result_.test_case;
     feature.remove(plainer);
     if (!refit_outputs(plainer) && !plainer.expect_error) return false;
-    if (to_string(plainer) == to_string(result_.spec)) return false;
-    const auto outcome = examine(plainer, isolated_);
+    if (to_string(plainer) == to_string(result_.test_case)) return false;
+    const auto outcome = run_case(plainer, isolated_);
     // A second fault may show once the first is gone, but a NaN in place of a wrong value is the
     // same.
     const auto is_numeric = [](const Outcome& o) { return o.finding.kind <= FailureKind::Nan; };
@@ -130,9 +130,9 @@ class Investigation {
   }
 
   void find_needs() {
-    const Case& spec = result_.spec;
+    const Case& test_case = result_.test_case;
     std::set<std::string> identities{result_.outcome.validity};
-    for (const auto& features : {removable_features(spec), data_features(spec)}) {
+    for (const auto& features : {removable_features(test_case), data_features(test_case)}) {
       for (const Feature& feature : features) {
         if (!passes_without(feature)) continue;
         result_.needs.push_back(feature.need);
@@ -147,8 +147,8 @@ class Investigation {
 
   /// Names the longest extent, if half of it is not enough.
   void add_size_need(std::set<std::string>& identities) {
-    const Case& spec = result_.spec;
-    const std::vector<Axis> axes = strategy_for(*spec.op).axes(spec);
+    const Case& test_case = result_.test_case;
+    const std::vector<Axis> axes = test_case.op->axes(test_case);
     const auto longest = std::ranges::max_element(axes, {}, &Axis::extent);
     if (longest == axes.end() || longest->extent < kNotableExtent) return;
     const auto halve = [&](Case& target) {
@@ -169,8 +169,8 @@ class Investigation {
 
 }  // namespace
 
-Diagnosis investigate(const Suspect& suspect, Supervisor& supervisor, Clock::time_point deadline) {
-  if (suspect.kernel == kOracle) return {suspect.spec, suspect.outcome};
+Diagnosis investigate(const FailingCase& suspect, Supervisor& supervisor, Clock::time_point deadline) {
+  if (suspect.kernel == kOracle) return {suspect.test_case, suspect.outcome};
   return Investigation(suspect, supervisor, deadline).run();
 }
 

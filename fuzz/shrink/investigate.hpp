@@ -4,13 +4,13 @@
 #include <vector>
 
 #include "fuzz/search/supervisor.hpp"
-#include "fuzz/search/suspects.hpp"
+#include "fuzz/search/failing_cases.hpp"
 
 namespace assay::fuzz {
 
 /// What became of a suspect.
 struct Diagnosis {
-  Case spec;
+  Case test_case;
   Outcome outcome;
   std::vector<std::string> needs;
   std::string identity;  ///< Equal for failures of one kernel, op and kind that are the same fault.
@@ -19,6 +19,6 @@ struct Diagnosis {
 };
 
 /// Repeats a failure in a fresh worker, shrinks it, and finds which of its features it needs.
-Diagnosis investigate(const Suspect& suspect, Supervisor& supervisor, Clock::time_point deadline);
+Diagnosis investigate(const FailingCase& suspect, Supervisor& supervisor, Clock::time_point deadline);
 
 }  // namespace assay::fuzz

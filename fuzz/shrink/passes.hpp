@@ -3,37 +3,37 @@
 #include <algorithm>
 #include <bit>
 
-#include "fuzz/shrink/attempts.hpp"
+#include "fuzz/shrink/shrink_state.hpp"
 
 // The ways in which a case is made smaller or plainer, and what they have in common.
 namespace assay::fuzz {
 
 /// Erases along each axis, and takes away dims, options, strides and byte offsets.
-void shrink_structure(Attempts& attempts);
+void shrink_structure(ShrinkState& state);
 
 /// Drops steps, and tries plain ones that a PyTorch snippet can state in a line.
-void simplify_patterns(Attempts& attempts);
+void simplify_patterns(ShrinkState& state);
 
 /// Turns runs of values into zeros, ones, signs or whole numbers.
-void simplify_literals(Attempts& attempts);
+void simplify_literals(ShrinkState& state);
 
 /// A rounding fault shows on some values and not on others, so a smaller case may need new ones.
-void shrink_with_other_values(Attempts& attempts);
+void shrink_with_other_values(ShrinkState& state);
 
 /// Up to this size an attempt costs next to nothing.
 inline constexpr std::int64_t kFewElements = 300;
 /// Runs of each length that are tried along an axis, or among an input's values.
 inline constexpr std::int64_t kMostRuns = 16;
 
-inline std::int64_t input_elements(const Case& spec) {
+inline std::int64_t input_elements(const Case& test_case) {
   std::int64_t elements = 0;
-  for (const Operand& input : spec.inputs) elements += input.numel();
+  for (const Operand& input : test_case.inputs) elements += input.numel();
   return elements;
 }
 
 /// Whether no value stands out, so that it cannot matter which positions are erased.
-inline bool has_plain_patterns(const Case& spec) {
-  return std::ranges::all_of(spec.inputs, [](const Operand& input) {
+inline bool has_plain_patterns(const Case& test_case) {
+  return std::ranges::all_of(test_case.inputs, [](const Operand& input) {
     const Values& values = input.values;
     return !values.literals &&
            (values.steps.empty() || (values.steps.size() == 1 && !has_seed(values.steps.front())));

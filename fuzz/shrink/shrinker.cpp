@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fuzz/edit/values.hpp"
+#include "harness/edit/values.hpp"
 #include "fuzz/shrink/passes.hpp"
 #include "harness/case/case_text.hpp"
 
@@ -17,16 +17,16 @@ constexpr std::size_t kReadableLength = 1500;
 }  // namespace
 
 Case shrink(Case original, const StillFails& still_fails) {
-  Attempts attempts(std::move(original), still_fails);
-  attempts.until_stuck({simplify_patterns, shrink_structure});
-  Case patterned = attempts.best();
+  ShrinkState state(std::move(original), still_fails);
+  state.until_stuck({simplify_patterns, shrink_structure});
+  Case patterned = state.best();
   if (input_elements(patterned) > (has_plain_patterns(patterned) ? kFewElements : kMostLiterals)) {
     return patterned;
   }
 
-  attempts.restate(with_literals(patterned));
-  attempts.until_stuck({shrink_structure, simplify_literals, shrink_with_other_values});
-  const Case& literal = attempts.best();
+  state.restate(with_literals(patterned));
+  state.until_stuck({shrink_structure, simplify_literals, shrink_with_other_values});
+  const Case& literal = state.best();
   const bool unreadable =
       to_string(literal).size() > std::max(kReadableLength, to_string(patterned).size());
   return unreadable && 2 * input_elements(literal) > input_elements(patterned) ? patterned

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fuzz/shrink/attempts.hpp"
+#include "fuzz/shrink/shrink_state.hpp"
 
 namespace assay::fuzz {
 

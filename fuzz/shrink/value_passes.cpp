@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "assay/elements.hpp"
-#include "fuzz/edit/values.hpp"
+#include "harness/edit/values.hpp"
 #include "fuzz/shrink/features.hpp"
 #include "fuzz/shrink/passes.hpp"
 #include "harness/case/case_text.hpp"
@@ -16,13 +16,13 @@ int complexity(double value) {
   return std::abs(value) < 10 && value == std::round(value) ? 2 : 3;
 }
 
-void simplify_run(Attempts& attempts, std::size_t input, std::int64_t begin, std::int64_t end) {
+void simplify_run(ShrinkState& state, std::size_t input, std::int64_t begin, std::int64_t end) {
   using Rule = double (*)(double);
   static constexpr std::array<Rule, 4> kRules{
       [](double) { return 0.0; }, [](double) { return 1.0; },
       [](double x) { return std::copysign(1.0, x); }, [](double x) { return std::round(x); }};
   for (const Rule rule : kRules) {
-    attempts.attempt([&](Case& target) {
+    state.attempt([&](Case& target) {
       Operand& operand = target.inputs[input];
       for (std::int64_t at = begin; at < end; ++at) {
         void* const element = &(*operand.values.literals)[at * size_of(operand.dtype)];
@@ -41,51 +41,51 @@ void simplify_run(Attempts& attempts, std::size_t input, std::int64_t begin, std
 
 }  // namespace
 
-void simplify_patterns(Attempts& attempts) {
-  for (std::size_t i = 0; i < attempts.best().inputs.size(); ++i) {
+void simplify_patterns(ShrinkState& state) {
+  for (std::size_t i = 0; i < state.best().inputs.size(); ++i) {
     const auto steps = [i](auto& target) -> auto& { return target.inputs[i].values.steps; };
-    for (std::ptrdiff_t s = std::ssize(steps(attempts.best())) - 1; s >= 0; --s) {
-      attempts.attempt([&](Case& target) { steps(target).erase(steps(target).begin() + s); });
+    for (std::ptrdiff_t s = std::ssize(steps(state.best())) - 1; s >= 0; --s) {
+      state.attempt([&](Case& target) { steps(target).erase(steps(target).begin() + s); });
     }
-    const auto plain = holds_indices(attempts.best(), i)
-                           ? std::vector<Step>{{"walk", {1}}, {"walk", {-1}}, {"even", {}}}
-                           : std::vector<Step>{{"const", {1}}, {"ramp", {0, 1}}};
-    for (const Step& step : plain) {
-      if (steps(attempts.best()).empty() || !has_seed(steps(attempts.best()).front())) break;
-      attempts.attempt([&](Case& target) { steps(target).front() = step; });
+    const auto plain = holds_indices(state.best(), i)
+                           ? std::vector<PatternStep>{{"walk", {1}}, {"walk", {-1}}, {"even", {}}}
+                           : std::vector<PatternStep>{{"const", {1}}, {"ramp", {0, 1}}};
+    for (const PatternStep& step : plain) {
+      if (steps(state.best()).empty() || !has_seed(steps(state.best()).front())) break;
+      state.attempt([&](Case& target) { steps(target).front() = step; });
     }
   }
 }
 
-void simplify_literals(Attempts& attempts) {
-  for (std::size_t i = 0; i < attempts.best().inputs.size(); ++i) {
-    if (!attempts.best().inputs[i].values.literals) continue;
-    const std::int64_t count = attempts.best().inputs[i].numel();
+void simplify_literals(ShrinkState& state) {
+  for (std::size_t i = 0; i < state.best().inputs.size(); ++i) {
+    if (!state.best().inputs[i].values.literals) continue;
+    const std::int64_t count = state.best().inputs[i].numel();
     const std::int64_t most_runs =
-        input_elements(attempts.best()) > 10 * kFewElements ? 2 : kMostRuns;
+        input_elements(state.best()) > 10 * kFewElements ? 2 : kMostRuns;
     for (std::int64_t run = 2 * floor_to_power_of_two(count); run > 0 && count <= most_runs * run;
          run /= 2) {
       for (std::int64_t begin = 0; begin < count; begin += run) {
-        simplify_run(attempts, i, begin, std::min(begin + run, count));
+        simplify_run(state, i, begin, std::min(begin + run, count));
       }
     }
   }
 }
 
-void shrink_with_other_values(Attempts& attempts) {
+void shrink_with_other_values(ShrinkState& state) {
   constexpr int kDraws = 8;
-  if (input_elements(attempts.best()) > kFewElements) return;
-  std::vector<Edit> edits = feature_removals(attempts.best());
-  for (const Axis& axis : strategy_for(*attempts.best().op).axes(attempts.best())) {
+  if (input_elements(state.best()) > kFewElements) return;
+  std::vector<Edit> edits = feature_removals(state.best());
+  for (const Axis& axis : state.best().op->axes(state.best())) {
     for (const std::int64_t kept : {std::int64_t{1}, axis.extent / 2, axis.extent - 1}) {
       if (kept <= 0 || kept >= axis.extent) continue;
       edits.emplace_back([=](Case& target) { axis.erase(target, kept, axis.extent); });
     }
   }
   for (const Edit& edit : edits) {
-    Case edited = attempts.best();
+    Case edited = state.best();
     edit(edited);
-    if (to_string(edited) == to_string(attempts.best())) continue;
+    if (to_string(edited) == to_string(state.best())) continue;
     for (int seed = 0; seed < kDraws; ++seed) {
       const auto redraw = [&](Case& target) {
         edit(target);
@@ -96,7 +96,7 @@ void shrink_with_other_values(Attempts& attempts) {
         }
         target = with_literals(target);
       };
-      if (attempts.attempt(redraw)) return;
+      if (state.attempt(redraw)) return;
     }
   }
 }

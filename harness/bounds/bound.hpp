@@ -20,4 +20,11 @@ struct Bound {
 /// One for each element, in row-major order. Empty means that all are exact.
 using Bounds = std::vector<Bound>;
 
+/// The bounds of an op whose only inexact output is its first, without a copy.
+inline std::vector<Bounds> first_output(Bounds bounds) {
+  std::vector<Bounds> all(1);
+  all[0] = std::move(bounds);
+  return all;
+}
+
 }  // namespace assay

@@ -8,7 +8,7 @@
 #include "assay/dtype.hpp"
 #include "harness/bounds/allowances.hpp"
 
-// docs/verdicts.md derives every bound in this folder. A bound changes only with its derivation.
+// docs/verdicts.md derives every bound. A bound changes only with its derivation.
 namespace assay {
 
 struct FloatFormat {
@@ -27,6 +27,8 @@ constexpr FloatFormat format_of(DType dtype) {
     case DType::F16: return {11, -14, 15};
     case DType::BF16: return {8, -126, 127};
     case DType::F64: return {53, -1022, 1023};
+    case DType::F8E4M3: return {4, -6, 8};
+    case DType::F8E5M2: return {3, -14, 15};
     default: return {24, -126, 127};
   }
 }

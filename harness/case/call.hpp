@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "assay/ops.hpp"
+#include "assay/error.hpp"
 #include "harness/case/case.hpp"
 
 namespace assay {
@@ -18,7 +18,7 @@ struct Slack {
 
 /// A case with memory behind it: one view for each of its operands. It owns neither.
 struct Call {
-  const Case* spec = nullptr;
+  const Case* test_case = nullptr;
   std::vector<TensorView> inputs;
   std::vector<OutputView> outputs;
   std::vector<Slack> slack;  ///< For each operand, inputs first. Empty unless they are guarded.
@@ -36,10 +36,7 @@ struct Call {
 };
 
 /// A call whose views have no data, which is enough to check shapes.
-Call describe(const Case& spec);
-
-/// The call as one of core's ops. It refers to `call` and its case, which must outlive it.
-AnyOp bind(const Call& call);
+Call describe(const Case& test_case);
 
 /// Throws InvalidArgument unless shapes, dtypes, options, indices and offsets are all valid.
 void validate_with_values(const Call& call);

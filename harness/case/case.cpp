@@ -5,9 +5,23 @@
 #include <algorithm>
 #include <utility>
 
-#include "harness/ops/op_definition.hpp"
+#include "harness/op/op.hpp"
 
 namespace assay {
+
+namespace {
+
+OptionValue blank_value(ParameterKind kind) {
+  switch (kind) {
+    case ParameterKind::Bool: return false;
+    case ParameterKind::IntList: return IntList{};
+    case ParameterKind::String: return std::string();
+    case ParameterKind::Float: return 0.0;
+    default: return std::int64_t{0};
+  }
+}
+
+}  // namespace
 
 std::int64_t Operand::span() const {
   if (numel() == 0) return 0;
@@ -35,24 +49,31 @@ OptionValue& Case::option_value(std::string_view name) {
   return const_cast<OptionValue&>(std::as_const(*this).option_value(name));
 }
 
-Case empty_case(const OpDefinition& op) {
-  Case spec{.op = &op};
+Case empty_case(const Op& op) {
+  Case test_case{.op = &op};
   for (const Parameter& parameter : op.parameters) {
     if (parameter.is_tensor()) continue;
-    const OptionValue blank =
-        parameter.kind == ParameterKind::IntList ? OptionValue(IntList{}) : std::int64_t{0};
-    spec.options.push_back({parameter.name, parameter.default_value.value_or(blank)});
+    test_case.options.push_back(
+        {parameter.name, parameter.default_value.value_or(blank_value(parameter.kind))});
   }
-  return spec;
+  return test_case;
 }
 
 Operand dense_operand(std::string_view name, const TensorType& type, Values values) {
   return {name, type.dtype, type.sizes, contiguous_strides(type.sizes), 0, std::move(values)};
 }
 
-std::int64_t count_elements(const Case& spec) {
+Operand small_whole_numbers(const TensorType& type) {
+  return dense_operand({}, type, {.steps = {{"ints", {1, -3, 3}}}});
+}
+
+std::string to_string(const TensorType& type) {
+  return fmt::format("{}{}", name_of(type.dtype), to_string(type.sizes));
+}
+
+std::int64_t count_elements(const Case& test_case) {
   std::int64_t elements = 0;
-  for (std::size_t i = 0; i < spec.operand_count(); ++i) elements += spec.operand(i).numel();
+  for (std::size_t i = 0; i < test_case.operand_count(); ++i) elements += test_case.operand(i).numel();
   return elements;
 }
 
@@ -79,40 +100,36 @@ bool may_overlap(const Operand& operand) {
   return false;
 }
 
-Operand& add_input(Case& spec, Operand operand) {
-  const Parameter* parameter = spec.op->parameter(operand.name);
-  const auto later = std::ranges::find_if(spec.inputs, [&](const Operand& other) {
-    return spec.op->parameter(other.name) > parameter;
+Operand& add_input(Case& test_case, Operand operand) {
+  const Parameter* parameter = test_case.op->parameter(operand.name);
+  const auto later = std::ranges::find_if(test_case.inputs, [&](const Operand& other) {
+    return test_case.op->parameter(other.name) > parameter;
   });
-  return *spec.inputs.insert(later, std::move(operand));
+  return *test_case.inputs.insert(later, std::move(operand));
 }
 
-std::vector<Operand> default_outputs(const Case& spec) {
-  const Call call = describe(spec);
+std::vector<Operand> default_outputs(const Case& test_case) {
+  const Call call = describe(test_case);
   std::vector<Operand> outputs;
-  std::visit(
-      [&](const auto& op) {
-        for (const TensorType& type : output_types(op)) {
-          const std::size_t name = spec.op->returns_list ? 0 : outputs.size();
-          outputs.push_back(dense_operand(spec.op->outputs[name], type));
-        }
-      },
-      bind(call));
+  for (const TensorType& type : test_case.op->output_types(call)) {
+    const std::size_t name = test_case.op->returns_list ? 0 : outputs.size();
+    outputs.push_back(dense_operand(test_case.op->outputs[name], type));
+  }
   return outputs;
 }
 
-bool holds_indices(const Case& spec, std::size_t input) {
-  return spec.op->index_ranges && !spec.op->index_ranges(spec, input).empty();
+bool holds_indices(const Case& test_case, std::size_t input) {
+  return !test_case.op->index_ranges(test_case, input).empty();
 }
 
-std::string operand_label(const Case& spec, std::size_t operand) {
-  const std::string_view name = spec.operand(operand).name;
-  const bool in_list = operand < spec.inputs.size()
-                           ? spec.op->parameter(name)->kind == ParameterKind::TensorList
-                           : spec.op->returns_list;
+std::string operand_label(const Case& test_case, std::size_t operand) {
+  const std::string_view name = test_case.operand(operand).name;
+  const bool in_list = operand < test_case.inputs.size()
+                           ? test_case.op->parameter(name)->kind == ParameterKind::TensorList
+                           : test_case.op->returns_list;
   if (!in_list) return std::string(name);
   std::size_t first = operand;
-  while (first > 0 && spec.operand(first - 1).name == name) --first;
+  while (first > 0 && test_case.operand(first - 1).name == name) --first;
   return fmt::format("{}[{}]", name, operand - first);
 }
 

@@ -12,10 +12,10 @@
 
 namespace assay {
 
-struct OpDefinition;
+class Op;
 
 /// One step of a value pattern, such as normal(7,0,1). docs/cases.md lists them.
-struct Step {
+struct PatternStep {
   std::string name;
   std::vector<double> arguments;
 };
@@ -29,9 +29,9 @@ struct StoredTensor {
 /// An input's values in row-major order: zeros, the literals or a file's, then each step in turn.
 struct Values {
   std::optional<std::vector<std::byte>> literals;  ///< Dense, in the operand's dtype.
-  std::vector<Step> steps;
-  /// Last of all, the op turns the values into what its forward pass would have saved.
-  bool forward = false;
+  std::vector<PatternStep> steps;
+  /// Last of all, the op computes a derived input from them. Case strings spell this `forward`.
+  bool derived = false;
   std::optional<StoredTensor> file;
 };
 
@@ -53,7 +53,7 @@ struct Operand {
 inline constexpr int kBaseAlignment = 64;
 
 using IntList = std::vector<std::int64_t>;
-using OptionValue = std::variant<bool, std::int64_t, IntList, std::string>;
+using OptionValue = std::variant<bool, std::int64_t, IntList, std::string, double>;
 
 /// An argument that is not a tensor.
 struct Option {
@@ -63,7 +63,7 @@ struct Option {
 
 /// One call of one op, described in full, with no memory of its own for the tensors.
 struct Case {
-  const OpDefinition* op = nullptr;
+  const Op* op = nullptr;
   std::vector<Operand> inputs;  ///< In schema order. An absent optional tensor is left out.
   std::vector<Option> options;  ///< In schema order, defaults included.
   std::vector<Operand> outputs;
@@ -99,13 +99,19 @@ struct Case {
 };
 
 /// A case of `op` with the default options and no operands.
-Case empty_case(const OpDefinition& op);
+Case empty_case(const Op& op);
 
 /// A contiguous, aligned operand.
 Operand dense_operand(std::string_view name, const TensorType& type, Values values = {});
 
+/// A contiguous operand of small whole numbers, with no name yet.
+Operand small_whole_numbers(const TensorType& type);
+
+/// Such as "f32[2,3]".
+std::string to_string(const TensorType& type);
+
 /// Of all inputs and outputs.
-std::int64_t count_elements(const Case& spec);
+std::int64_t count_elements(const Case& test_case);
 
 /// Whether it is laid out as by `dense_operand`.
 bool has_default_layout(const Operand& operand);
@@ -117,15 +123,15 @@ std::vector<int> dims_by_stride(const Operand& operand);
 bool may_overlap(const Operand& operand);
 
 /// Adds an input at its place in the schema, after any earlier members of its list.
-Operand& add_input(Case& spec, Operand operand);
+Operand& add_input(Case& test_case, Operand operand);
 
 /// The contiguous, aligned outputs that the inputs call for. Throws InvalidArgument.
-std::vector<Operand> default_outputs(const Case& spec);
+std::vector<Operand> default_outputs(const Case& test_case);
 
 /// Whether input number `input` holds indices or offsets, and not data.
-bool holds_indices(const Case& spec, std::size_t input);
+bool holds_indices(const Case& test_case, std::size_t input);
 
 /// "weight", or "input_group[2]" for a member of a list.
-std::string operand_label(const Case& spec, std::size_t operand);
+std::string operand_label(const Case& test_case, std::size_t operand);
 
 }  // namespace assay

@@ -5,7 +5,7 @@
 
 #include "harness/case/case_text.hpp"
 #include "harness/case/traverse.hpp"
-#include "harness/ops/op_definition.hpp"
+#include "harness/op/op.hpp"
 
 namespace assay {
 namespace {
@@ -36,11 +36,11 @@ std::string format_values(const Operand& operand) {
     text += ":" + format_list(entries);
   }
   if (values.file) text += fmt::format(":file({},{})", values.file->path, values.file->key);
-  for (const Step& step : values.steps) {
+  for (const PatternStep& step : values.steps) {
     text += ":" + step.name;
     if (!step.arguments.empty()) text += fmt::format("({})", fmt::join(step.arguments, ","));
   }
-  return values.forward ? text + ":forward" : text;
+  return values.derived ? text + ":forward" : text;
 }
 
 std::string format_operand(const Operand& operand) {
@@ -82,28 +82,29 @@ std::string format_option(const OptionValue& value) {
   }
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
   if (const auto* number = std::get_if<std::int64_t>(&value)) return std::to_string(*number);
+  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{}", *real);
   return std::get<std::string>(value);
 }
 
-std::string to_string(const Case& spec) {
-  std::string text = spec.op->name;
-  for (const Parameter& parameter : spec.op->parameters) {
-    for (const Operand& input : spec.inputs) {
+std::string to_string(const Case& test_case) {
+  std::string text = test_case.op->name;
+  for (const Parameter& parameter : test_case.op->parameters) {
+    for (const Operand& input : test_case.inputs) {
       if (input.name == parameter.name) text += format_operand(input);
     }
-    if (!parameter.is_tensor() && spec.option_value(parameter.name) != parameter.default_value) {
+    if (!parameter.is_tensor() && test_case.option_value(parameter.name) != parameter.default_value) {
       text +=
-          fmt::format(" {}={}", parameter.name, format_option(spec.option_value(parameter.name)));
+          fmt::format(" {}={}", parameter.name, format_option(test_case.option_value(parameter.name)));
     }
   }
   // Members of a list are told apart by their order, so they come all or not at all.
   const bool print_all =
-      spec.expect_error ||
-      (spec.op->returns_list && !std::ranges::all_of(spec.outputs, has_default_layout));
-  for (const Operand& output : spec.outputs) {
+      test_case.expect_error ||
+      (test_case.op->returns_list && !std::ranges::all_of(test_case.outputs, has_default_layout));
+  for (const Operand& output : test_case.outputs) {
     if (print_all || !has_default_layout(output)) text += format_operand(output);
   }
-  return spec.expect_error ? text + " expect=error" : text;
+  return test_case.expect_error ? text + " expect=error" : text;
 }
 
 }  // namespace assay

@@ -10,15 +10,17 @@
 // must mean the same for ever.
 namespace assay {
 
-std::string to_string(const Case& spec);
+class OpSet;
+
+std::string to_string(const Case& test_case);
 
 /// Throws UsageError if the text is malformed, or if its shapes, dtypes or options are invalid and
 /// it does not say `expect=error`.
-Case parse_case(std::string_view text);
+Case parse_case(std::string_view text, const OpSet& ops);
 
 /// The cases of a file that has one on each line. Blank lines and lines that start with # are
 /// skipped. An error names the file and the line.
-std::vector<Case> read_case_file(const std::string& path);
+std::vector<Case> read_case_file(const std::string& path, const OpSet& ops);
 
 /// Throws UsageError, with a suggestion, if there is none of this name.
 DType find_dtype(std::string_view name);

@@ -87,7 +87,7 @@ void parse_layout(Scanner& in, Operand& operand) {
 void parse_values(Scanner& in, Operand& operand) {
   Values& values = operand.values;
   while (in.accept(':')) {
-    if (values.forward) in.fail("'forward' must come last");
+    if (values.derived) in.fail("'forward' must come last");
     const bool is_first = !values.literals && !values.file && values.steps.empty();
     if (in.next_is('[')) {
       if (!is_first) in.fail("literal values must come first");
@@ -95,9 +95,9 @@ void parse_values(Scanner& in, Operand& operand) {
                                                 : parse_literals<std::int64_t>(in, operand);
       continue;
     }
-    Step step{std::string(in.word()), {}};
+    PatternStep step{std::string(in.word()), {}};
     if (step.name == "forward") {
-      values.forward = true;
+      values.derived = true;
       continue;
     }
     if (step.name == "file") {
@@ -107,7 +107,7 @@ void parse_values(Scanner& in, Operand& operand) {
     }
     if (in.next_is('(')) step.arguments = in.list<double>('(', ')');
     check_step(step);
-    const auto is_tile = [](const Step& earlier) { return earlier.name == "tile"; };
+    const auto is_tile = [](const PatternStep& earlier) { return earlier.name == "tile"; };
     if (step.name != "put" && std::ranges::any_of(values.steps, is_tile)) {
       in.fail("only 'put' may follow 'tile'");
     }

@@ -46,7 +46,7 @@ std::vector<std::int64_t> offsets_by_weight(const IndexRange& range, Weight weig
   return offsets;
 }
 
-std::vector<std::int64_t> make_offsets(const Step& step, const IndexRange& range) {
+std::vector<std::int64_t> make_offsets(const PatternStep& step, const IndexRange& range) {
   if (step.name == "even") return offsets_by_weight(range, [](std::int64_t) { return 1.0; });
   const auto seed = static_cast<std::uint64_t>(step.arguments[0]);
   return offsets_by_weight(range, [&](std::int64_t bag) {
@@ -89,7 +89,7 @@ Stage<Number> each_index(std::uint64_t seed, const std::vector<IndexRange>& rang
 }
 
 template <class Number>
-Stage<Number> make_index_stage(const Step& step, std::uint64_t seed,
+Stage<Number> make_index_stage(const PatternStep& step, std::uint64_t seed,
                                const std::vector<IndexRange>& ranges) {
   using std::int64_t, std::uint64_t;
   const std::vector<double>& a = step.arguments;
@@ -123,7 +123,7 @@ Stage<Number> make_index_stage(const Step& step, std::uint64_t seed,
 
 /// The steps that change some of the values and keep the rest.
 template <class Number>
-Stage<Number> make_edit_stage(const Step& step, std::uint64_t seed, std::int64_t numel) {
+Stage<Number> make_edit_stage(const PatternStep& step, std::uint64_t seed, std::int64_t numel) {
   using std::int64_t, std::uint64_t;
   const std::vector<double>& a = step.arguments;
   if (step.name == "shift") {
@@ -159,7 +159,7 @@ Stage<Number> make_edit_stage(const Step& step, std::uint64_t seed, std::int64_t
 }  // namespace
 
 template <class Number>
-Stage<Number> make_stage(const Step& step, const std::vector<IndexRange>& ranges,
+Stage<Number> make_stage(const PatternStep& step, const std::vector<IndexRange>& ranges,
                          std::int64_t numel) {
   using std::int64_t, std::uint64_t;
   const std::vector<double>& a = step.arguments;
@@ -202,7 +202,7 @@ Stage<Number> make_stage(const Step& step, const std::vector<IndexRange>& ranges
   return make_edit_stage<Number>(step, seed, numel);
 }
 
-template Stage<double> make_stage(const Step&, const std::vector<IndexRange>&, std::int64_t);
-template Stage<std::int64_t> make_stage(const Step&, const std::vector<IndexRange>&, std::int64_t);
+template Stage<double> make_stage(const PatternStep&, const std::vector<IndexRange>&, std::int64_t);
+template Stage<std::int64_t> make_stage(const PatternStep&, const std::vector<IndexRange>&, std::int64_t);
 
 }  // namespace assay

@@ -17,7 +17,7 @@ using Stage = std::function<void(std::int64_t first, std::span<Number> chunk)>;
 
 /// For double and int64. `step` has been checked, and it and `ranges` outlive the stage.
 template <class Number>
-Stage<Number> make_stage(const Step& step, const std::vector<IndexRange>& ranges,
+Stage<Number> make_stage(const PatternStep& step, const std::vector<IndexRange>& ranges,
                          std::int64_t numel);
 
 /// SplitMix64's output number `position` for a scrambled `seed`, so any element can be drawn alone.

@@ -9,8 +9,8 @@
 #include "harness/case/pattern_steps.hpp"
 #include "harness/case/safetensors.hpp"
 #include "harness/case/traverse.hpp"
-#include "harness/suggestions.hpp"
-#include "harness/usage_error.hpp"
+#include "system/suggestions.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay {
 namespace {
@@ -48,7 +48,7 @@ constexpr std::array kSteps{
     StepSyntax{"ragged", "sfw", "(SEED,EMPTY_SHARE,SKEW)", true},
 };
 
-const StepSyntax& syntax_of(const Step& step) {
+const StepSyntax& syntax_of(const PatternStep& step) {
   const auto* const found = std::ranges::find(kSteps, step.name, &StepSyntax::name);
   if (found != kSteps.end()) return *found;
   std::vector<std::string> names{"file", "forward"};
@@ -67,7 +67,7 @@ bool fits(char letter, double value) {
   }
 }
 
-bool in_range(const Step& step) {
+bool in_range(const PatternStep& step) {
   const std::vector<double>& a = step.arguments;
   if (step.name == "ints") return a[1] <= a[2];
   if (step.name == "spread") return a[1] <= a[2] && a[1] >= -1100 && a[2] <= 1100;
@@ -98,7 +98,7 @@ void repeat(const OutputView& view, std::int64_t period) {
 /// Number is double for float dtypes and int64 for the rest.
 template <class Number>
 void fill_as(const Values& values, const std::vector<IndexRange>& ranges, const OutputView& view) {
-  const auto tile = std::ranges::find(values.steps, "tile", &Step::name);
+  const auto tile = std::ranges::find(values.steps, "tile", &PatternStep::name);
   const std::int64_t count = tile == values.steps.end()
                                  ? view.numel()
                                  : std::min<std::int64_t>(view.numel(), tile->arguments[0]);
@@ -136,7 +136,7 @@ void fill_as(const Values& values, const std::vector<IndexRange>& ranges, const 
 
 }  // namespace
 
-void check_step(const Step& step) {
+void check_step(const PatternStep& step) {
   const StepSyntax& syntax = syntax_of(step);
   const bool repeats = syntax.signature.ends_with('+');
   const std::size_t required = syntax.signature.size() - (repeats ? 1 : 0);
@@ -150,9 +150,9 @@ void check_step(const Step& step) {
   }
 }
 
-bool has_seed(const Step& step) { return syntax_of(step).signature.starts_with('s'); }
+bool has_seed(const PatternStep& step) { return syntax_of(step).signature.starts_with('s'); }
 
-bool needs_index_ranges(const Step& step) { return syntax_of(step).for_indices; }
+bool needs_index_ranges(const PatternStep& step) { return syntax_of(step).for_indices; }
 
 void fill(const Values& values, const std::vector<IndexRange>& ranges, const OutputView& view) {
   if (view.numel() == 0) return;

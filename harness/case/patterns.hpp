@@ -18,13 +18,13 @@ struct IndexRange {
 };
 
 /// Throws UsageError unless `step` is a pattern with fitting arguments.
-void check_step(const Step& step);
+void check_step(const PatternStep& step);
 
 /// Whether the step's first argument is a seed.
-bool has_seed(const Step& step);
+bool has_seed(const PatternStep& step);
 
 /// Whether the step is one of those for indices and offsets.
-bool needs_index_ranges(const Step& step);
+bool needs_index_ranges(const PatternStep& step);
 
 /// Writes `values` to `view`, all but their `forward` stage.
 void fill(const Values& values, const std::vector<IndexRange>& ranges, const OutputView& view);

@@ -12,9 +12,9 @@
 #include <nlohmann/json.hpp>
 
 #include "assay/elements.hpp"
-#include "harness/files.hpp"
-#include "harness/suggestions.hpp"
-#include "harness/usage_error.hpp"
+#include "system/files.hpp"
+#include "system/suggestions.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay {
 namespace {
@@ -26,12 +26,6 @@ using Json = nlohmann::json;
 constexpr std::uint64_t kLengthBytes = 8;
 constexpr std::uint64_t kMostHeaderBytes = 100'000'000;  // The format's own limit.
 constexpr const char* kMetadataKey = "__metadata__";
-
-std::string stored_name_of(DType dtype) {
-  std::string name(name_of(dtype));
-  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
-  return name;
-}
 
 std::uint64_t bytes_of(const TensorType& type) { return product(type.sizes) * size_of(type.dtype); }
 
@@ -65,7 +59,7 @@ class Reader {
     } catch (const Json::exception&) {
       fail(fmt::format("the header of '{}' lacks a valid dtype, shape or data_offsets", key));
     }
-    if (dtype != stored_name_of(type.dtype) || !std::ranges::equal(shape, type.sizes)) {
+    if (dtype != names_of(type.dtype).safetensors_name || !std::ranges::equal(shape, type.sizes)) {
       fail(fmt::format("'{}' is {} {}, but the case says {}{}", key, dtype, Json(shape).dump(),
                        name_of(type.dtype), to_string(type.sizes)));
     }
@@ -152,7 +146,7 @@ void write_safetensors(const std::string& path, std::vector<KeyedTensor> tensors
   std::uint64_t offset = 0;
   for (const auto& [key, view] : tensors) {
     const std::uint64_t end = offset + bytes_of(view.type());
-    header[key] = {{"dtype", stored_name_of(view.dtype)},
+    header[key] = {{"dtype", names_of(view.dtype).safetensors_name},
                    {"shape", std::vector(view.sizes.begin(), view.sizes.end())},
                    {"data_offsets", {offset, end}}};
     offset = end;

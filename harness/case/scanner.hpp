@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/usage_error.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay {
 

@@ -35,14 +35,14 @@ bool KnownFailure::names_kernel(std::string_view kernel_spec) const {
   return matches_pattern(kernel, kernel_spec);
 }
 
-bool KnownFailure::concerns(std::string_view kernel_spec, const Case& spec) const {
+bool KnownFailure::concerns(std::string_view kernel_spec, const Case& test_case) const {
   const auto is_listed = [&](const Operand& input) {
     // The members of a list may differ in dtype.
-    return input.name == spec.inputs.front().name &&
+    return input.name == test_case.inputs.front().name &&
            std::ranges::find(dtypes, input.dtype) != dtypes.end();
   };
-  return names_kernel(kernel_spec) && std::ranges::find(ops, spec.op->name) != ops.end() &&
-         (dtypes.empty() || std::ranges::any_of(spec.inputs, is_listed));
+  return names_kernel(kernel_spec) && std::ranges::find(ops, test_case.op->name) != ops.end() &&
+         (dtypes.empty() || std::ranges::any_of(test_case.inputs, is_listed));
 }
 
 bool KnownFailure::conditions_hold(const Traits& traits) const {
@@ -73,7 +73,7 @@ std::string KnownFailure::summary() const {
 const KnownFailure* find_known(const KnownFailures& known, std::string_view kernel_spec,
                                const Call& call, FailureKind kind) {
   const auto found = std::ranges::find_if(known, [&](const KnownFailure& entry) {
-    return entry.has_kind(kind) && entry.concerns(kernel_spec, *call.spec) &&
+    return entry.has_kind(kind) && entry.concerns(kernel_spec, *call.test_case) &&
            entry.conditions_hold(traits_of(call));
   });
   return found == known.end() ? nullptr : &*found;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/ops/op_definition.hpp"
+#include "harness/registry.hpp"
 #include "reports/model/failure_kind.hpp"
 
 namespace assay {
@@ -32,7 +32,7 @@ struct KnownFailure {
 
   bool names_kernel(std::string_view kernel_spec) const;
   /// Whether kernel, op and dtype are this entry's.
-  bool concerns(std::string_view kernel_spec, const Case& spec) const;
+  bool concerns(std::string_view kernel_spec, const Case& test_case) const;
   bool conditions_hold(const Traits& traits) const;
   bool has_kind(FailureKind kind) const;
   std::string summary() const;
@@ -40,9 +40,9 @@ struct KnownFailure {
 
 using KnownFailures = std::vector<KnownFailure>;
 
-/// The shipped list of LibTorch's faults, followed by the entries of `files`. The name "none" among
-/// them leaves the shipped list out. Throws UsageError.
-KnownFailures load_known_failures(const std::vector<std::string>& files);
+/// The back ends' shipped lists, followed by the entries of `files`. The name "none" among
+/// them leaves the shipped lists out. Throws UsageError.
+KnownFailures load_known_failures(const std::vector<std::string>& files, const Registry& registry);
 
 /// The first entry that accepts this failure, or null.
 const KnownFailure* find_known(const KnownFailures& known, std::string_view kernel_spec,

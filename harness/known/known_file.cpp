@@ -5,21 +5,17 @@
 
 #include "harness/case/case_text.hpp"
 #include "harness/case/scanner.hpp"
-#include "harness/files.hpp"
+#include "system/files.hpp"
 #include "harness/known/known_failures.hpp"
 #include "harness/known/traits.hpp"
-#include "harness/suggestions.hpp"
-#include "harness/usage_error.hpp"
+#include "system/suggestions.hpp"
+#include "system/usage_error.hpp"
 
 // Reads known-failure lists.
 namespace assay {
 namespace {
 
 constexpr std::int64_t kFormatVersion = 1;
-
-constexpr std::string_view kShippedList =
-#include "libtorch_faults.inc"
-    ;
 
 void check_keys(const toml::table& table, const std::vector<std::string>& allowed) {
   for (const auto& [key, value] : table) {
@@ -86,7 +82,7 @@ Condition parse_condition(std::string_view text) {
   return {trait, comparison, value};
 }
 
-KnownFailure parse_entry(const toml::table& table) {
+KnownFailure parse_entry(const toml::table& table, const OpSet& ops) {
   check_keys(table, {"kernel", "op", "dtype", "kind", "when", "reason", "example"});
   KnownFailure entry{.kernel = string_at(table, "kernel", true),
                      .ops = strings_at(table, "op", true),
@@ -98,7 +94,7 @@ KnownFailure parse_entry(const toml::table& table) {
   std::ranges::transform(strings_at(table, "when", false), std::back_inserter(entry.conditions),
                          parse_condition);
   for (const std::string& op : entry.ops) {
-    const std::vector<std::string> names = trait_names(find_op(op));
+    const std::vector<std::string> names = trait_names(ops.find(op));
     for (const Condition& condition : entry.conditions) {
       if (std::ranges::find(names, condition.trait) == names.end()) {
         throw UsageError(unknown_name_message("trait of " + op, condition.trait, names));
@@ -106,7 +102,7 @@ KnownFailure parse_entry(const toml::table& table) {
     }
   }
   if (const std::string example = string_at(table, "example", false); !example.empty()) {
-    entry.example = parse_case(example);
+    entry.example = parse_case(example, ops);
     if (!entry.concerns(entry.kernel, *entry.example)) {
       throw UsageError("the example's op or dtype is not among the entry's");
     }
@@ -114,7 +110,7 @@ KnownFailure parse_entry(const toml::table& table) {
   return entry;
 }
 
-void parse_list(std::string_view text, const std::string& name, KnownFailures& known) {
+void parse_list(std::string_view text, const std::string& name, const OpSet& ops, KnownFailures& known) {
   std::string place = name;
   try {
     const toml::table file = toml::parse(text);
@@ -130,7 +126,7 @@ void parse_list(std::string_view text, const std::string& name, KnownFailures& k
       throw UsageError("each entry must start with [[known]]");
     for (const toml::node& node : *file["known"].as_array()) {
       place = fmt::format("{}:{}", name, node.source().begin.line);
-      known.push_back(parse_entry(*node.as_table()));
+      known.push_back(parse_entry(*node.as_table(), ops));
       known.back().source = place;
     }
   } catch (const toml::parse_error& error) {
@@ -143,14 +139,17 @@ void parse_list(std::string_view text, const std::string& name, KnownFailures& k
 
 }  // namespace
 
-KnownFailures load_known_failures(const std::vector<std::string>& files) {
+KnownFailures load_known_failures(const std::vector<std::string>& files, const Registry& registry) {
   KnownFailures known;
   if (std::ranges::find(files, "none") == files.end()) {
-    parse_list(kShippedList, "libtorch_faults.toml", known);
+    for (const Backend& backend : registry.backends.all()) {
+      const ShippedList& list = backend.known_failures;
+      if (!list.text.empty()) parse_list(list.text, std::string(list.name), registry.ops, known);
+    }
     for (KnownFailure& entry : known) entry.is_shipped = true;
   }
   for (const std::string& file : files) {
-    if (file != "none") parse_list(read_text_file(file), file, known);
+    if (file != "none") parse_list(read_text_file(file), file, registry.ops, known);
   }
   return known;
 }

@@ -47,11 +47,11 @@ std::string invalid_argument(const Call& call) {
 }  // namespace
 
 Traits traits_of(const Call& call) {
-  const Case& spec = *call.spec;
+  const Case& test_case = *call.test_case;
   Traits traits;
-  for (std::size_t i = 0; i < spec.operand_count(); ++i)
-    add_operand_traits(spec.operand(i), traits);
-  for (const Option& option : spec.options) {
+  for (std::size_t i = 0; i < test_case.operand_count(); ++i)
+    add_operand_traits(test_case.operand(i), traits);
+  for (const Option& option : test_case.options) {
     const std::string name(option.name);
     if (const auto* flag = std::get_if<bool>(&option.value)) traits[name] = *flag ? 1 : 0;
     if (const auto* number = std::get_if<std::int64_t>(&option.value)) traits[name] = *number;
@@ -64,14 +64,14 @@ Traits traits_of(const Call& call) {
     }
   }
   traits["nonfinite"] = std::ranges::any_of(call.inputs, has_nonfinite) ? 1 : 0;
-  traits["invalid"] = spec.expect_error ? 1 : 0;
-  if (spec.expect_error) traits["invalid." + invalid_argument(call)] = 1;
-  if (spec.op->add_traits) spec.op->add_traits(call, traits);
+  traits["invalid"] = test_case.expect_error ? 1 : 0;
+  if (test_case.expect_error) traits["invalid." + invalid_argument(call)] = 1;
+  test_case.op->add_traits(call, traits);
   return traits;
 }
 
-std::vector<std::string> trait_names(const OpDefinition& op) {
-  std::vector<std::string> names(op.trait_names.begin(), op.trait_names.end());
+std::vector<std::string> trait_names(const Op& op) {
+  std::vector<std::string> names = op.trait_names();
   names.insert(names.end(), {"nonfinite", "invalid"});
   const auto add_each = [&](std::string_view name, std::initializer_list<const char*> suffixes) {
     for (const char* suffix : suffixes) names.push_back(fmt::format("{}{}", name, suffix));
@@ -90,7 +90,7 @@ std::vector<std::string> trait_names(const OpDefinition& op) {
       for (const std::string_view choice : parameter.choices) {
         names.push_back(fmt::format("{}.{}", parameter.name, choice));
       }
-    } else {
+    } else if (parameter.kind != ParameterKind::Float) {
       names.emplace_back(parameter.name);
     }
   }

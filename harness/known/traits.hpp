@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/ops/op_definition.hpp"
+#include "harness/op/op.hpp"
 
 namespace assay {
 
@@ -11,6 +11,6 @@ namespace assay {
 Traits traits_of(const Call& call);
 
 /// The traits that a case of `op` can have. A str option stands as "name.value", which is 1 or 0.
-std::vector<std::string> trait_names(const OpDefinition& op);
+std::vector<std::string> trait_names(const Op& op);
 
 }  // namespace assay

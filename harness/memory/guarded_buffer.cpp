@@ -11,8 +11,8 @@
 
 #include "assay/multiples.hpp"
 #include "harness/case/traverse.hpp"
-#include "harness/memory/shared_regions.hpp"
-#include "harness/usage_error.hpp"
+#include "system/shared_regions.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay {
 namespace {

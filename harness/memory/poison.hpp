@@ -19,6 +19,9 @@ struct Poison {
       case DType::BF16: return bf16;
       case DType::F32: return f32;
       case DType::F64: return f64;
+      // Their few NaNs have no room for a payload, so results can have these bits too.
+      case DType::F8E4M3:
+      case DType::F8E5M2: return integer_byte | 0x7FU;
       default: return integer_byte * (0x0101010101010101U >> (64 - 8 * size_of(dtype)));
     }
   }

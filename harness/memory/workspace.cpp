@@ -2,35 +2,35 @@
 
 #include <fmt/format.h>
 
-#include "harness/ops/op_definition.hpp"
+#include "harness/op/op.hpp"
 
 namespace assay {
 
-const Call& Workspace::load(const Case& spec, Placement placement) {
-  if (buffers_.size() < spec.operand_count()) buffers_.resize(spec.operand_count());
-  call_.spec = &spec;
+const Call& Workspace::load(const Case& test_case, Placement placement) {
+  if (buffers_.size() < test_case.operand_count()) buffers_.resize(test_case.operand_count());
+  call_.test_case = &test_case;
   call_.inputs.clear();
   call_.outputs.clear();
 
   // What the last case left in the other buffers goes before anything is filled, so that the memory
   // of two large cases never adds up.
-  for (std::size_t i = spec.inputs.size(); i < buffers_.size(); ++i) {
-    if (i < spec.operand_count()) {
-      call_.outputs.push_back(buffers_[i].place(spec.operand(i), placement));
+  for (std::size_t i = test_case.inputs.size(); i < buffers_.size(); ++i) {
+    if (i < test_case.operand_count()) {
+      call_.outputs.push_back(buffers_[i].place(test_case.operand(i), placement));
     } else {
       buffers_[i].release_if_large();
     }
   }
   std::vector<OutputView> inputs;
-  inputs.reserve(spec.inputs.size());
-  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
-    inputs.push_back(buffers_[i].place(spec.inputs[i], placement));
+  inputs.reserve(test_case.inputs.size());
+  for (std::size_t i = 0; i < test_case.inputs.size(); ++i) {
+    inputs.push_back(buffers_[i].place(test_case.inputs[i], placement));
     buffers_[i].poison(placement == Placement::AtEnd ? kNanPoison : kLargePoison, false);
     call_.inputs.push_back(inputs.back());
   }
   call_.slack.clear();
-  for (std::size_t i = 0; i < spec.operand_count(); ++i) call_.slack.push_back(buffers_[i].slack());
-  fill_inputs(spec, inputs);
+  for (std::size_t i = 0; i < test_case.operand_count(); ++i) call_.slack.push_back(buffers_[i].slack());
+  fill_inputs(test_case, inputs);
   input_digests_.clear();
   for (std::size_t i = 0; i < inputs.size(); ++i) input_digests_.push_back(buffers_[i].digest());
 
@@ -39,56 +39,56 @@ const Call& Workspace::load(const Case& spec, Placement placement) {
 }
 
 void Workspace::reset_outputs() {
-  for (std::size_t i = call_.inputs.size(); i < call_.spec->operand_count(); ++i) {
+  for (std::size_t i = call_.inputs.size(); i < call_.test_case->operand_count(); ++i) {
     buffers_[i].poison(kOutputPoison, true);
   }
 }
 
 std::optional<std::string> Workspace::find_stray_write() const {
-  const Case& spec = *call_.spec;
-  for (std::size_t i = 0; i < spec.operand_count(); ++i) {
-    const bool is_input = i < spec.inputs.size();
+  const Case& test_case = *call_.test_case;
+  for (std::size_t i = 0; i < test_case.operand_count(); ++i) {
+    const bool is_input = i < test_case.inputs.size();
     if (is_input && buffers_[i].digest() == input_digests_[i]) continue;
     if (const auto place = buffers_[i].find_damaged_poison()) {
-      return fmt::format("wrote {} {}", *place, operand_label(spec, i));
+      return fmt::format("wrote {} {}", *place, operand_label(test_case, i));
     }
-    if (is_input) return fmt::format("changed the input {}", operand_label(spec, i));
+    if (is_input) return fmt::format("changed the input {}", operand_label(test_case, i));
   }
   return std::nullopt;
 }
 
 std::optional<std::string> Workspace::describe_guard(const void* address) const {
-  for (std::size_t i = 0; call_.spec != nullptr && i < call_.spec->operand_count(); ++i) {
+  for (std::size_t i = 0; call_.test_case != nullptr && i < call_.test_case->operand_count(); ++i) {
     if (const auto place = buffers_[i].describe_guard(address)) {
-      return fmt::format("{} {}", *place, operand_label(*call_.spec, i));
+      return fmt::format("{} {}", *place, operand_label(*call_.test_case, i));
     }
   }
   return std::nullopt;
 }
 
-std::int64_t bytes_needed(const Case& spec) {
+std::int64_t bytes_needed(const Case& test_case) {
   constexpr std::int64_t kPageBytes = 4096;
   std::int64_t bytes = 0;
-  for (std::size_t i = 0; i < spec.operand_count(); ++i) {
-    const Operand& operand = spec.operand(i);
+  for (std::size_t i = 0; i < test_case.operand_count(); ++i) {
+    const Operand& operand = test_case.operand(i);
     const std::int64_t whole = operand.span() * size_of(operand.dtype);
     bytes += is_sparse(operand) ? std::min(whole, operand.numel() * kPageBytes) : whole;
   }
   return bytes;
 }
 
-void fill_inputs(const Case& spec, const std::vector<OutputView>& inputs) {
-  const OpDefinition& op = *spec.op;
+void fill_inputs(const Case& test_case, const std::vector<OutputView>& inputs) {
+  const Op& op = *test_case.op;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    fill(spec.inputs[i].values,
-         op.index_ranges ? op.index_ranges(spec, i) : std::vector<IndexRange>(), inputs[i]);
+    fill(test_case.inputs[i].values,
+         op.index_ranges(test_case, i), inputs[i]);
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!spec.inputs[i].values.forward) continue;
+    if (!test_case.inputs[i].values.derived) continue;
     try {
-      op.forward({&spec, {inputs.begin(), inputs.end()}, {}}, inputs[i]);
+      op.derive_input({&test_case, {inputs.begin(), inputs.end()}, {}}, i, inputs[i]);
     } catch (const InvalidArgument&) {  // NOLINT(bugprone-empty-catch)
-      // An invalid case has no forward result. Whoever runs it reports or expects the error.
+      // An invalid case has no derived values. Whoever runs it reports or expects the error.
     }
   }
 }

@@ -14,8 +14,8 @@ namespace assay {
 class Workspace {
  public:
   /// Lays out every operand, fills the inputs and poisons the rest. Loading a case of the same
-  /// layout with the same placement gives the same addresses. `spec` must outlive the call.
-  const Call& load(const Case& spec, Placement placement = Placement::AtEnd);
+  /// layout with the same placement gives the same addresses. `test_case` must outlive the call.
+  const Call& load(const Case& test_case, Placement placement = Placement::AtEnd);
 
   const Call& call() const { return call_; }
 
@@ -34,10 +34,10 @@ class Workspace {
   Call call_;
 };
 
-/// The bytes of memory that loading `spec` touches.
-std::int64_t bytes_needed(const Case& spec);
+/// The bytes of memory that loading `test_case` touches.
+std::int64_t bytes_needed(const Case& test_case);
 
-/// Fills views that someone else has allocated, one for each input of `spec`, `forward` included.
-void fill_inputs(const Case& spec, const std::vector<OutputView>& inputs);
+/// Fills views that someone else has allocated, one for each input of `test_case`, derived ones too.
+void fill_inputs(const Case& test_case, const std::vector<OutputView>& inputs);
 
 }  // namespace assay

@@ -18,10 +18,11 @@ struct ExpectedOutput {
 
 using Expectation = std::vector<ExpectedOutput>;
 
-enum class Oracle { LibTorch, Reference };
-
-/// The right answer to a valid call. It may refer to the call's inputs.
-Expectation expect(const Call& call, Oracle oracle, const Allowances& allowances);
+/// Where the true values come from.
+enum class Oracle {
+  LibTorch,   ///< LibTorch in f64.
+  Reference,  ///< The reference kernel, in long double. An op that has none uses LibTorch.
+};
 
 /// The right answer for a kernel that reads subnormals as zero.
 Expectation expect_with_flushed_inputs(const Call& call, const Allowances& allowances);

@@ -6,7 +6,7 @@
 
 #include "harness/bounds/allowances.hpp"
 #include "harness/case/call.hpp"
-#include "harness/kernels/kernel.hpp"
+#include "harness/kernel/kernel.hpp"
 #include "harness/verdict/expectation.hpp"
 #include "reports/model/finding.hpp"
 

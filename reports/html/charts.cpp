@@ -135,7 +135,7 @@ void draw_trend(Element parent, const TrendChart& chart) {
 
 std::string ChartPainter::colour_class(const std::string& series) {
   constexpr int kColours = 6;  // As in style.css.
-  if (is_yardstick(series)) return "yardstick";
+  if (is_speedup_reference(series)) return "yardstick";
   add_if_absent(series_, series);
   return fmt::format("series{}", (std::ranges::find(series_, series) - series_.begin()) % kColours);
 }

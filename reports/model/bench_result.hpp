@@ -53,11 +53,11 @@ struct KernelTiming {
 inline constexpr int kOnGpu = 0;
 
 /// The kernels that speed-ups are measured against.
-inline constexpr std::string_view kYardstickKernel = "libtorch";
-inline constexpr std::string_view kGpuYardstickKernel = "libtorch:cuda";
+inline constexpr std::string_view kSpeedupReference = "libtorch";
+inline constexpr std::string_view kGpuSpeedupReference = "libtorch:cuda";
 
-constexpr bool is_yardstick(std::string_view kernel) {
-  return kernel == kYardstickKernel || kernel == kGpuYardstickKernel;
+constexpr bool is_speedup_reference(std::string_view kernel) {
+  return kernel == kSpeedupReference || kernel == kGpuSpeedupReference;
 }
 
 /// One workload at one thread count. `workload` and `threads` identify it from night to night.

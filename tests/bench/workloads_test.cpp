@@ -4,13 +4,14 @@
 #include <set>
 
 #include "assay/elements.hpp"
-#include "bench/timing/rotation.hpp"
-#include "bench/timing/shared_memory.hpp"
+#include "bench/timing/input_sets.hpp"
+#include "system/shared_memory.hpp"
 #include "bench/timing/traffic.hpp"
-#include "bench/workloads/suite.hpp"
+#include "bench/suite.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/memory/workspace.hpp"
-#include "harness/ops/op_definition.hpp"
+#include "harness/op/op.hpp"
+#include "tests/built_in.hpp"
 
 namespace assay::bench {
 namespace {
@@ -19,18 +20,18 @@ constexpr std::int64_t kCacheBytes = 1 << 16;
 
 struct FilledRow {
   explicit FilledRow(const std::string& text)
-      : spec(parse_case(text)), layout(plan_layout(spec, kCacheBytes)) {
+      : test_case(parse_case(text)), layout(plan_layout(test_case, kCacheBytes)) {
     memory.grow_to(layout.bytes);
     mapping.emplace(memory.path(), layout.bytes, layout.input_bytes);
-    slots = lay_out(spec, layout, mapping->data());
-    fill_slots(spec, slots);
+    input_sets = lay_out(test_case, layout, mapping->data());
+    fill_input_sets(test_case, input_sets);
   }
 
-  Case spec;
-  Layout layout;
+  Case test_case;
+  MemoryLayout layout;
   SharedMemory memory;
   std::optional<Mapping> mapping;
-  std::vector<Call> slots;
+  std::vector<Call> input_sets;
 };
 
 std::vector<double> values_of(const TensorView& view) {
@@ -42,13 +43,13 @@ std::vector<double> values_of(const TensorView& view) {
 TEST(Suites, CoverEveryOpAndGiveEachFamilyItsAwkwardRows) {
   std::set<std::string> names;
   std::map<std::string, int> misaligned, tiny;
-  for (const Workload& workload : load_suite("nightly")) {
+  for (const Workload& workload : load_suite("nightly", built_in().ops)) {
     EXPECT_TRUE(names.insert(workload.info.name).second) << workload.info.name;
-    const Operand& data = workload.spec.inputs.front();
+    const Operand& data = workload.test_case.inputs.front();
     misaligned[workload.info.family] += data.byte_offset != 0 ? 1 : 0;
     std::int64_t most_elements = 0;
-    for (std::size_t i = 0; i < workload.spec.operand_count(); ++i) {
-      most_elements = std::max(most_elements, workload.spec.operand(i).numel());
+    for (std::size_t i = 0; i < workload.test_case.operand_count(); ++i) {
+      most_elements = std::max(most_elements, workload.test_case.operand(i).numel());
     }
     tiny[workload.info.family] += most_elements < 1000 ? 1 : 0;
   }
@@ -56,56 +57,56 @@ TEST(Suites, CoverEveryOpAndGiveEachFamilyItsAwkwardRows) {
   for (const auto& [family, count] : tiny) EXPECT_GT(count, 0) << family;
 
   std::set<std::string> quick_ops, quick_families;
-  for (const Workload& workload : load_suite("quick")) {
+  for (const Workload& workload : load_suite("quick", built_in().ops)) {
     quick_ops.insert(workload.info.op);
     quick_families.insert(workload.info.family);
   }
-  for (const OpDefinition& op : all_ops()) EXPECT_TRUE(quick_ops.contains(op.name)) << op.name;
+  for (const Op* op : built_in().ops.all()) EXPECT_TRUE(quick_ops.contains(op->name)) << op->name;
   EXPECT_EQ(quick_families.size(), tiny.size());
 }
 
 TEST(Suites, GiveEachMisalignedRowAnAlignedTwin) {
   std::set<std::string> names;
-  for (const Workload& workload : load_suite("nightly")) names.insert(workload.info.name);
+  for (const Workload& workload : load_suite("nightly", built_in().ops)) names.insert(workload.info.name);
   for (const std::string& name : names) {
     EXPECT_TRUE(names.contains(name.substr(0, name.find(" misaligned")))) << name;
   }
 }
 
-TEST(Rotation, EndsWithTheValuesThatReplayWouldUse) {
+TEST(InputSets, EndsWithTheValuesThatReplayWouldUse) {
   for (const char* text : {"softmax_backward grad=f32[3,5]+4:normal(1,0,1) "
                            "output=f32[3,5]:normal(2,0,1):forward dim=1",
                            "embedding_bag weight=f32[50,4]:normal(1,0,1) indices=i64[20]:index(2) "
                            "offsets=i64[4]:even"}) {
     const FilledRow row(text);
     Workspace workspace;
-    const Call& replayed = workspace.load(row.spec);
-    EXPECT_NE(values_of(row.slots[0].inputs[1]), values_of(replayed.inputs[1]));
-    swap_first_slots(row.slots);
+    const Call& replayed = workspace.load(row.test_case);
+    EXPECT_NE(values_of(row.input_sets[0].inputs[1]), values_of(replayed.inputs[1]));
+    swap_first_input_sets(row.input_sets);
     for (std::size_t i = 0; i < replayed.inputs.size(); ++i) {
-      EXPECT_EQ(values_of(row.slots[0].inputs[i]), values_of(replayed.inputs[i]));
-      EXPECT_EQ(reinterpret_cast<std::uintptr_t>(row.slots[0].inputs[i].data) % kBaseAlignment,
-                row.spec.inputs[i].byte_offset);
+      EXPECT_EQ(values_of(row.input_sets[0].inputs[i]), values_of(replayed.inputs[i]));
+      EXPECT_EQ(reinterpret_cast<std::uintptr_t>(row.input_sets[0].inputs[i].data) % kBaseAlignment,
+                row.test_case.inputs[i].byte_offset);
     }
   }
 }
 
-TEST(Rotation, ReachesMoreOfALargeTableThanTheCacheHolds) {
+TEST(InputSets, ReachesMoreOfALargeTableThanTheCacheHolds) {
   const FilledRow row(
       "embedding_bag weight=f32[10000,64]:normal(1,0,1) indices=i64[32]:index(2) "
       "offsets=i64[1]:even");
-  EXPECT_EQ(row.slots.front().inputs[0].data, row.slots.back().inputs[0].data);
-  EXPECT_GT(measure_traffic(row.slots).working_set_bytes, 3 * kCacheBytes);
+  EXPECT_EQ(row.input_sets.front().inputs[0].data, row.input_sets.back().inputs[0].data);
+  EXPECT_GT(measure_traffic(row.input_sets).working_set_bytes, 3 * kCacheBytes);
 }
 
-TEST(Rotation, CopiesTheTableWhenTheIndicesCannotVary) {
+TEST(InputSets, CopiesTheTableWhenTheIndicesCannotVary) {
   const FilledRow row("embedding_bag weight=f32[4,2]:normal(1,0,1) indices=i64[1,4]:[0,1,1,3]");
-  EXPECT_NE(values_of(row.slots[0].inputs[0]), values_of(row.slots[1].inputs[0]));
-  EXPECT_EQ(values_of(row.slots[0].inputs[1]), values_of(row.slots[1].inputs[1]));
+  EXPECT_NE(values_of(row.input_sets[0].inputs[0]), values_of(row.input_sets[1].inputs[0]));
+  EXPECT_EQ(values_of(row.input_sets[0].inputs[1]), values_of(row.input_sets[1].inputs[1]));
 }
 
 TEST(Traffic, CountsOnlyWhatACallMustMove) {
-  const auto traffic_of = [](const char* text) { return measure_traffic(FilledRow(text).slots); };
+  const auto traffic_of = [](const char* text) { return measure_traffic(FilledRow(text).input_sets); };
 
   const Traffic dense = traffic_of("sum self=f16[10,20]s[0,1]:normal(1,0,1) dim=[1]");
   EXPECT_EQ(dense.read_bytes, 20 * 2);

@@ -7,6 +7,8 @@
 #include "assay/cuda_sim.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/memory/workspace.hpp"
+#include "backends/builtin/core_struct.hpp"
+#include "tests/built_in.hpp"
 
 // The benchmarks' shapes, scaled down with the device. Each is held against the traffic that its
 // algorithm cannot do without, which is worked out here from the shape alone.
@@ -17,12 +19,12 @@ constexpr double kSector = 32;
 constexpr double kMostExcess = 1.15;
 
 void expect_economy(const std::string& text, double needed_bytes) {
-  const Case spec = parse_case(text);
+  const Case test_case = parse_case(text);
   Workspace workspace;
   double requested = 0;
   std::string launches;
   for (const auto& launch :
-       cuda::sim::run(bind(workspace.load(spec)), {.processors = 4, .counts_sectors = true})) {
+       cuda::sim::run(to_any_op(workspace.load(test_case)), {.processors = 4, .counts_sectors = true})) {
     requested += launch.requested_sectors;
     launches += fmt::format("\n{:>8} {}", launch.requested_sectors,
                             cuda::sim::kernel_variants().at(launch.variant));

@@ -5,8 +5,11 @@ import re
 import pytest
 from support import ROOT
 
+SCRATCH = ("build", "assay-out")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-FOLDERS = "core|reference|optimized|harness|fuzz|bench|reports|cli|tests|examples|scripts|cmake"
+FOLDERS = "|".join(
+    path.name for path in ROOT.iterdir() if path.is_dir() and path.name not in SCRATCH
+)
 
 
 def prose_of(page):

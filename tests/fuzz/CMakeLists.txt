@@ -1,8 +1,8 @@
-assay_add_tests(fuzz SOURCES generate_test.cpp LIBRARIES assay::fuzz)
+assay_add_tests(fuzz SOURCES generate_test.cpp LIBRARIES assay::fuzz assay::built_in_ops)
 
 add_executable(print_snippets print_snippets.cpp)
 assay_configure_target(print_snippets)
-target_link_libraries(print_snippets PRIVATE assay::fuzz)
+target_link_libraries(print_snippets PRIVATE assay::fuzz assay::built_in_ops)
 
 # Plain C, which also shows that the plug-in header needs nothing of assay's to be linked.
 assay_add_plugin(unruly unruly.c)

@@ -2,46 +2,48 @@
 
 #include <set>
 
-#include "fuzz/edit/values.hpp"
+#include "harness/edit/values.hpp"
 #include "fuzz/generate/cases.hpp"
 #include "fuzz/shrink/shrinker.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/memory/workspace.hpp"
-#include "harness/ops/families.hpp"
+#include "ops/common/sliced_dims.hpp"
+#include "tests/built_in.hpp"
 
 namespace assay::fuzz {
 namespace {
 
-Recipe recipe_for(const OpDefinition& op, Tier tier, bool invalid = false) {
+GeneratorConfig config_for(const Op& op, Tier tier, bool invalid = false) {
   return {&op, 7, tier, usable_dtypes(op, {}, {}), {}, invalid};
 }
 
-bool is_valid(const Case& spec) {
+bool is_valid(const Case& test_case) {
   static Workspace workspace;
   try {
-    validate_with_values(workspace.load(spec));
+    validate_with_values(workspace.load(test_case));
     return true;
   } catch (const InvalidArgument&) {
     return false;
   }
 }
 
-std::vector<std::vector<std::byte>> input_bytes(const Case& spec) {
+std::vector<std::vector<std::byte>> input_bytes(const Case& test_case) {
   static Workspace workspace;
   std::vector<std::vector<std::byte>> bytes;
-  std::ranges::transform(workspace.load(spec).inputs, std::back_inserter(bytes), dense_bytes);
+  std::ranges::transform(workspace.load(test_case).inputs, std::back_inserter(bytes), dense_bytes);
   return bytes;
 }
 
 TEST(Generators, GiveCasesThatAreWhatTheySayAndSurviveAsText) {
-  for (const OpDefinition& op : all_ops()) {
+  for (const Op* each : built_in().ops.all()) {
+ const Op& op = *each;
     for (std::uint64_t i = 0; i < 300; ++i) {
-      const Case spec = generate_case(recipe_for(op, Tier::Small, i % 3 == 0), i).value();
-      const std::string text = to_string(spec);
-      ASSERT_EQ(is_valid(spec), !spec.expect_error) << text;
+      const Case test_case = generate_case(config_for(op, Tier::Small, i % 3 == 0), i).value();
+      const std::string text = to_string(test_case);
+      ASSERT_EQ(is_valid(test_case), !test_case.expect_error) << text;
       ASSERT_EQ(to_string(parse_case(text)), text);
-      ASSERT_EQ(input_bytes(parse_case(to_string(with_literals(spec)))), input_bytes(spec)) << text;
+      ASSERT_EQ(input_bytes(parse_case(to_string(with_literals(test_case)))), input_bytes(test_case)) << text;
     }
   }
 }
@@ -51,11 +53,11 @@ TEST(Generators, ReachEveryRankAndWidthAndLongExtents) {
   std::set<std::int64_t> widths;
   std::set<std::pair<bool, bool>> long_extents;
   for (std::uint64_t i = 0; i < 150000; ++i) {
-    const Case spec = generate_case(recipe_for(find_op("softmax"), Tier::Default), i).value();
-    const Dims& sizes = spec.inputs[0].sizes;
+    const Case test_case = generate_case(config_for(built_in().ops.find("softmax"), Tier::Default), i).value();
+    const Dims& sizes = test_case.inputs[0].sizes;
     ranks.insert(sizes.size());
     for (int d = 0; d < sizes.size(); ++d) {
-      const bool is_sliced = contains(sliced_dims(spec, sizes.size()), d);
+      const bool is_sliced = contains(ops::sliced_dims(test_case, sizes.size()), d);
       if (is_sliced && sizes[d] <= 300) widths.insert(sizes[d]);
       if (sizes[d] > 65535) long_extents.emplace(is_sliced, d + 1 == sizes.size());
     }
@@ -66,12 +68,13 @@ TEST(Generators, ReachEveryRankAndWidthAndLongExtents) {
 }
 
 TEST(Generators, GoPast2To31InEveryLargeCase) {
-  for (const OpDefinition& op : all_ops()) {
+  for (const Op* each : built_in().ops.all()) {
+ const Op& op = *each;
     for (std::uint64_t i = 0; i < 1000; ++i) {
-      const Case spec = generate_case(recipe_for(op, Tier::Large), i).value();
+      const Case test_case = generate_case(config_for(op, Tier::Large), i).value();
       std::int64_t reach = 0;
-      for (std::size_t k = 0; k < spec.operand_count(); ++k) {
-        reach = std::max(reach, i % 64 == 63 ? spec.operand(k).numel() : spec.operand(k).span());
+      for (std::size_t k = 0; k < test_case.operand_count(); ++k) {
+        reach = std::max(reach, i % 64 == 63 ? test_case.operand(k).numel() : test_case.operand(k).span());
       }
       EXPECT_GT(reach, std::int64_t{1} << 31) << op.name;
     }
@@ -82,10 +85,10 @@ TEST(Generators, GoPast2To31InEveryLargeCase) {
 TEST(Generators, GoPast2To31WithinOneTableOfABatch) {
   std::int64_t largest = 0;
   for (std::uint64_t i = 63; i < 2000; i += 64) {
-    const Case spec =
-        generate_case(recipe_for(find_op("batch_index_select_dim0"), Tier::Large), i).value();
+    const Case test_case =
+        generate_case(config_for(built_in().ops.find("batch_index_select_dim0"), Tier::Large), i).value();
     largest = std::max(
-        largest, spec.option<IntList>("input_rows")[0] * spec.option<IntList>("input_columns")[0]);
+        largest, test_case.option<IntList>("input_rows")[0] * test_case.option<IntList>("input_columns")[0]);
   }
   EXPECT_GT(largest, std::int64_t{1} << 31);
 }
@@ -94,13 +97,13 @@ TEST(Shrinker, KeepsOnlyWhatTheFailureNeeds) {
   const Case original = parse_case(
       "embedding_bag weight=f32[50,40]s[1,53]+8:normal(1,0,1) indices=i32[90]+4:index(2) "
       "offsets=i32[8]:ragged(3,0.2,1) mode=1 include_last_offset=true padding_idx=60");
-  const Case shrunk = shrink(original, [](const Case& spec) -> std::optional<bool> {
-    const Operand& weight = spec.inputs[0];
+  const Case shrunk = shrink(original, [](const Case& test_case) -> std::optional<bool> {
+    const Operand& weight = test_case.inputs[0];
     // The fuzzer, too, refuses a candidate that leaves indices in no bag.
     Workspace workspace;
-    return is_valid(spec) && !spec.op->is_disputed(workspace.load(spec)) &&
-           weight.sizes[1] % 16 == 8 && weight.byte_offset != 0 && spec.outputs[0].numel() > 0 &&
-           spec.inputs[1].numel() >= 2;
+    return is_valid(test_case) && !test_case.op->is_disputed(workspace.load(test_case)) &&
+           weight.sizes[1] % 16 == 8 && weight.byte_offset != 0 && test_case.outputs[0].numel() > 0 &&
+           test_case.inputs[1].numel() >= 2;
   });
   EXPECT_EQ(to_string(shrunk),
             "embedding_bag weight=f32[1,8]+4:[0*8] indices=i64[2]:[0,0] offsets=i64[1]:[0]");

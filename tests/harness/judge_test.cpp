@@ -1,92 +1,42 @@
-#include "harness/verdict/judge.hpp"
-
 #include <gmock/gmock.h>
 
-#include <cmath>
-
-#include "assay/elements.hpp"
-#include "harness/case/case_text.hpp"
 #include "harness/memory/workspace.hpp"
+#include "harness/verdict/judge.hpp"
+#include "tests/harness/scale_op.hpp"
 
 namespace assay {
 namespace {
 
-/// The verdict on a kernel that returns `values` as its first output.
-Verdict verdict_on(const std::string& text, const std::vector<double>& values,
+Verdict verdict_on(const std::string& arguments, const std::vector<double>& values,
                    const Allowances& allowances = {}) {
-  const Case spec = parse_case(text);
+  const Case test_case = scale_case(arguments);
   Workspace workspace;
-  const Call& call = workspace.load(spec);
+  const Call& call = workspace.load(test_case);
   for (std::int64_t i = 0; i < std::ssize(values); ++i) set_real(call.outputs[0], i, values[i]);
-  return Judge(call, allowances).judge(*load_kernels({"libtorch"})[0], {call.outputs[0]});
+  return Judge(call, allowances).judge(NamedKernel("any"), call.results());
 }
 
-std::string kind_on(const std::string& text, const std::vector<double>& values,
-                    const Allowances& allowances = {}) {
-  const Verdict verdict = verdict_on(text, values, allowances);
-  if (verdict.finding) return std::string(name_of(verdict.finding->kind));
-  return verdict.unproven_elements > 0 ? "unproven" : "right";
+TEST(Judge, HoldsResultsToTheOpsBounds) {
+  const Verdict passing = verdict_on("x=f32[2]:[1,2] factor=2", {2.125, 4});
+  EXPECT_FALSE(passing.finding);
+  EXPECT_EQ(passing.elements, 2);
+  EXPECT_NEAR(passing.worst_error_share, 0.5, 1e-5);
+
+  const Verdict failing = verdict_on("x=f32[4]:[1,2,3,4] factor=2", {2, 4.5, 7, 8});
+  ASSERT_TRUE(failing.finding);
+  EXPECT_EQ(failing.finding->kind, FailureKind::Value);
+  EXPECT_EQ(failing.finding->where, "2 of 4 elements, in out[1:3]");
+  EXPECT_EQ(failing.finding->worst->position, "out[2]");
 }
 
-TEST(Judge, IsExactWhereTheAnswerIs) {
-  EXPECT_EQ(kind_on("sum self=f32[3000]:const(1)", {3000}), "right");
-  EXPECT_EQ(kind_on("sum self=f32[3000]:const(1)", {std::nextafter(3000.0F, 0.0F)}), "value");
-  EXPECT_EQ(kind_on("amax self=f32[2]:[-inf,-inf]", {-3.4e38}), "nan");
-  EXPECT_EQ(kind_on("amax self=f32[2]:[1,nan]", {1}), "nan");
+TEST(Judge, TellsUnwrittenElementsFromNans) {
+  EXPECT_EQ(verdict_on("x=f32[2]", {0}).finding->kind, FailureKind::Memory);
+  EXPECT_EQ(verdict_on("x=f32[2]", {0, NAN}).finding->kind, FailureKind::Nan);
 }
 
-TEST(Judge, AllowsOneRoundingWithTiesEitherWay) {
-  EXPECT_EQ(kind_on("sum self=bf16[2]:[256,1]", {256}), "right");
-  EXPECT_EQ(kind_on("sum self=bf16[2]:[256,1]", {258}), "right");
-  EXPECT_EQ(kind_on("sum self=bf16[2]:[256,1.5]", {256}), "value");
-}
-
-TEST(Judge, HoldsAZerosSignOnlyWhereItIsSpecified) {
-  EXPECT_EQ(kind_on("amax self=f32[2]:[0,-0]", {-0.0}), "right");
-  EXPECT_EQ(kind_on("amax self=f32[2]:[0,-1]", {-0.0}), "value");
-  EXPECT_EQ(kind_on("sum self=f32[1]:[-0]", {-0.0}), "value");
-  EXPECT_EQ(kind_on("sum self=f32[1]:[-0]", {-0.0}, {.signed_zero = true}), "right");
-}
-
-TEST(Judge, BoundsEachSumByItsOwnTerms) {
-  EXPECT_EQ(kind_on("sum self=f32[3]:[16777216,1,-16777216]", {0}), "right");
-  EXPECT_EQ(kind_on("sum self=f32[2]:[1e-20,1e-20]", {0}), "value");
-  EXPECT_EQ(kind_on("sum self=f64[100000]:const(0.1)", {10000.000000018848}), "right");
-  EXPECT_EQ(kind_on("sum self=f64[100000]:const(0.1)", {10000.000000018848}, {.strict = true}),
-            "value");
-}
-
-TEST(Judge, ExcusesOnlyTheAccumulatorsOverflow) {
-  EXPECT_EQ(kind_on("mean self=f32[2]:[3e38,3e38]", {INFINITY}), "unproven");
-  EXPECT_EQ(kind_on("mean self=f16[2]:[40000,40000]", {INFINITY}), "nan");
-  EXPECT_EQ(kind_on("sum self=f16[2]:[40000,40000]", {INFINITY}), "right");
-  EXPECT_EQ(kind_on("sum self=f16[2]:[40000,40000]", {65504}), "value");
-  EXPECT_EQ(kind_on("sum self=f32[3]:[3e38,3e38,nan]", {INFINITY}), "nan");
-}
-
-TEST(Judge, WantsSubnormalsUnlessTheyMayBeFlushed) {
-  EXPECT_EQ(kind_on("softmax self=f32[2]:[0,-100] dim=0", {1, 3.8e-44}), "right");
-  EXPECT_EQ(kind_on("softmax self=f32[2]:[0,-100] dim=0", {1, 0}), "value");
-  EXPECT_EQ(kind_on("softmax self=f32[2]:[0,-100] dim=0", {1, 0}, {.ftz = true}), "right");
-}
-
-TEST(Judge, SeesAnUnwrittenElementEvenWhereNanIsRight) {
-  const Verdict verdict = verdict_on("softmax self=f32[2,2]:const(nan) dim=1", {NAN, NAN, NAN});
-  ASSERT_TRUE(verdict.finding);
-  EXPECT_EQ(verdict.finding->kind, FailureKind::Memory);
-  EXPECT_EQ(verdict.finding->where, "1 of 4 elements, in out[1,1]");
-}
-
-TEST(Judge, ChecksShapeAndDtype) {
-  const Case spec = parse_case("sum self=f32[2,3] dim=[1]");
-  Workspace workspace;
-  const Call& call = workspace.load(spec);
-  for (const TensorType& type : {TensorType{DType::F32, {2, 1}}, TensorType{DType::F64, {2}}}) {
-    const OwnedTensor result = allocate_tensor(type);
-    const Verdict verdict = Judge(call, {}).judge(*load_kernels({"libtorch"})[0], {result.view});
-    ASSERT_TRUE(verdict.finding);
-    EXPECT_EQ(verdict.finding->kind, FailureKind::Shape);
-  }
+TEST(Judge, TakesFlushedInputsOnlyIfAllowed) {
+  EXPECT_TRUE(verdict_on("x=f32[1]:[1e-40] factor=1e40", {0}).finding);
+  EXPECT_FALSE(verdict_on("x=f32[1]:[1e-40] factor=1e40", {0}, {.ftz = true}).finding);
 }
 
 }  // namespace

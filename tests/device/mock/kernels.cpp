@@ -5,8 +5,8 @@
 
 #include "assay/cuda.hpp"
 #include "assay/reference.hpp"
-#include "harness/device/device.hpp"
-#include "harness/libtorch/libtorch.hpp"
+#include "backends/gpu/device.hpp"
+#include "backends/libtorch/libtorch.hpp"
 #include "tests/device/mock/gpu.hpp"
 
 namespace assay {
@@ -33,10 +33,10 @@ class MockLibTorch : public Kernel {
  public:
   MockLibTorch() : Kernel("libtorch:cuda", false) {}
 
-  std::optional<Support> support(const OpDefinition&) const override { return Support{}; }
+  std::optional<Support> support(const Op& op) const override { return on_cpu_->support(op); }
 
-  Launch prepare(const Call& call) override {
-    Launch launch;
+  PreparedCall prepare(const Call& call) override {
+    PreparedCall launch;
     mock::run_now([&] { launch = on_cpu_->prepare(call); });
     return {[launch] {
               mock::launch([] {}, kLibTorchMicroseconds);
@@ -53,10 +53,8 @@ class MockLibTorch : public Kernel {
 
 bool device::has_libtorch_kernel() { return !mock::has_setting("no-libtorch"); }
 
-Kernels device::load_libtorch_kernel(std::string_view, const KernelOptions&) {
-  Kernels kernels;
-  kernels.push_back(adapt(std::make_unique<MockLibTorch>(), nullptr));
-  return kernels;
+Kernels device::load_libtorch_kernel(const LoadRequest&) {
+  return only(adapt(std::make_unique<MockLibTorch>(), nullptr));
 }
 
 namespace cuda {

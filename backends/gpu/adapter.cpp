@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <optional>
+
+#include "backends/gpu/cold_timer.hpp"
+#include "backends/gpu/device.hpp"
+#include "backends/gpu/device_operands.hpp"
+
+namespace assay::device {
+namespace {
+
+/// A sticky error outranks whatever `step` throws, which may be a mere echo of it.
+void do_and_wait(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const std::exception&) {
+    wait_for_device();
+    throw;
+  }
+  wait_for_device();
+}
+
+class Adapter : public Kernel {
+ public:
+  Adapter(std::unique_ptr<Kernel> queuing, cudaStream_t stream)
+      : Kernel(queuing->spec(), queuing->is_own()), queuing_(std::move(queuing)), stream_(stream) {}
+
+  bool is_on_gpu() const override { return true; }
+
+  std::optional<Support> support(const Op& op) const override {
+    return queuing_->support(op);
+  }
+
+  PreparedCall prepare(const Call& call) override {
+    const auto bound = std::make_shared<QueuedCall>(call, store_);
+    wait_for_device();
+    do_and_wait([&] { bound->queued = queuing_->prepare(bound->operands.device()); });
+    return {[this, bound] { timer_ ? timer_->add(bound->queued.run) : run_to_end(*bound); },
+            [bound] { return bound->results; },
+            [this](const std::function<void()>& runs) { return time(runs); }};
+  }
+
+ private:
+  struct QueuedCall {
+    QueuedCall(const Call& call, DeviceMemoryCache& store) : operands(call, store) {}
+
+    DeviceOperands operands;
+    PreparedCall queued;
+    std::vector<TensorView> results;
+  };
+
+  static void run_to_end(QueuedCall& bound) {
+    const DeviceOperands& operands = bound.operands;
+    operands.send_outputs();
+    wait_for_device();
+    try {
+      do_and_wait(bound.queued.run);
+      do_and_wait([&] { bound.results = bound.queued.results(); });
+    } catch (const FatalFault&) {
+      throw;
+    } catch (const std::exception&) {
+      // A kernel that refuses its input must still write nowhere else.
+      operands.fetch();
+      throw;
+    }
+    operands.fetch();
+    for (std::size_t i = 0; i < std::min(bound.results.size(), operands.host().outputs.size()); ++i) {
+      const void*& data = bound.results[i].data;
+      if (data == operands.device().outputs[i].data) data = operands.host().outputs[i].data;
+    }
+  }
+
+  double time(const std::function<void()>& runs) {
+    ColdTimer timer(stream_);
+    timer_ = &timer;
+    try {
+      do_and_wait(runs);
+    } catch (...) {
+      timer_ = nullptr;
+      throw;
+    }
+    timer_ = nullptr;
+    return timer.seconds();
+  }
+
+  std::unique_ptr<Kernel> queuing_;
+  cudaStream_t stream_;
+  DeviceMemoryCache store_;
+  ColdTimer* timer_ = nullptr;  ///< Set during `time`.
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> adapt(std::unique_ptr<Kernel> queuing, void* stream) {
+  open_gpu();
+  return std::make_unique<Adapter>(std::move(queuing), static_cast<cudaStream_t>(stream));
+}
+
+}  // namespace assay::device

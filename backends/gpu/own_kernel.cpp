@@ -1,0 +1,65 @@
+#include <fmt/format.h>
+
+#include "assay/cuda.hpp"
+#include "backends/gpu/block.hpp"
+#include "backends/gpu/device.hpp"
+#include "backends/gpu/runtime.hpp"
+#include "system/usage_error.hpp"
+#include "backends/builtin/core_struct.hpp"
+
+namespace assay::device {
+namespace {
+
+class OwnCudaKernel : public Kernel {
+ public:
+  OwnCudaKernel()
+      : Kernel("cuda", true),
+        flag_(allocate(sizeof(cuda::ErrorFlag))),
+        context_{open_gpu().stream, reinterpret_cast<cuda::ErrorFlag*>(flag_.data.get())} {}
+
+  std::optional<Support> support(const Op& op) const override { return own_kernel_support(op); }
+
+  PreparedCall prepare(const Call& call) override {
+    check(cudaMemsetAsync(context_.errors, 0, sizeof(cuda::ErrorFlag), context_.stream),
+          "cudaMemsetAsync");
+    return {[this, op = to_any_op(call)] { queue(op); },
+            [this, &call] {
+              throw_if_flagged();
+              return call.results();
+            }};
+  }
+
+ private:
+  void queue(const AnyOp& op) const {
+    try {
+      std::visit([&](const auto& bound) { cuda::run(bound, context_); }, op);
+    } catch (const cuda::RuntimeError& error) {
+      // As any other exception, it would pass for the refusal of an invalid case.
+      throw FatalFault(FailureKind::Error, error.what());
+    }
+  }
+
+  void throw_if_flagged() const {
+    cuda::ErrorFlag flag;
+    check(cudaMemcpy(&flag, context_.errors, sizeof flag, cudaMemcpyDeviceToHost), "cudaMemcpy");
+    cuda::throw_if_raised(flag);
+  }
+
+  Block flag_;
+  cuda::Context context_;
+};
+
+}  // namespace
+
+Kernels load_own_kernel(const LoadRequest&) {
+  const cudaDeviceProp& gpu = open_gpu().properties;
+  if (!runs_own_kernels(gpu)) {
+    throw UsageError(fmt::format(
+        "assay's CUDA kernels need sm_80 or later, and {} is sm_{}{}. Choose another GPU with "
+        "CUDA_VISIBLE_DEVICES, or use --kernel cuda-sim.",
+        gpu.name, gpu.major, gpu.minor));
+  }
+  return only(adapt(std::make_unique<OwnCudaKernel>(), stream()));
+}
+
+}  // namespace assay::device

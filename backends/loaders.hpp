@@ -1,0 +1,24 @@
+#pragma once
+
+#include "harness/kernel/backend_set.hpp"
+
+// The functions behind each form of SPEC. all_backends.cpp lists the forms.
+namespace assay {
+
+inline constexpr std::string_view kSimulatorSpec = "cuda-sim";
+
+Kernels load_reference_kernel(const LoadRequest& request);
+Kernels load_cpu_kernels(const LoadRequest& request);
+Kernels load_simulator_kernel(const LoadRequest& request);
+Kernels load_onednn_kernel(const LoadRequest& request);
+Kernels load_plugin_kernels(const LoadRequest& request);
+Kernels load_torch_kernel(const LoadRequest& request);
+Kernels load_python_kernel(const LoadRequest& request);
+
+std::shared_ptr<void> start_python_host(const LoadRequest& request);
+
+/// For torch ops and Python functions: the flags that say which cases they take.
+std::string user_kernel_flags(const KernelOptions& options);
+std::string python_kernel_flags(const KernelOptions& options);
+
+}  // namespace assay

@@ -1,0 +1,115 @@
+#include "backends/python/host.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <map>
+
+#include "system/usage_error.hpp"
+
+namespace assay {
+namespace {
+
+/// The package python/assay and the fault reporter, as a zip file that Python can run.
+constexpr unsigned char kWorkerArchive[] = {
+#include "python_worker.inc"
+};
+
+constexpr std::string_view kAdvice =
+    "Give --python an interpreter of version 3.9 or later, or the folder of its virtual environment.";
+
+std::string interpreter_for(const KernelOptions& options) {
+  if (options.python.empty()) return "python3";
+  // A link is not followed, for its place is what makes a virtual environment.
+  const std::filesystem::path inside = std::filesystem::path(options.python) / "bin/python";
+  std::error_code unreadable;
+  return std::filesystem::exists(inside, unreadable) ? inside.string() : options.python;
+}
+
+/// A descriptor of the archive, which all hosts share.
+int worker_archive() {
+  static const int descriptor = [] {
+    const int file = memfd_create("assay-python-worker", MFD_CLOEXEC);
+    if (write(file, kWorkerArchive, sizeof kWorkerArchive) != std::ssize(kWorkerArchive)) {
+      throw UsageError(fmt::format("cannot unpack the Python worker: {}", std::strerror(errno)));
+    }
+    // Its number must differ from that of the channel.
+    const int moved = fcntl(file, F_DUPFD_CLOEXEC, kWorkerDescriptor + 1);
+    close(file);
+    return moved;
+  }();
+  return descriptor;
+}
+
+Subprocess host_program(const std::string& interpreter, const std::string& path,
+                        const KernelOptions& options) {
+  const char* const purpose = options.timed ? "time" : options.grad ? "differentiate" : "check";
+  Subprocess program{
+      .words = {interpreter, "-u", fmt::format("/proc/self/fd/{}", worker_archive()),
+                std::to_string(kWorkerDescriptor), path, options.numpy ? "numpy" : "torch", purpose},
+      .descriptors = {{worker_archive(), worker_archive()}}};
+  if (options.timed) return program;
+  program.default_variables = {
+      // Fuzzing workers together have more threads than there are cores, so theirs must sleep.
+      {"OMP_WAIT_POLICY", "passive"},
+      // Blocks from this cache would come back without their poison.
+      {"GLIBC_TUNABLES", "glibc.malloc.tcache_count=0"}};
+  return program;
+}
+
+}  // namespace
+
+std::shared_ptr<PythonHost> PythonHost::of(const std::string& path, const KernelOptions& options) {
+  static std::map<std::string, std::weak_ptr<PythonHost>> hosts;
+  std::shared_ptr<PythonHost> host = hosts[path].lock();
+  if (!host) hosts[path] = host = std::make_shared<PythonHost>(path, options);
+  return host;
+}
+
+PythonHost::PythonHost(const std::string& path, const KernelOptions& options)
+    : interpreter_(interpreter_for(options)) {
+  try {
+    process_.emplace(host_program(interpreter_, path, options));
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}. {}", error.what(), kAdvice));
+  }
+}
+
+int PythonHost::connect() const {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw UsageError(fmt::format("cannot connect to Python: {}", std::strerror(errno)));
+  }
+  // One short message, so that those of several workers cannot mix.
+  std::int32_t group = getpgrp();
+  const std::array descriptors{ends[1], STDERR_FILENO};
+  iovec content{&group, sizeof group};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptors)> control{};
+  msghdr message{};
+  message.msg_iov = &content;
+  message.msg_iovlen = 1;
+  message.msg_control = control.data();
+  message.msg_controllen = control.size();
+  cmsghdr* const header = CMSG_FIRSTHDR(&message);
+  header->cmsg_len = CMSG_LEN(sizeof descriptors);
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(header), descriptors.data(), sizeof descriptors);
+  sendmsg(process_->channel().descriptor(), &message, MSG_NOSIGNAL);
+  close(ends[1]);
+  return ends[0];
+}
+
+std::string PythonHost::describe_failure() const {
+  return fmt::format("cannot run '{}'. {}\n{}", interpreter_, kAdvice, process_->take_output());
+}
+
+}  // namespace assay

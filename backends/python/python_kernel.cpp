@@ -1,0 +1,174 @@
+#include <fmt/format.h>
+#include <omp.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "backends/loaders.hpp"
+#include "backends/python/session.hpp"
+#include "system/suggestions.hpp"
+#include "system/usage_error.hpp"
+#include "backends/user/user_function.hpp"
+#include "system/text.hpp"
+
+namespace assay {
+namespace {
+
+using nlohmann::json;
+
+class PythonFunction : public UserFunction {
+ public:
+  PythonFunction(std::shared_ptr<PythonSession> session, std::string name)
+      : session_(std::move(session)), name_(std::move(name)) {
+    const json reply = session_->ask({{"action", "find"}, {"function", name_}});
+    if (reply.contains("choices")) {
+      throw UsageError(unknown_name_message("function", name_, reply["choices"]));
+    }
+    for (const json& argument : reply.at("arguments")) {
+      signature_.arguments.push_back({argument.at("name"), argument.at("has_default"),
+                                      argument.at("takes_none"), argument.at("refuses_none")});
+    }
+    signature_.takes_any_name = reply.at("takes_any_name");
+    for (const json& dtype : reply.at("dtypes")) {
+      signature_.dtypes.push_back(dtype_from_python(dtype));
+    }
+  }
+
+  Signature signature() const override { return signature_; }
+
+  PreparedCall prepare(const Invocation& invocation) override {
+    const auto prepared = std::make_shared<Prepared>(describe(invocation));
+    const auto results = [prepared] {
+      std::vector<TensorView> views;
+      for (const OwnedTensor& result : prepared->results) views.push_back(result.view);
+      return views;
+    };
+    return {[this, prepared] { run(*prepared); }, results,
+            [this](const std::function<void()>& runs) { return time(runs); }};
+  }
+
+ private:
+  struct Prepared {
+    json call;
+    std::vector<OwnedTensor> results;
+  };
+
+  json describe(const std::vector<TensorView>& views) {
+    json list = json::array();
+    for (const TensorView& view : views) list.push_back(session_->describe(view));
+    return list;
+  }
+
+  json describe(const Invocation& invocation) {
+    json arguments = json::object();
+    for (const auto& [name, value] : invocation.arguments) {
+      json& entry = arguments[name];
+      if (const auto* view = std::get_if<TensorView>(&value)) {
+        entry = session_->describe(*view);
+      } else if (const auto* views = std::get_if<std::vector<TensorView>>(&value)) {
+        entry = describe(*views);
+      } else if (const auto* option = std::get_if<OptionValue>(&value)) {
+        std::visit([&](const auto& plain) { entry = plain; }, *option);
+      }
+    }
+    return {{"arguments", std::move(arguments)},
+            {"result_dtype", names_of(invocation.result_dtype).torch_name},
+            {"variables", invocation.variables},
+            {"output_gradients", describe(invocation.output_gradients)},
+            {"sparse", invocation.sparse}};
+  }
+
+  json request_to(const char* action) const {
+    return {{"action", action}, {"function", name_}, {"threads", omp_get_max_threads()}};
+  }
+
+  void run(Prepared& prepared) {
+    if (is_timing_) return burst_.push_back(&prepared);
+    json request = request_to("call");
+    request["call"] = prepared.call;
+    prepared.results = session_->receive_results(session_->ask(request));
+  }
+
+  double time(const std::function<void()>& runs) {
+    burst_.clear();
+    is_timing_ = true;
+    runs();
+    is_timing_ = false;
+
+    // Successive calls in a burst cycle through the input sets, so one cycle describes it.
+    json request = request_to("time");
+    request["count"] = burst_.size();
+    request["cpu"] = sched_getcpu();
+    const auto next_cycle = std::find(burst_.begin() + 1, burst_.end(), burst_.front());
+    for (const Prepared* prepared : std::span(burst_.begin(), next_cycle)) {
+      request["calls"].push_back(prepared->call);
+    }
+    // Two pools that spin in turn would each take the cores from the other.
+    const bool has_pools = omp_get_max_threads() > 1;
+    if (has_pools) omp_pause_resource_all(omp_pause_soft);
+    const double seconds = session_->ask(request).at("seconds");
+    if (has_pools) session_->suspend();
+    return seconds;
+  }
+
+  std::shared_ptr<PythonSession> session_;
+  std::string name_;
+  Signature signature_;
+  bool is_timing_ = false;
+  std::vector<const Prepared*> burst_;
+};
+
+struct Location {
+  std::string path;
+  std::string function;
+};
+
+Location locate(std::string_view path_and_function, const KernelOptions& options) {
+  // A path may hold colons itself, so this splits from the right.
+  const std::size_t colon = path_and_function.rfind(':');
+  std::error_code unreadable;
+  if (colon == std::string_view::npos || colon + 1 == path_and_function.size() ||
+      std::filesystem::exists(path_and_function, unreadable)) {
+    throw UsageError(fmt::format("'python:{}' names no function. Give python:FILE.py:function.",
+                                 path_and_function));
+  }
+  Location location{std::string(path_and_function.substr(0, colon)),
+                    std::string(path_and_function.substr(colon + 1))};
+  if (!std::filesystem::is_regular_file(location.path, unreadable)) {
+    throw UsageError(
+        fmt::format("the Python file '{}' is not a file. Fix the path.", location.path));
+  }
+  if (options.grad && options.numpy) {
+    throw UsageError(
+        "--grad needs --arrays torch, for NumPy has no autograd. Check a gradient as a function of "
+        "its own, with --op OP_backward.");
+  }
+  return location;
+}
+
+}  // namespace
+
+std::shared_ptr<void> start_python_host(const LoadRequest& request) {
+  return PythonHost::of(locate(request.target, request.options).path, request.options);
+}
+
+std::string python_kernel_flags(const KernelOptions& options) {
+  return (options.python.empty() ? "" : " --python " + shell_quote(options.python)) +
+         (options.numpy ? " --arrays numpy" : "") + user_kernel_flags(options);
+}
+
+Kernels load_python_kernel(const LoadRequest& request) {
+  const KernelOptions& options = request.options;
+  const auto [path, name] = locate(request.target, options);
+  const std::string spec = "python:" + std::string(request.target);
+  std::unique_ptr<PythonFunction> function;
+  try {
+    function = std::make_unique<PythonFunction>(PythonSession::of(path, options), name);
+  } catch (const std::runtime_error& error) {
+    throw UsageError(fmt::format("{}: {}", spec, error.what()));
+  }
+  return make_user_kernel(spec, name.substr(name.rfind('.') + 1), std::move(function), request);
+}
+
+}  // namespace assay

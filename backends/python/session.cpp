@@ -1,0 +1,141 @@
+#include "backends/python/session.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <utility>
+
+#include "harness/kernel/kernel.hpp"
+#include "system/usage_error.hpp"
+
+namespace assay {
+
+using nlohmann::json;
+
+DType dtype_from_python(const std::string& name) {
+  const auto* const found = std::ranges::find(kDTypeNames, name, &DTypeNames::torch_name);
+  if (found == kDTypeNames.end()) throw std::logic_error("Python has sent the dtype " + name);
+  return found->dtype;
+}
+
+std::shared_ptr<PythonSession> PythonSession::of(const std::string& path,
+                                                 const KernelOptions& options) {
+  static std::map<std::string, std::weak_ptr<PythonSession>> sessions;
+  std::shared_ptr<PythonSession> session = sessions[path].lock();
+  if (!session) sessions[path] = session = std::make_shared<PythonSession>(path, options);
+  return session;
+}
+
+PythonSession::PythonSession(const std::string& path, const KernelOptions& options)
+    : path_(path), host_(PythonHost::of(path, options)), channel_(host_->connect()) {
+  share_guarded_buffers();
+  std::vector<std::string_view> dtypes;
+  for (const DTypeNames& names : kDTypeNames) dtypes.push_back(names.torch_name);
+  process_ = ask({{"action", "start"}, {"dtypes", dtypes}}).at("process");
+  Worker::count_memory_of(process_);
+  is_loaded_ = true;
+}
+
+PythonSession::~PythonSession() { close(channel_.descriptor()); }
+
+json PythonSession::ask(const json& request) {
+  if (std::exchange(is_suspended_, false)) kill(process_, SIGCONT);
+  if (!unmapped_.empty()) map_new_regions();
+  return exchange(request);
+}
+
+void PythonSession::suspend() { is_suspended_ = kill(process_, SIGSTOP) == 0; }
+
+json PythonSession::exchange(const json& request) {
+  channel_.send(request.dump(-1, ' ', false, json::error_handler_t::replace));
+  while (const std::optional<std::string> message = channel_.receive()) {
+    json reply = json::parse(*message, nullptr, false);
+    if (!reply.is_object()) {
+      throw FatalFault(FailureKind::Memory, "corrupted the memory of its process");
+    }
+    if (reply.contains("fault")) {
+      fault_ = reply["fault"];
+    } else if (reply.contains("compiles")) {
+      Worker::announce_compiler();
+    } else if (reply.contains("ended")) {
+      if (const std::string stack = reply["stack"]; !stack.empty()) {
+        std::fprintf(stderr, "Python's stack, innermost first:\n%s", stack.c_str());
+      }
+      die_like_python(reply["ended"].value("signal", 0), reply["ended"].value("status", 0));
+    } else if (reply.contains("declined")) {
+      throw Declined(reply["declined"].get<std::string>());
+    } else if (reply.contains("error")) {
+      throw std::runtime_error(reply["error"].get<std::string>());
+    } else {
+      return reply;
+    }
+  }
+  if (!is_loaded_) throw UsageError(host_->describe_failure());
+  die_like_python(SIGKILL, 0);
+}
+
+void PythonSession::die_like_python(int signal, int status) const {
+  if (!is_loaded_) {
+    std::fprintf(stderr, "Python ended while it imported %s.\n", path_.c_str());
+  }
+  for (const auto& [id, mapped] : mapped_) {
+    const SharedRegion& region = mapped.region;
+    const auto offset = static_cast<std::int64_t>(fault_ - mapped.address_in_python);
+    if (offset < -region.guard_bytes || offset >= region.bytes + region.guard_bytes) continue;
+    static_cast<void>(*reinterpret_cast<const volatile char*>(region.begin + offset));
+  }
+  if (signal != 0) {
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  }
+  _exit(status);
+}
+
+json PythonSession::describe(const TensorView& view) {
+  const SharedRegion* const region = find_shared_region(view.data);
+  if (region == nullptr) throw std::logic_error("an operand is not in shared memory");
+  if (mapped_.try_emplace(region->id, Mapped{*region}).second) unmapped_.push_back(region->id);
+  return {{"region", region->id},
+          {"start", static_cast<const std::byte*>(view.data) - region->begin},
+          {"dtype", names_of(view.dtype).torch_name},
+          {"sizes", IntList(view.sizes.begin(), view.sizes.end())},
+          {"strides", IntList(view.strides.begin(), view.strides.end())}};
+}
+
+void PythonSession::map_new_regions() {
+  json request{{"action", "map"}, {"drop", json::array()}, {"add", json::array()}};
+  std::erase_if(mapped_, [&](const auto& entry) {
+    const SharedRegion* const current = find_shared_region(entry.second.region.begin);
+    if (current != nullptr && current->id == entry.first) return false;
+    request["drop"].push_back(entry.first);
+    return true;
+  });
+  std::vector<std::uint64_t> ids = std::exchange(unmapped_, {});
+  std::erase_if(ids, [&](std::uint64_t id) { return !mapped_.contains(id); });
+  for (const std::uint64_t id : ids) {
+    const SharedRegion& region = mapped_.at(id).region;
+    request["add"].push_back({{"id", id},
+                              {"path", region.path},
+                              {"offset", region.file_offset},
+                              {"size", region.bytes},
+                              {"guard", region.guard_bytes},
+                              {"read_only", region.read_only_bytes}});
+  }
+  const json addresses = exchange(request).at("addresses");
+  for (std::size_t i = 0; i < ids.size(); ++i) mapped_.at(ids[i]).address_in_python = addresses[i];
+}
+
+std::vector<OwnedTensor> PythonSession::receive_results(const json& reply) {
+  std::vector<OwnedTensor> results;
+  for (const json& type : reply.at("results")) {
+    const DType dtype = dtype_from_python(type.at("dtype"));
+    const OutputView& view =
+        results.emplace_back(allocate_tensor({dtype, Dims(type.at("sizes").get<IntList>())})).view;
+    if (!channel_.receive_raw(view.data, view.numel() * size_of(dtype))) die_like_python(SIGKILL, 0);
+  }
+  return results;
+}
+
+}  // namespace assay

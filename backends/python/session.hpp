@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "harness/memory/owned_tensor.hpp"
+#include "system/shared_regions.hpp"
+#include "backends/python/host.hpp"
+
+namespace assay {
+
+/// Messages name dtypes as PyTorch and NumPy do.
+DType dtype_from_python(const std::string& name);
+
+/// A worker's own Python process for one file. python/assay/worker/server.py answers its requests.
+///
+/// If that process dies once it is loaded, this one dies in the same way. So whoever watches the
+/// worker sees a crash or a touched guard page just as for a kernel that runs inside it.
+class PythonSession {
+ public:
+  /// This process's session for `path`. Throws UsageError if the file cannot be imported.
+  static std::shared_ptr<PythonSession> of(const std::string& path, const KernelOptions& options);
+
+  PythonSession(const std::string& path, const KernelOptions& options);
+  PythonSession(const PythonSession&) = delete;
+  PythonSession& operator=(const PythonSession&) = delete;
+  ~PythonSession();
+
+  /// Throws Declined, or another exception with the traceback.
+  nlohmann::json ask(const nlohmann::json& request);
+
+  /// The tensors that follow a reply with "results".
+  std::vector<OwnedTensor> receive_results(const nlohmann::json& reply);
+
+  /// A view of shared memory as requests name it. Python maps its region with the next request.
+  nlohmann::json describe(const TensorView& view);
+
+  /// Stops the process until the next request, so that its threads cannot spin meanwhile.
+  void suspend();
+
+ private:
+  struct Mapped {
+    SharedRegion region;
+    std::uintptr_t address_in_python = 0;
+  };
+
+  nlohmann::json exchange(const nlohmann::json& request);
+  void map_new_regions();
+  [[noreturn]] void die_like_python(int signal, int status) const;
+
+  std::string path_;
+  std::shared_ptr<PythonHost> host_;
+  Channel channel_;
+  int process_ = 0;
+  bool is_loaded_ = false;
+  bool is_suspended_ = false;
+  std::map<std::uint64_t, Mapped> mapped_;
+  std::vector<std::uint64_t> unmapped_;  ///< Of `mapped_`, those that Python has yet to hear of.
+  std::uintptr_t fault_ = 0;             ///< The address that Python's last fault was at.
+};
+
+}  // namespace assay

@@ -1,0 +1,156 @@
+#include "backends/user/binding.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "harness/op/op_set.hpp"
+#include "system/usage_error.hpp"
+
+namespace assay {
+namespace {
+
+/// Nothing if the op has no such name. 
+std::optional<Link> link_for(const Op& op, const Signature::Argument& argument) {
+  const Parameter* parameter = op.parameter(argument.name);
+  for (const Parameter& other : op.parameters) {
+    if (parameter == nullptr && std::ranges::count(other.aliases, argument.name) > 0) parameter = &other;
+  }
+  if (parameter != nullptr) return Link{argument.name, parameter};
+  const auto output = std::ranges::find(op.outputs, argument.name);
+  if (output == op.outputs.end() || argument.has_default) return std::nullopt;
+  return Link{argument.name, nullptr, static_cast<std::size_t>(output - op.outputs.begin())};
+}
+
+/// A Python function that copies the schema's names without their defaults gives no sign of whether
+/// it takes None. It does where the op has a default, which is from its first default on.
+bool must_be_given(const Op& op, const Parameter& parameter,
+                   const Signature::Argument& argument) {
+  if (parameter.kind != ParameterKind::OptionalTensor || argument.takes_none) return false;
+  return argument.refuses_none ||
+         std::none_of(op.parameters.data(), &parameter,
+                      [](const Parameter& earlier) { return earlier.default_value.has_value(); });
+}
+
+std::vector<DType> common_dtypes(const std::vector<DType>& wanted,
+                                 const std::vector<DType>& possible) {
+  if (wanted.empty() || possible.empty()) return wanted.empty() ? possible : wanted;
+  std::vector<DType> common = wanted;
+  std::erase_if(common, [&](DType dtype) { return std::ranges::count(possible, dtype) == 0; });
+  if (!common.empty()) return common;
+  throw UsageError(
+      fmt::format("NumPy has no {} of its own. Install ml_dtypes for it, or use --arrays torch.",
+                  name_of(wanted.front())));
+}
+
+/// Flags hold for all kernels of a run, so they may name arguments of other ops.
+Support narrowed_for(const Op& op, Support support) {
+  std::erase_if(support.lacks, [&](const std::string& name) {
+    return op.parameter(name) == nullptr || !op.parameter(name)->is_optional();
+  });
+  std::erase_if(support.requires_present,
+                [&](const std::string& name) { return op.parameter(name) == nullptr; });
+  return support;
+}
+
+[[noreturn]] void throw_mismatch(const Op& op, const std::string& problem) {
+  throw UsageError(fmt::format("{}. Arguments are bound by name, so name them as in\n  {}", problem,
+                               schema_text(op)));
+}
+
+}  // namespace
+
+bool Binding::takes_outputs() const {
+  return std::ranges::count(links, nullptr, &Link::parameter) > 0;
+}
+
+bool Binding::takes_output(std::size_t output) const {
+  return std::ranges::any_of(
+      links, [&](const Link& link) { return link.parameter == nullptr && link.output == output; });
+}
+
+const std::string& Binding::name_for(std::string_view parameter) const {
+  return std::ranges::find_if(links,
+                              [&](const Link& link) {
+                                return link.parameter != nullptr &&
+                                       link.parameter->name == parameter;
+                              })
+      ->name;
+}
+
+Invocation Binding::invocation(const Call& call) const {
+  Invocation invocation{.result_dtype = call.output(0).dtype};
+  for (const Link& link : links) {
+    auto& value = invocation.arguments.emplace_back(link.name).value;
+    if (link.parameter == nullptr && call.test_case->op->returns_list) {
+      value = call.results();
+    } else if (link.parameter == nullptr) {
+      value = TensorView(call.outputs.at(link.output));
+    } else if (!link.parameter->is_tensor()) {
+      value = call.test_case->option_value(link.parameter->name);
+    } else if (const auto views = call.list(link.parameter->name);
+               link.parameter->kind == ParameterKind::TensorList) {
+      value = std::vector<TensorView>(views.begin(), views.end());
+    } else if (!views.empty()) {
+      value = views.front();
+    }
+  }
+  return invocation;
+}
+
+const Op& implemented_op(const std::string& name, const LoadRequest& request) {
+  std::set<const Op*> chosen;
+  for (const std::string& op_name : request.options.ops) {
+    const Op& op = request.ops.find(op_name);
+    const bool means_forward = request.options.grad && op.gradient_of && op_name != name;
+    chosen.insert(means_forward ? op.gradient_of->forward : &op);
+  }
+  if (chosen.size() == 1) return **chosen.begin();
+  if (const Op* const op = request.ops.try_find(name)) return *op;
+  throw UsageError(
+      fmt::format("'{}' is not the name of an op, so say what it implements with {}. `assay list` "
+                  "shows the ops.",
+                  name, chosen.empty() ? "--op" : "a single --op"));
+}
+
+Binding bind_by_name(const Op& op, const Signature& signature, const Support& narrowing) {
+  Binding binding{.support = narrowed_for(op, narrowing)};
+  Support& support = binding.support;
+  support.dtypes = common_dtypes(narrowing.dtypes, signature.dtypes);
+
+  for (const Signature::Argument& argument : signature.arguments) {
+    const std::optional<Link> link = link_for(op, argument);
+    if (!link && argument.has_default) continue;
+    if (!link) {
+      throw_mismatch(op,
+                   fmt::format("it needs '{}', which {} does not have", argument.name, op.name));
+    }
+    binding.links.push_back(*link);
+    if (link->parameter != nullptr && must_be_given(op, *link->parameter, argument)) {
+      support.requires_present.emplace_back(link->parameter->name);
+    }
+  }
+  for (const Parameter& parameter : op.parameters) {
+    if (std::ranges::count(binding.links, &parameter, &Link::parameter) > 0) continue;
+    if (signature.takes_any_name) {
+      binding.links.push_back({std::string(parameter.name), &parameter});
+    } else if (parameter.is_optional()) {
+      support.lacks.emplace_back(parameter.name);
+    } else {
+      throw_mismatch(op, fmt::format("it does not take '{}'", parameter.name));
+    }
+  }
+  for (const std::string& name : support.requires_present) {
+    if (std::ranges::count(support.lacks, name) == 0) continue;
+    throw UsageError(fmt::format(
+        "it would have to both get '{}' and do without it. Drop --lacks or --required, or change "
+        "its signature.",
+        name));
+  }
+  // The layouts of outputs that it never sees would only overstate what was covered.
+  if (!binding.takes_outputs()) support.needs_contiguous_outputs = true;
+  return binding;
+}
+
+}  // namespace assay

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <cfenv>
+#include <filesystem>
+#include <string>
+
+#include "system/usage_error.hpp"
+
+namespace assay {
+
+/// Loads a user's shared library for good, or gives null and leaves the reason to `dlerror`. Throws
+/// UsageError, in which `what` is the word for it, if `path` is no file.
+inline void* open_library(const std::string& what, const std::string& path) {
+  std::error_code unreadable;
+  if (!std::filesystem::is_regular_file(path, unreadable)) {
+    throw UsageError("the " + what + " '" + path + "' is not a file. Build it, or fix the path.");
+  }
+  // A library linked with -ffast-math turns subnormals off as it loads, for the oracle too.
+  std::fenv_t environment;
+  std::fegetenv(&environment);
+  void* const library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  std::fesetenv(&environment);
+  return library;
+}
+
+}  // namespace assay

@@ -1,0 +1,122 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "harness/autograd/forward_pass.hpp"
+#include "harness/autograd/gradient_results.hpp"
+#include "harness/op/op.hpp"
+#include "system/usage_error.hpp"
+#include "backends/user/binding.hpp"
+#include "backends/loaders.hpp"
+
+namespace assay {
+namespace {
+
+class UserKernel : public Kernel {
+ public:
+  UserKernel(const std::string& spec, const Op& op,
+             std::unique_ptr<UserFunction> function, const KernelOptions& options)
+      : Kernel(spec, false),
+        op_(op),
+        function_(std::move(function)),
+        binding_(bind_by_name(op, function_->signature(), options.narrowing)),
+        grad_(options.grad && !options.timed) {
+    function_->check_types(op, binding_.links);
+    if (grad_ && binding_.takes_outputs()) {
+      throw UsageError("--grad needs a function that returns its results, and takes no outputs.");
+    }
+  }
+
+  bool differentiates(const Op& op) const override {
+    return grad_ && op.gradient_of && op.gradient_of->forward == &op_;
+  }
+
+  std::optional<Support> support(const Op& op) const override {
+    if (&op == &op_) return binding_.support;
+    return differentiates(op) ? backward_support(op, binding_.support) : std::nullopt;
+  }
+
+  PreparedCall prepare(const Call& call) override {
+    return call.test_case->op == &op_ ? prepare_forward(call) : prepare_gradient(call);
+  }
+
+ private:
+  PreparedCall prepare_forward(const Call& call) {
+    PreparedCall prepared = function_->prepare(binding_.invocation(call));
+    if (!binding_.takes_outputs()) return prepared;
+    prepared.results = [this, &call, returned = std::move(prepared.results)] {
+      return with_taken_outputs(call, returned());
+    };
+    return prepared;
+  }
+
+  /// An output that it takes is judged where the caller would look for it, whatever it returns.
+  std::vector<TensorView> with_taken_outputs(const Call& call,
+                                             std::vector<TensorView> results) const {
+    if (op_.returns_list) return call.results();
+    for (std::size_t i = 0; i < call.outputs.size() && i <= results.size(); ++i) {
+      if (!binding_.takes_output(i)) continue;
+      results.resize(std::max(results.size(), i + 1));
+      results[i] = call.outputs[i];
+    }
+    return results;
+  }
+
+  PreparedCall prepare_gradient(const Call& call) {
+    if (const auto obstacle = find_autograd_obstacle(call)) throw Declined(*obstacle);
+    struct State {
+      explicit State(const Call& backward) : forward(backward) {}
+      ForwardPass forward;
+      PreparedCall prepared;
+      std::vector<OwnedTensor> storage;
+    };
+    const auto state = std::make_shared<State>(call);
+    Invocation invocation = binding_.invocation(state->forward.call());
+    const GradientOf& gradient = *call.test_case->op->gradient_of;
+    for (const std::string& name : gradient.variables) {
+      if (state->forward.call().list(name).empty()) continue;
+      invocation.variables.push_back(binding_.name_for(name));
+    }
+    for (const std::string& name : gradient.output_gradients) {
+      std::ranges::copy(call.list(name), std::back_inserter(invocation.output_gradients));
+    }
+    invocation.sparse = gradient.is_sparse();
+    state->prepared = function_->prepare(invocation);
+    return {[state] { state->prepared.run(); },
+            [state, &call] {
+              return as_backward_outputs(call, state->prepared.results(), state->storage);
+            }};
+  }
+
+  const Op& op_;
+  std::unique_ptr<UserFunction> function_;
+  Binding binding_;
+  bool grad_;
+};
+
+}  // namespace
+
+Kernels make_user_kernel(const std::string& spec, const std::string& name,
+                         std::unique_ptr<UserFunction> function, const LoadRequest& request) {
+  try {
+    const Op& op = implemented_op(name, request);
+    return only(std::make_unique<UserKernel>(spec, op, std::move(function), request.options));
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", spec, error.what()));
+  }
+}
+
+std::string user_kernel_flags(const KernelOptions& options) {
+  std::string flags = options.grad ? " --grad" : "";
+  const Support& narrowing = options.narrowing;
+  for (const DType dtype : narrowing.index_dtypes) {
+    flags += fmt::format(" --index-dtype {}", name_of(dtype));
+  }
+  if (narrowing.needs_contiguous_inputs) flags += " --contiguous";
+  if (narrowing.alignment > 1) flags += fmt::format(" --alignment {}", narrowing.alignment);
+  for (const std::string& name : narrowing.lacks) flags += " --lacks " + name;
+  for (const std::string& name : narrowing.requires_present) flags += " --required " + name;
+  return flags;
+}
+
+}  // namespace assay

@@ -1,0 +1,96 @@
+#include "bench/suite.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "harness/case/case_text.hpp"
+#include "harness/op/op.hpp"
+#include "system/suggestions.hpp"
+#include "system/text.hpp"
+#include "system/usage_error.hpp"
+
+namespace assay::bench {
+namespace {
+
+/// The name is the op, then `shape`, then the dtype, then `detail`.
+Workload make_workload(Case test_case, const std::string& family, const std::string& shape,
+                       const std::string& detail) {
+  const std::string dtype(name_of(test_case.dtype()));
+  const std::string name =
+      fmt::format("{} {} {}{}{}", test_case.op->name, shape, dtype, detail.empty() ? "" : " ", detail);
+  return {{name, family, test_case.op->name, dtype, to_string(test_case)}, std::move(test_case)};
+}
+
+std::vector<Workload> built_in_suite(const OpSet& ops, bool only_quick) {
+  std::vector<Workload> workloads;
+  for (const WorkloadGroup& group : ops.workloads()) {
+    for (const WorkloadRow& row : group.rows) {
+      if (only_quick && !row.is_quick) continue;
+      workloads.push_back(make_workload(parse_case(row.case_text, ops), group.name, row.shape, row.detail));
+    }
+  }
+  return workloads;
+}
+
+std::vector<Workload> suite_from_file(const std::string& path, const OpSet& ops) {
+  if (access(path.c_str(), F_OK) != 0) {
+    const std::optional<std::string> meant = nearest_name(path, {"quick", "nightly"});
+    throw UsageError(fmt::format(
+        "there is no file '{}'. --suite takes quick, nightly or a file of case strings.{}", path,
+        meant ? " Did you mean '" + *meant + "'?" : ""));
+  }
+  std::vector<Workload> workloads;
+  std::set<std::string> seen;
+  for (const Case& test_case : read_case_file(path, ops)) {
+    const std::string text = to_string(test_case);
+    if (test_case.expect_error) {
+      throw UsageError(fmt::format("{}: a case with expect=error cannot be timed: {}", path, text));
+    }
+    if (!seen.insert(text).second) continue;
+    // A checksum and not the line number, so that a row keeps its history when the file is edited.
+    const Dims sizes = test_case.inputs.empty() ? Dims{} : test_case.inputs.front().sizes;
+    workloads.push_back(make_workload(test_case, test_case.op->name, shape_text(sizes),
+                                      fmt::format("#{:08x}", stable_hash(text) >> 32U)));
+  }
+  if (workloads.empty()) throw UsageError(path + " holds no case.");
+  return workloads;
+}
+
+template <class List, class Item>
+bool is_empty_or_has(const List& list, const Item& item) {
+  return list.empty() || std::ranges::count(list, item) > 0;
+}
+
+}  // namespace
+
+bool WorkloadFilter::passes(const WorkloadInfo& workload) const {
+  const auto is_in_name = [&](const std::string& part) {
+    return workload.name.find(part) != std::string::npos ||
+           workload.family.find(part) != std::string::npos;
+  };
+  return is_empty_or_has(ops, workload.op) &&
+         is_empty_or_has(dtypes, parse_dtype(workload.dtype)) &&
+         (name_parts.empty() || std::ranges::any_of(name_parts, is_in_name));
+}
+
+bool is_built_in_suite(const std::string& suite) { return suite == "quick" || suite == "nightly"; }
+
+std::vector<Workload> load_suite(const std::string& suite, const OpSet& ops) {
+  return is_built_in_suite(suite) ? built_in_suite(ops, suite == "quick") : suite_from_file(suite, ops);
+}
+
+std::vector<Workload> select_workloads(const std::string& suite, const WorkloadFilter& filter, const OpSet& ops) {
+  std::vector<Workload> workloads = load_suite(suite, ops);
+  std::erase_if(workloads, [&](const Workload& workload) { return !filter.passes(workload.info); });
+  if (workloads.empty()) {
+    throw UsageError(fmt::format(
+        "no workload of the suite '{}' passes --op, --dtype and --workload. {}", suite,
+        suite == "quick" ? "Try --suite nightly, which has more." : "Loosen one of them."));
+  }
+  return workloads;
+}
+
+}  // namespace assay::bench

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "harness/case/call.hpp"
+
+// A row is timed on several sets of operands in turn, its "slots", which differ in their seeds.
+namespace assay::bench {
+
+/// Where the operands of each slot lie in one block of memory.
+struct MemoryLayout {
+  std::vector<std::vector<std::int64_t>> offsets;  ///< By slot, then by operand.
+  std::int64_t input_bytes = 0;                    ///< The inputs come first, in whole pages.
+  std::int64_t bytes = 0;
+};
+
+/// At least two slots. A gather gets as many as it takes to reach the whole of its table, or
+/// several times `cache_bytes` of it. They share the table if the indices have a seed to vary.
+MemoryLayout plan_layout(const Case& test_case, std::int64_t cache_bytes);
+
+/// One call for each slot.
+std::vector<Call> lay_out(const Case& test_case, const MemoryLayout& layout, void* memory);
+
+/// Fills the inputs. The second slot gets the values of `test_case` itself. Throws InvalidArgument if
+/// its indices or offsets are invalid.
+void fill_input_sets(const Case& test_case, const std::vector<Call>& input_sets);
+
+/// Exchanges the inputs of the first two slots. The first then holds the values of the case itself,
+/// at addresses where every kernel has seen others, which exposes one that caches its results.
+void swap_first_input_sets(const std::vector<Call>& input_sets);
+
+/// Overwrites the outputs with NaN or -1.
+void poison_outputs(const Call& call);
+
+}  // namespace assay::bench

@@ -1,0 +1,97 @@
+#include "bench/timing/interleaved_timer.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "system/machine.hpp"
+#include "reports/model/bench_result.hpp"
+
+namespace assay::bench {
+namespace {
+
+/// Long next to the clock's cost, and short next to a scheduler's time slice, so that most bursts
+/// run undisturbed even on a busy machine.
+constexpr double kBurstSeconds = 1e-3;
+/// A call this long does not notice what the last kernel left in the caches.
+constexpr double kLongCallSeconds = 10e-3;
+
+std::int64_t calls_in_burst(double call_seconds) {
+  return static_cast<std::int64_t>(std::ceil(kBurstSeconds / call_seconds));
+}
+
+std::int64_t warm_calls_for(double call_seconds) {
+  if (call_seconds > kLongCallSeconds) return 0;
+  return 1 + calls_in_burst(call_seconds) / 4;
+}
+
+}  // namespace
+
+InterleavedTimer::InterleavedTimer(std::vector<TimedKernel*> kernels, const MemoryLayout& layout, int threads,
+                 bool same_cpu)
+    : kernels_(std::move(kernels)),
+      input_sets_(std::ssize(layout.offsets)),
+      threads_(threads),
+      // The scheduler has just woken this process, most likely on a CPU with nothing else to do.
+      cpu_(same_cpu && threads == 1 ? sched_getcpu() : -1) {}
+
+Reply InterleavedTimer::ask(TimedKernel& timed, Request request) {
+  if (timed.dropped) return {};
+  for (TimedKernel* other : kernels_) {
+    if (other->process != timed.process) other->process->pause();
+  }
+  request.kernel = timed.kernel;
+  request.threads = threads_ == kOnGpu ? 1 : threads_;
+  Reply reply = timed.process->ask(request);
+  if (reply.finding || !reply.declined.empty()) {
+    timed.failure = reply;
+    timed.dropped = request.action != "judge" || reply.known_reason.empty();
+  }
+  if (!timed.process->alive()) throw ProcessLost();
+  return reply;
+}
+
+double InterleavedTimer::time(TimedKernel& timed, std::int64_t warm_calls, std::int64_t calls) {
+  // All contenders share one turn of the slots, so none finds inputs that another has just cached.
+  const Burst burst{next_input_set_, warm_calls, calls};
+  next_input_set_ += warm_calls + calls;
+  return ask(timed, {.action = "time", .cpu = cpu_, .burst = burst}).seconds;
+}
+
+void InterleavedTimer::warm_up() {
+  for (TimedKernel* timed : kernels_) {
+    // Unpinned, because threads that a kernel starts on its first call would inherit the pin.
+    const int cpu = std::exchange(cpu_, -1);
+    double seconds = time(*timed, 1, input_sets_ - 1);
+    cpu_ = cpu;
+    if (timed->call_seconds > 0) continue;
+    for (int step = 0; step < 3 && !timed->dropped && seconds < kLongCallSeconds; ++step) {
+      seconds = std::min(seconds, time(*timed, 0, calls_in_burst(seconds)));
+    }
+    timed->call_seconds = seconds;
+  }
+}
+
+void InterleavedTimer::run_rounds(int fewest, int most, double seconds) {
+  for (TimedKernel* timed : kernels_) timed->samples.clear();
+  const double end = now() + seconds;
+  for (int round = 0; round % 2 == 1 || round < fewest || (round < most && now() < end); ++round) {
+    for (TimedKernel* timed : kernels_) {
+      if (timed->dropped) continue;
+      const double guess = timed->call_seconds;
+      timed->samples.push_back(time(*timed, warm_calls_for(guess), calls_in_burst(guess)));
+    }
+    std::ranges::reverse(kernels_);
+  }
+}
+
+void InterleavedTimer::check() {
+  for (TimedKernel* timed : kernels_) {
+    ask(*timed, {.action = "run"});
+    ask(*timed, {.action = "judge"});
+  }
+}
+
+}  // namespace assay::bench

@@ -1,0 +1,148 @@
+#include "fuzz/configure.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "fuzz/corpus.hpp"
+#include "fuzz/search/discovery.hpp"
+#include "fuzz/search/shared_results.hpp"
+#include "system/memory_limits.hpp"
+#include "system/usage_error.hpp"
+
+namespace assay::fuzz {
+namespace {
+
+std::int64_t default_memory_budget() {
+  return std::min(std::int64_t{16} << 30, available_memory_bytes() / 8 * 7);
+}
+
+/// With --grad, an op's gradients are selected along with it.
+FuzzOptions with_gradient_ops(FuzzOptions options) {
+  for (const Op* op : options.judging.registry->ops.all()) {
+    if (op->gradient_of && std::ranges::count(options.ops, op->gradient_of->forward->name) > 0) {
+      options.ops.push_back(op->name);
+    }
+  }
+  return options;
+}
+
+bool is_selected(const FuzzOptions& options, const Op& op) {
+  return options.ops.empty() || std::ranges::count(options.ops, op.name) > 0;
+}
+
+bool is_selected(const FuzzOptions& options, const Case& test_case) {
+  return is_selected(options, *test_case.op) &&
+         (options.dtypes.empty() || std::ranges::count(options.dtypes, test_case.dtype()) > 0);
+}
+
+/// Adds one case as a stream of its own, for those kernels with its op that `wanted` accepts.
+template <class Wanted>
+void add_stored(SearchConfig& config, CaseStream::Source source, const Case& test_case, Wanted wanted) {
+  CaseStream stream{.source = source, .generator = {.op = test_case.op}, .stored = {test_case}, .end = 1};
+  for (int k = 0; k < std::ssize(config.kernels); ++k) {
+    if (config.kernels[k].ops.contains(test_case.op->name) && wanted(config.kernels[k]))
+      stream.kernels.push_back(k);
+  }
+  if (!stream.kernels.empty()) config.streams.push_back(std::move(stream));
+}
+
+void add_stored_cases(SearchConfig& config, const FuzzOptions& options) {
+  const std::vector<Case> corpus =
+      options.corpus.empty() ? std::vector<Case>() : load_corpus(options.corpus, config.registry->ops);
+  for (std::size_t i = options.shard - 1; i < corpus.size(); i += options.shards) {
+    if (!is_selected(options, corpus[i])) continue;
+    add_stored(config, CaseStream::Source::Corpus, corpus[i], [](const KernelClaims&) { return true; });
+  }
+  for (const KnownFailure& entry : config.rules.known) {
+    if (!entry.example || !is_selected(options, *entry.example)) continue;
+    add_stored(config, CaseStream::Source::KnownExample, *entry.example, [&](const KernelClaims& kernel) {
+      return entry.concerns(kernel.spec, *entry.example);
+    });
+  }
+}
+
+/// Kernels that claim the same share a stream, and so the oracle's work.
+void add_generated_cases(SearchConfig& config, const FuzzOptions& options, const Op& op) {
+  const auto first_stream = std::ssize(config.streams);
+  for (int k = 0; k < std::ssize(config.kernels); ++k) {
+    const auto claim = config.kernels[k].ops.find(op.name);
+    if (claim == config.kernels[k].ops.end()) continue;
+    const Support& support = claim->second;
+    const std::vector<DType> dtypes = usable_dtypes(op, options.dtypes, support);
+    if (dtypes.empty()) continue;
+    auto stream =
+        std::find_if(config.streams.begin() + first_stream, config.streams.end(),
+                     [&](const CaseStream& other) { return other.generator.support == support; });
+    if (stream == config.streams.end()) {
+      stream = config.streams.insert(
+          stream, {.generator = {&op, options.seed, options.tier, dtypes, support, options.invalid},
+                   .first = static_cast<std::uint64_t>(options.shard - 1),
+                   .step = static_cast<std::uint64_t>(options.shards),
+                   .end = options.cases_per_op.value_or(std::numeric_limits<std::int64_t>::max())});
+    }
+    stream->kernels.push_back(k);
+  }
+}
+
+/// A kernel that was named and would get no case must not pass for checked.
+void check_every_spec_is_used(const SearchConfig& config) {
+  for (const std::string& spec : config.specs) {
+    // A SPEC can stand for several kernels, such as the targets of cpu:all or those of a plug-in.
+    const std::string prefix = spec.ends_with(":all") ? spec.substr(0, spec.size() - 3) : spec + ":";
+    std::set<std::string> offered;
+    bool is_used = false;
+    for (int k = 0; k < std::ssize(config.kernels); ++k) {
+      const std::string& name = config.kernels[k].spec;
+      if (name != spec && !name.starts_with(prefix)) continue;
+      for (const auto& [op, support] : config.kernels[k].ops) offered.insert(op);
+      is_used = is_used || std::ranges::any_of(config.streams, [&](const CaseStream& stream) {
+                  return std::ranges::count(stream.kernels, k) > 0;
+                });
+    }
+    if (is_used) continue;
+    throw UsageError(fmt::format(
+        "{} takes none of the chosen ops in the chosen dtypes. Change --op or --dtype{}", spec,
+        offered.size() == config.registry->ops.all().size()
+            ? "; `assay list` shows each op's dtypes."
+            : fmt::format("; it has {}.", fmt::join(offered, ", "))));
+  }
+}
+
+}  // namespace
+
+SearchConfig configure_judging(const JudgingOptions& options) {
+  const Registry& registry = *options.registry;
+  SearchConfig config{.registry = &registry, .specs = options.kernels,
+            .kernel_options = options.kernel_options,
+            .rules = {options.allowances, load_known_failures(options.known_files, registry)},
+            .timeout = options.timeout,
+            .memory_budget = options.memory_budget.value_or(default_memory_budget())};
+  if (config.specs.empty()) config.specs = registry.backends.own_specs();
+  config.hosts = registry.backends.start_hosts(config.specs, config.kernel_options, registry.ops);
+  config.kernels = discover_kernels(config);
+  if (config.kernels.size() > SharedResults::kCapacity) {
+    throw UsageError(fmt::format("one run takes at most {} kernels", SharedResults::kCapacity));
+  }
+  return config;
+}
+
+SearchConfig configure_fuzzing(const FuzzOptions& given) {
+  const FuzzOptions options = given.judging.kernel_options.grad ? with_gradient_ops(given) : given;
+  JudgingOptions judging = options.judging;
+  // The reference takes minutes over 2^31 elements.
+  if (options.tier == Tier::Large && judging.kernels.empty()) judging.kernels = {judging.registry->backends.tuned_spec};
+  SearchConfig config = configure_judging(judging);
+  config.rules.invalid = options.invalid;
+  config.limits_simulator_share = judging.kernels.empty() && !options.cases_per_op;
+  add_stored_cases(config, options);
+  for (const Op* op : config.registry->ops.all()) {
+ if (is_selected(options, *op)) add_generated_cases(config, options, *op);
+ }
+  check_every_spec_is_used(config);
+  return config;
+}
+
+}  // namespace assay::fuzz

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "fuzz/search/search_config.hpp"
+
+namespace assay::fuzz {
+
+/// Stands for the kernel when it was the oracle that failed.
+inline constexpr int kOracle = -1;
+
+/// The smallest of the failing cases that look alike, before shrinking.
+struct FailingCase {
+  int kernel = kOracle;
+  Case test_case;
+  Outcome outcome;
+  std::int64_t occurrences = 0;
+};
+
+/// Keeps one suspect for each kernel, op, kind, dtype and mode, and for invalid input each
+/// argument. Shrinking then shows which of them are the same fault.
+class FailingCases {
+ public:
+  void add(int kernel, const Case& test_case, const Outcome& outcome);
+
+  bool empty() const { return cases_.empty(); }
+  std::size_t size() const { return cases_.size(); }
+  std::vector<FailingCase> list() const;
+
+ private:
+  using Key = std::tuple<int, OpKey, FailureKind, DType, std::string, std::string>;
+  std::map<Key, FailingCase> cases_;
+};
+
+}  // namespace assay::fuzz

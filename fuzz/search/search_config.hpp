@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fuzz/generate/cases.hpp"
+#include "fuzz/run/case_runner.hpp"
+
+namespace assay::fuzz {
+
+/// What the parent process knows of a kernel, which only workers load.
+struct KernelClaims {
+  std::string spec;
+  std::map<std::string, Support> ops;
+  bool on_gpu = false;
+  bool simulated = false;
+};
+
+/// A numbered sequence of cases, and the kernels that get them.
+struct CaseStream {
+  enum class Source { Generated, Corpus, KnownExample };
+
+  Source source = Source::Generated;
+  GeneratorConfig generator;             ///< If generated.
+  std::vector<Case> stored;  ///< Otherwise.
+  std::vector<int> kernels;
+
+  /// The positions first, first + step, ... below `end` are this run's.
+  std::uint64_t first = 0;
+  std::uint64_t step = 1;
+  std::uint64_t end = 0;
+
+  std::optional<Case> at(std::uint64_t position) const {
+    return source == Source::Generated ? generate_case(generator, position) : stored.at(position);
+  }
+};
+
+/// All that workers need. It is complete before they fork, so they simply inherit it.
+struct SearchConfig {
+  const Registry* registry = nullptr;
+  std::vector<std::string> specs;
+  KernelOptions kernel_options;
+  std::vector<std::shared_ptr<void>> hosts;
+  std::vector<KernelClaims> kernels;
+  Rules rules;
+  std::vector<CaseStream> streams;
+  std::optional<double> timeout;  ///< Seconds for one call. By default it grows with the case.
+  std::int64_t memory_budget = 0;
+  /// Whether the simulator gets only a share of the cases, since it would take nearly all the time.
+  bool limits_simulator_share = false;
+
+  /// For a worker to call.
+  Kernels load_kernels() const { return registry->backends.load(specs, kernel_options, registry->ops); }
+};
+
+}  // namespace assay::fuzz

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+
+#include "assay/dtype.hpp"
+
+namespace assay {
+
+enum class Scale {
+  Small,      ///< At most 2048 elements.
+  Threshold,  ///< One extent from the hundreds to 32769, often next to a power of two.
+  Long,       ///< One extent past 65535, and the others tiny.
+  Bulk,       ///< Enough work for threads, blocking and streaming stores.
+  Huge,       ///< Past 2^31 elements. Each op lays these out itself.
+};
+
+/// What a generator is asked for.
+struct CaseRequest {
+  Scale scale;
+  DType dtype;
+  std::span<const DType> dtypes;  ///< Others that the members of a list may have.
+  std::span<const DType> index_dtypes;
+};
+
+}  // namespace assay

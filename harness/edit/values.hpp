@@ -1,0 +1,14 @@
+#pragma once
+
+#include "harness/case/case.hpp"
+
+// Changes to a case's values that keep its layouts and options.
+namespace assay {
+
+/// Other values, indices and offsets.
+Case with_other_values(const Case& test_case);
+
+/// The same values written out, except for any that the op derives.
+Case with_literals(const Case& test_case);
+
+}  // namespace assay

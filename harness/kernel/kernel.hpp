@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "harness/case/call.hpp"
+#include "harness/kernel/kernel_options.hpp"
+#include "harness/kernel/support.hpp"
+#include "reports/model/failure_kind.hpp"
+
+namespace assay {
+
+/// Thrown by a kernel that chooses not to take a case. Any other exception is an error.
+class Declined : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Thrown for a fault after which the process must run no more kernels, such as a sticky CUDA
+/// error. It fails the case, valid or not, and the worker is replaced.
+class FatalFault : public std::runtime_error {
+ public:
+  FatalFault(FailureKind kind, const std::string& message)
+      : std::runtime_error(message), kind_(kind) {}
+
+  FailureKind kind() const { return kind_; }
+
+ private:
+  FailureKind kind_;
+};
+
+/// A kernel bound to one call, with all that should not be timed already done.
+struct PreparedCall {
+  /// May be called any number of times. It uses the calling thread's OpenMP thread count.
+  std::function<void()> run;
+  /// The leading outputs of the last run, valid while this PreparedCall lives. They are the call's own
+  /// output views, unless the kernel allocates its results.
+  std::function<std::vector<TensorView>()> results;
+  /// Only for a kernel that runs elsewhere, as on a device or in another process, and so keeps its
+  /// own time. It calls `runs`, which calls `run` on this and other PreparedCalls of the same kernel,
+  /// and returns the seconds that all those runs took. Meanwhile `run` may just queue its work.
+  std::function<double(const std::function<void()>& runs)> time = nullptr;
+  /// Lines that `assay replay` shows under the results. It may run the kernel again.
+  std::function<std::string()> explain = nullptr;
+};
+
+/// Anything that computes ops: assay's kernels, LibTorch, or a user's.
+class Kernel {
+ public:
+  Kernel(std::string spec, bool is_own) : spec_(std::move(spec)), is_own_(is_own) {}
+  virtual ~Kernel() = default;
+
+  /// The SPEC that loads this kernel and no other.
+  const std::string& spec() const { return spec_; }
+
+  /// assay's own kernels promise more: every output in full, and the same bits on every run.
+  bool is_own() const { return is_own_; }
+
+  /// Its times are then compared only with those of other GPU kernels.
+  virtual bool is_on_gpu() const { return false; }
+
+  /// The reference stands in for the oracle in places, where it must not be held to itself.
+  virtual bool is_reference() const { return false; }
+
+  /// Whether it computes this backward op by a forward pass of its own and autograd.
+  virtual bool differentiates(const Op& /*op*/) const { return false; }
+
+  /// Nothing if the kernel lacks the op.
+  virtual std::optional<Support> support(const Op& op) const = 0;
+
+  /// `call` and its case must outlive the PreparedCall. Some kernels select process-wide state here, such
+  /// as a CPU target, which each `run` selects again if need be.
+  virtual PreparedCall prepare(const Call& call) = 0;
+
+ private:
+  std::string spec_;
+  bool is_own_;
+};
+
+/// A list of just this kernel.
+inline std::vector<std::unique_ptr<Kernel>> only(std::unique_ptr<Kernel> kernel) {
+  std::vector<std::unique_ptr<Kernel>> kernels;
+  kernels.push_back(std::move(kernel));
+  return kernels;
+}
+
+using Kernels = std::vector<std::unique_ptr<Kernel>>;
+
+}  // namespace assay

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/kernel/support.hpp"
+
+namespace assay {
+
+/// What flags say about torch and Python kernels, which have no declaration as a plug-in has.
+struct KernelOptions {
+  std::vector<std::string> ops;  ///< Those that a kernel may be taken to implement.
+  std::string python;            ///< The interpreter or its environment. Empty means python3.
+  bool numpy = false;            ///< Arguments arrive as NumPy arrays, and not as torch tensors.
+  bool grad = false;             ///< A kernel has its op's backward ops too, through autograd.
+  Support narrowing;
+  bool timed = false;  ///< The kernels are loaded for timing, so nothing may slow them.
+};
+
+}  // namespace assay

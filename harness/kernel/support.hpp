@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/case/case.hpp"
+
+namespace assay {
+
+/// What a kernel claims to take for one op. It is held to nothing else. The default is everything.
+struct Support {
+  std::vector<DType> dtypes;        ///< Of data operands. Empty means all.
+  std::vector<DType> index_dtypes;  ///< Of indices and offsets. Empty means both.
+  bool needs_contiguous_inputs = false;
+  bool needs_contiguous_outputs = false;
+  int alignment = 1;               ///< Of every operand's first element, in bytes.
+  std::vector<std::string> lacks;  ///< Arguments that must be absent or have their default.
+  std::vector<std::string> requires_present;  ///< Optional tensors that must be given.
+
+  friend bool operator==(const Support&, const Support&) = default;
+};
+
+/// Why a kernel with this support cannot take the case, or nothing if it can.
+std::optional<std::string> why_unsupported(const Support& support, const Case& test_case);
+
+/// Changes the case's layouts as little as `support` needs.
+void fit_layouts(const Support& support, Case& test_case);
+
+}  // namespace assay

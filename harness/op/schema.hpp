@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/case/case.hpp"
+
+namespace assay {
+
+enum class ParameterKind { Tensor, OptionalTensor, TensorList, Bool, Int, IntList, String, Float };
+
+struct Parameter {
+  std::string name;
+  ParameterKind kind;
+  std::optional<OptionValue> default_value;
+  std::vector<std::string> choices;  ///< The valid values of a String.
+  std::vector<std::string> aliases;  ///< Other names that a user's function may give it.
+  /// The op computes this input from the others, as a forward pass does for what it saves.
+  bool is_derived = false;
+
+  bool is_tensor() const { return kind <= ParameterKind::TensorList; }
+  /// Whether a call can leave it absent or at its default.
+  bool is_optional() const { return default_value || kind == ParameterKind::OptionalTensor; }
+};
+
+/// An op's name, arguments and results.
+struct Schema {
+  std::string name;
+  std::vector<Parameter> parameters;
+  std::vector<std::string> outputs;
+  std::vector<DType> dtypes;  ///< Those that a case can have.
+  bool returns_list = false;  ///< The one output name stands for any number of tensors.
+
+  /// Null if there is none of this name.
+  const Parameter* parameter(std::string_view parameter_name) const;
+};
+
+/// An option's value as Python and schemas spell it.
+std::string python_text(const OptionValue& value);
+
+/// Such as "softmax(Tensor self, int dim) -> (Tensor out)".
+std::string schema_text(const Schema& schema);
+
+}  // namespace assay

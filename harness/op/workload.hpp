@@ -1,0 +1,33 @@
+#pragma once
+
+#include <fmt/ranges.h>
+
+#include <string>
+#include <vector>
+
+#include "assay/dims.hpp"
+
+// The rows of the quick and nightly suites. Stored reports know a row by its name, so a row that
+// changes gets a new one.
+namespace assay {
+
+/// Its name is the op, then `shape`, then the dtype, then `detail`.
+struct WorkloadRow {
+  std::string shape;
+  std::string detail;
+  std::string case_text;
+  bool is_quick = false;  ///< It is in the quick suite too.
+};
+
+/// Rows that reports sum up together, under the heading "family".
+struct WorkloadGroup {
+  std::string name;
+  std::vector<WorkloadRow> rows;
+};
+
+/// Sizes as the names of rows have them, such as "32x50257".
+inline std::string shape_text(const Dims& sizes) {
+  return sizes.empty() ? "scalar" : fmt::to_string(fmt::join(sizes, "x"));
+}
+
+}  // namespace assay

@@ -1,0 +1,169 @@
+"""Answers one assay worker's requests, which backends/python/session.cpp sends."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import itertools
+import os
+import sys
+import time
+from typing import Any, NoReturn
+
+from . import system
+from .arrays import Dense, NumpyArrays, TorchArrays, dense_of
+from .autograd import gradients
+from .channel import Channel, Message
+from .errors import Unusable, advice_on_missing_modules, describe
+from .function import Function
+from .user_file import UserFile
+
+COMPILERS = {
+    *("torch._dynamo", "torch.utils.cpp_extension", "torch_mlir", "triton"),
+    *("cupy", "iree", "jax", "numba", "tensorflow", "tvm"),
+}
+
+
+class CompilerWatch:
+    """Tells assay once that a compiler is imported, so that compiling is not taken for a hang."""
+
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.process = os.getpid()
+        self.has_told = False
+        for name in COMPILERS.intersection(sys.modules):
+            self.find_spec(name)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        if name in COMPILERS and not self.has_told and os.getpid() == self.process:
+            self.has_told = True
+            self.channel.send({"compiles": True})
+
+
+def leading_results(returned: Any) -> list[Any]:
+    results = returned if isinstance(returned, (tuple, list)) else [returned]
+    return list(itertools.takewhile(lambda result: result is not None, results))
+
+
+def use_threads(threads: int) -> None:
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.get_num_threads() != threads:
+        torch.set_num_threads(threads)
+
+
+def wait_for_gpu() -> None:
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+class Server:
+    def __init__(self, file: UserFile, arrays: str, timed: bool) -> None:
+        self.file = file
+        self.make_arrays = NumpyArrays if arrays == "numpy" else TorchArrays
+        self.timed = timed
+        self.functions: dict[str, Function] = {}
+        self.regions: dict[int, Any] = {}
+        self.outgoing: list[Dense] = []
+        self.all_cpus = os.sched_getaffinity(0)
+        self.has_run: set[str] = set()
+
+    def serve(self, channel: Channel) -> NoReturn:
+        sys.meta_path.insert(0, CompilerWatch(channel))
+        while True:
+            request = channel.receive()
+            try:
+                reply = getattr(self, request.pop("action"))(**request)
+            except NotImplementedError as error:
+                reply = {"declined": str(error)}
+            except BaseException as error:
+                reply = {"error": describe(error)}
+            channel.send(reply)
+            while self.outgoing:
+                result = self.outgoing.pop(0)
+                channel.socket.sendall(result.data)
+
+    def start(self, dtypes: list[str]) -> Message:
+        self.dtypes = dtypes
+        self.arrays = self.make_arrays(dtypes)
+        try:
+            self.file.load()
+        except BaseException as error:
+            advice = advice_on_missing_modules() if isinstance(error, ModuleNotFoundError) else ""
+            raise Unusable(f"it cannot be imported.\n{describe(error)}\n{advice}".strip()) from None
+        system.tune_allocator(self.timed)
+        return {"process": os.getpid()}
+
+    def find(self, function: str) -> Message:
+        found = self.file.find(function)
+        if found is None and not self.file.function_names():
+            raise Unusable(f"the file defines no '{function}', nor any other function.")
+        if found is None:
+            return {"choices": self.file.function_names()}
+        self.functions[function] = found
+        return {**found.describe(), "dtypes": list(self.arrays.dtypes)}
+
+    def map(self, drop: list[int], add: list[Message]) -> Message:
+        for region in drop:
+            self.regions.pop(region, None)
+        addresses = []
+        for each in add:
+            region = each.pop("id")
+            self.regions[region] = system.map_region(**each)
+            addresses.append(ctypes.addressof(self.regions[region]))
+        return {"addresses": addresses}
+
+    def call(self, function: str, threads: int, call: Message) -> Message:
+        use_threads(threads)
+        values = self.values_of(call["arguments"])
+        variables = [each for name in call["variables"] for each in leading_results(values[name])]
+        for variable in variables:
+            variable.requires_grad_()
+        results = leading_results(self.functions[function].bind(values, threads)())
+        if call["variables"]:
+            seeds = self.values_of(call["output_gradients"])
+            results = gradients(results, seeds, variables, call["sparse"])
+        self.outgoing = [self.dense(result, call["result_dtype"]) for result in results]
+        return {"results": [result.type for result in self.outgoing]}
+
+    def time(self, function: str, threads: int, cpu: int, calls: Any, count: int) -> Message:
+        use_threads(threads)
+        # One CPU holds every library to one thread. But some size their pools on their first call.
+        is_confined = threads == 1 and function in self.has_run
+        system.confine_threads({cpu} if is_confined else self.all_cpus)
+        self.has_run.add(function)
+        bind = self.functions[function].bind
+        input_sets = [bind(self.values_of(call["arguments"]), threads) for call in calls]
+        burst = list(itertools.islice(itertools.cycle(input_sets), count))
+        # JAX returns before it has computed.
+        finish = getattr(sys.modules.get("jax"), "block_until_ready", None)
+        gc.disable()
+        try:
+            wait_for_gpu()
+            start = time.perf_counter()
+            for run in burst:
+                if finish is None:
+                    run()
+                else:
+                    finish(run())
+            wait_for_gpu()
+            return {"seconds": time.perf_counter() - start}
+        finally:
+            gc.enable()
+
+    def values_of(self, described: Any) -> Any:
+        """The same, with an array in place of each description of one."""
+        if isinstance(described, list):
+            return [self.values_of(each) for each in described]
+        if not isinstance(described, dict):
+            return described
+        if "region" not in described:
+            return {name: self.values_of(each) for name, each in described.items()}
+        return self.arrays.view(self.regions[described.pop("region")], **described)
+
+    def dense(self, result: Any, dtype: str) -> Dense:
+        is_number = type(result) in (bool, int, float)
+        dense = dense_of(self.arrays.scalar(result, dtype) if is_number else result)
+        if (found := dense.type["dtype"]) not in self.dtypes:
+            raise Unusable(f"it returned an array of {found}, which is no dtype of any op")
+        return dense

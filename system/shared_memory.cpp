@@ -1,0 +1,60 @@
+#include "system/shared_memory.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "system/shared_regions.hpp"
+#include "system/usage_error.hpp"
+
+namespace assay {
+namespace {
+
+[[noreturn]] void fail_to(const std::string& action) {
+  throw UsageError("cannot " + action + " the memory for a workload: " + std::strerror(errno));
+}
+
+}  // namespace
+
+SharedMemory::SharedMemory() : descriptor_(memfd_create("assay-workload", MFD_CLOEXEC)) {
+  if (descriptor_ < 0) fail_to("create");
+}
+
+SharedMemory::~SharedMemory() { close(descriptor_); }
+
+void SharedMemory::grow_to(std::int64_t bytes) {
+  if (bytes <= bytes_) return;
+  if (ftruncate(descriptor_, bytes) != 0) fail_to("grow");
+  bytes_ = bytes;
+}
+
+std::string SharedMemory::path() const {
+  return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(descriptor_);
+}
+
+Mapping::Mapping(const std::string& path, std::int64_t bytes, std::int64_t input_bytes)
+    : bytes_(bytes) {
+  const int descriptor = open(path.c_str(), O_RDWR | O_CLOEXEC);
+  if (descriptor < 0) fail_to("open");
+  data_ = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, descriptor, 0);
+  close(descriptor);
+  if (data_ == MAP_FAILED) fail_to("map");
+  add_shared_region({.begin = static_cast<std::byte*>(data_),
+                     .bytes = bytes,
+                     .path = path,
+                     .read_only_bytes = input_bytes});
+}
+
+Mapping::~Mapping() {
+  remove_shared_region(data_);
+  munmap(data_, bytes_);
+}
+
+void Mapping::set_writable(std::int64_t leading_bytes, bool writable) const {
+  if (mprotect(data_, leading_bytes, PROT_READ | (writable ? PROT_WRITE : 0)) != 0) fail_to("protect");
+}
+
+}  // namespace assay

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace assay {
+
+/// Memory that other processes can map by its path. It has no name in any folder, so nothing is
+/// left behind however they end.
+class SharedMemory {
+ public:
+  SharedMemory();
+  SharedMemory(const SharedMemory&) = delete;
+  SharedMemory& operator=(const SharedMemory&) = delete;
+  ~SharedMemory();
+
+  /// Never shrinks, so that the pages of one row serve the next.
+  void grow_to(std::int64_t bytes);
+  std::string path() const;
+
+ private:
+  int descriptor_;
+  std::int64_t bytes_ = 0;
+};
+
+/// The first bytes of a SharedMemory in this process, with all their pages present.
+class Mapping {
+ public:
+  /// Kernels in other processes may map it too, and then cannot write its first `input_bytes`.
+  Mapping(const std::string& path, std::int64_t bytes, std::int64_t input_bytes);
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping();
+
+  void* data() const { return data_; }
+  void set_writable(std::int64_t leading_bytes, bool writable) const;
+
+ private:
+  void* data_;
+  std::int64_t bytes_;
+};
+
+}  // namespace assay

@@ -1,0 +1,197 @@
+#include "system/worker.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <vector>
+
+#include "system/usage_error.hpp"
+#include "system/shared_object.hpp"
+#include "system/interrupt.hpp"
+
+namespace assay {
+namespace {
+
+constexpr off_t kKeptOutputBytes = 2000;
+
+struct ResidentPages {
+  std::int64_t all = 0;
+  std::int64_t shared = 0;
+};
+
+ResidentPages resident_pages_of(pid_t process) {
+  std::int64_t mapped = 0;
+  ResidentPages pages;
+  std::ifstream(fmt::format("/proc/{}/statm", process)) >> mapped >> pages.all >> pages.shared;
+  return pages;
+}
+
+[[noreturn]] void fail_to_start() {
+  throw UsageError(fmt::format("cannot start a worker: {}", std::strerror(errno)));
+}
+
+void become_worker(pid_t parent, int output) {
+  // A group of its own keeps Ctrl-C away from it, and lets the parent kill all that it starts.
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);
+  std::signal(SIGINT, SIG_DFL);
+  std::signal(SIGTERM, SIG_DFL);
+  const rlimit no_core_dumps{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core_dumps);
+  // If memory runs out after all, the system should pick the worker and spare the run.
+  std::ofstream("/proc/self/oom_score_adj") << 1000;
+  if (const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC); nothing >= 0) {
+    dup2(nothing, STDIN_FILENO);
+  }
+  dup2(output, STDOUT_FILENO);
+  dup2(output, STDERR_FILENO);
+}
+
+}  // namespace
+
+struct Worker::Notices {
+  std::array<std::atomic<pid_t>, 64> helpers{};
+  std::atomic<bool> has_compiler{false};
+};
+
+Worker::Notices* Worker::own_notices_ = nullptr;
+
+void Worker::count_memory_of(pid_t helper) {
+  if (own_notices_ == nullptr) return;
+  auto* const unused =
+      std::ranges::find(own_notices_->helpers, 0, [](auto& id) { return id.load(); });
+  if (unused != own_notices_->helpers.end()) *unused = helper;
+}
+
+void Worker::announce_compiler() {
+  if (own_notices_ != nullptr) own_notices_->has_compiler = true;
+}
+
+bool Worker::has_compiler() const { return notices_->has_compiler; }
+
+Worker::Worker()
+    : notices_(make_in_shared_memory<Notices>()),
+      output_(memfd_create("assay-output", MFD_CLOEXEC)) {
+  std::array<int, 2> ends{};
+  if (output_ < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail_to_start();
+  }
+  channel_ = Channel(ends[0]);
+  workers_end_ = ends[1];
+  // Appending lets the parent empty the file while the worker writes to it.
+  fcntl(output_, F_SETFL, O_APPEND);
+  std::fflush(nullptr);
+}
+
+Worker::Worker(const std::function<void(const Channel&)>& main) : Worker() {
+  const pid_t parent = getpid();
+  pid_ = fork();
+  if (pid_ < 0) fail_to_start();
+  if (pid_ == 0) {
+    close(channel_.descriptor());
+    become_worker(parent, output_);
+    own_notices_ = notices_.get();
+    try {
+      main(Channel(workers_end_));
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "%s\n", error.what());
+      _exit(1);
+    }
+    _exit(0);
+  }
+  setpgid(pid_, pid_);
+  close(std::exchange(workers_end_, -1));
+}
+
+Worker::Worker(Subprocess program) : Worker() {
+  program.descriptors.emplace_back(workers_end_, kWorkerDescriptor);
+  pid_ = start_subprocess(program, [this, parent = getpid()] { become_worker(parent, output_); });
+  close(std::exchange(workers_end_, -1));
+}
+
+Worker::~Worker() {
+  stop();
+  for (const int descriptor : {channel_.descriptor(), workers_end_, output_}) close(descriptor);
+}
+
+void Worker::send(std::string_view request) {
+  watchdog_.note_progress();
+  channel_.send(request);
+}
+
+std::optional<WorkerEvent> Worker::try_receive(std::chrono::milliseconds wait) {
+  if (!wait_for_any(std::array<const Worker*, 1>{this}, wait)) return std::nullopt;
+  if (auto message = channel_.receive()) {
+    return WorkerEvent{WorkerEvent::Kind::Message, std::move(*message)};
+  }
+  return WorkerEvent{WorkerEvent::Kind::Died, stop()};
+}
+
+WorkerEvent Worker::receive(Seconds timeout) {
+  while (true) {
+    std::optional<WorkerEvent> event = try_receive(kWatchPeriod);
+    if (interrupted()) throw Interrupted();
+    if (event) return std::move(*event);
+    if (watchdog_.stalled_time() > timeout) return {WorkerEvent::Kind::TimedOut, stop()};
+  }
+}
+
+void Worker::signal_group(int signal) const {
+  if (pid_ > 0) kill(-pid_, signal);
+}
+
+std::int64_t Worker::resident_bytes() const {
+  std::int64_t pages = resident_pages_of(pid_).all;
+  for (const pid_t helper : notices_->helpers) {
+    if (helper == 0) break;
+    // The operands that it shares are counted already.
+    const ResidentPages more = resident_pages_of(helper);
+    pages += more.all - more.shared;
+  }
+  return pages * sysconf(_SC_PAGESIZE);
+}
+
+std::string Worker::stop() {
+  if (pid_ < 0) return "stopped";
+  signal_group(SIGKILL);
+  kill(pid_, SIGKILL);
+  const int status = wait_for_exit(std::exchange(pid_, -1));
+  if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  const char* const name = sigabbrev_np(WTERMSIG(status));
+  return name != nullptr ? fmt::format("killed by SIG{}", name)
+                         : fmt::format("killed by signal {}", WTERMSIG(status));
+}
+
+std::string Worker::take_output() const {
+  const off_t size = lseek(output_, 0, SEEK_END);
+  if (size <= 0) return "";
+  std::string tail(std::min(size, kKeptOutputBytes), '\0');
+  tail.resize(
+      std::max<ssize_t>(pread(output_, tail.data(), tail.size(), size - std::ssize(tail)), 0));
+  return ftruncate(output_, 0) == 0 ? tail : "";
+}
+
+bool wait_for_any(std::span<const Worker* const> workers, std::chrono::milliseconds limit) {
+  std::vector<pollfd> descriptors;
+  for (const Worker* worker : workers)
+    descriptors.push_back({worker->channel().descriptor(), POLLIN, 0});
+  return poll(descriptors.data(), descriptors.size(), static_cast<int>(limit.count())) > 0;
+}
+
+}  // namespace assay

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "system/channel.hpp"
+#include "system/subprocess.hpp"
+#include "system/watchdog.hpp"
+
+namespace assay {
+
+/// Where a worker that was started as a program finds its channel.
+inline constexpr int kWorkerDescriptor = 3;
+
+/// What came of waiting for a worker.
+struct WorkerEvent {
+  enum class Kind { Message, Died, TimedOut };
+
+  Kind kind;
+  std::string text;  ///< The message, or how it died, such as "killed by SIGSEGV".
+};
+
+/// A process that runs code which may crash, hang or print. It dies with its parent, and its own
+/// children are killed when it is stopped.
+///
+/// Thread pools do not survive a fork, so a process that forks workers must never itself run a
+/// kernel or a LibTorch op.
+class Worker {
+ public:
+  /// Forks, and runs `main` in the new process, which exits when that returns.
+  explicit Worker(const std::function<void(const Channel&)>& main);
+  /// Starts a program. Throws UsageError if that fails.
+  explicit Worker(Subprocess program);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  /// Sends a request and restarts the watchdog. If the worker is dead, the next receive says so.
+  void send(std::string_view request);
+
+  /// Waits for the next message. Nothing if `wait` passes or a signal arrives first.
+  std::optional<WorkerEvent> try_receive(std::chrono::milliseconds wait);
+
+  /// Waits for the next message. It stops the worker once the watchdog has passed `timeout`, and
+  /// throws Interrupted after SIGINT or SIGTERM.
+  WorkerEvent receive(Seconds timeout);
+
+  Watchdog& watchdog() { return watchdog_; }
+  const Channel& channel() const { return channel_; }
+  std::int64_t resident_bytes() const;
+  bool has_compiler() const;
+
+  /// Sends a signal to the worker and to all the processes that it has started.
+  void signal_group(int signal) const;
+
+  /// Kills the process if it still runs, and says how it ended, such as "killed by SIGSEGV".
+  std::string stop();
+
+  /// The end of what it has printed since the last call.
+  std::string take_output() const;
+
+  /// Called inside a worker: the process `helper` runs its kernels, so its memory counts too.
+  static void count_memory_of(pid_t helper);
+  /// Called inside a worker: its kernels may compile as they run, so they need longer timeouts.
+  static void announce_compiler();
+
+ private:
+  struct Notices;
+  static Notices* own_notices_;
+
+  Worker();
+
+  std::shared_ptr<Notices> notices_;  ///< In memory that both processes share.
+  pid_t pid_ = -1;
+  Channel channel_{-1};
+  int workers_end_ = -1;  ///< Of the channel. It is open here only until the worker has started.
+  int output_ = -1;
+  Watchdog watchdog_;
+};
+
+/// Waits until one of `workers` has a message or has died, a signal arrives, or `limit` has passed.
+/// Returns whether one is ready.
+bool wait_for_any(std::span<const Worker* const> workers, std::chrono::milliseconds limit);
+
+}  // namespace assay
