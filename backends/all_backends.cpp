@@ -12,7 +12,7 @@ constexpr std::string_view kLibTorchFaults =
 #include "libtorch_faults.inc"
     ;
 
-/// The simulator stands in for a GPU that is missing.
+/// Without a GPU, the simulator runs the CUDA kernels instead.
 std::vector<std::string> own_kernel_specs() {
   std::vector<std::string> specs{"reference", "cpu:all"};
   if (device::describe().runs_own_kernels) {

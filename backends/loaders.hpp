@@ -17,7 +17,7 @@ Kernels load_python_kernel(const LoadRequest& request);
 
 std::shared_ptr<void> start_python_host(const LoadRequest& request);
 
-/// For torch ops and Python functions: the flags that say which cases they take.
+/// The command-line flags that limit the cases of a torch op or a Python function.
 std::string user_kernel_flags(const KernelOptions& options);
 std::string python_kernel_flags(const KernelOptions& options);
 

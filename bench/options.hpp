@@ -23,7 +23,7 @@ struct BenchOptions {
   WorkerSetup worker;
   std::optional<std::int64_t> memory_budget;  ///< For one row. Nothing means all the memory.
   std::string program_name = "assay";         ///< For replay lines.
-  /// Told what is about to be done, for a progress line.
+  /// Called with a description of the next step, for a progress line.
   std::function<void(const std::string&)> progress = [](const std::string&) {};
 };
 
@@ -32,12 +32,12 @@ inline std::string speedup_reference_for(int threads) {
   return std::string(threads == kOnGpu ? kGpuSpeedupReference : kSpeedupReference);
 }
 
-/// Whether a row with these threads is one for `kernel`.
+/// Whether `kernel` is timed on rows with this thread count.
 inline bool is_timed_with(int threads, const KernelInfo& kernel) {
   return kernel.on_gpu == (threads == kOnGpu);
 }
 
-/// Those of the suite that pass the filter. Throws UsageError if there are none.
+/// The suite's workloads that pass the filter. Throws UsageError if there are none.
 inline std::vector<Workload> select_workloads(const BenchOptions& options) {
   return select_workloads(options.suite, options.filter, options.registry->ops);
 }
@@ -51,8 +51,8 @@ inline constexpr const char* kNoKernelHasTheOps =
 /// In rising order, each once, starting with kOnGpu.
 std::vector<int> thread_counts(const BenchOptions& options);
 
-/// The layout of a workload's slots. Throws UsageError if they and the oracle's work would not fit
-/// in the memory budget.
+/// The layout of a workload's input sets. Throws UsageError if they and the oracle's copies would
+/// not fit in the memory budget.
 MemoryLayout plan_within_memory(const Workload& workload, const BenchOptions& options);
 
 /// A shell command that shows a kernel's fault on a workload.

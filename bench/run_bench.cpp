@@ -26,7 +26,7 @@ class RowTimer {
     restart_if_dead();
   }
 
-  /// Those for which a kernel under test has the op.
+  /// The thread counts at which some kernel under test has the workload's op.
   std::vector<int> threads_for(const Workload& workload) const {
     std::vector<int> counts = thread_counts(options_);
     std::erase_if(counts, [&](int threads) {
@@ -98,7 +98,7 @@ class RowTimer {
       for (const TimedKernel& timed : kernels_by_threads_[t]) {
         row.timings.push_back(timing_of(timed, kernels_by_threads_[t], row));
       }
-      // The peers alone would make a run that timed nothing of the user's look like a pass.
+      // A row with only peers is skipped, or a run that timed no kernel under test would pass.
       const auto is_a_peer = [&](const KernelTiming& each) {
         return is_peer(each.kernel, options_);
       };
@@ -143,7 +143,7 @@ class RowTimer {
   std::optional<TimingProcess> process_;
   std::vector<KernelInfo> kernels_;
   std::vector<int> threads_;                    ///< The current workload's.
-  std::vector<std::vector<TimedKernel>> kernels_by_threads_;  ///< For each of those.
+  std::vector<std::vector<TimedKernel>> kernels_by_threads_;  ///< One list for each of `threads_`.
 };
 
 void time_workloads(const BenchOptions& options, BenchResult& result) {
@@ -157,7 +157,7 @@ void time_workloads(const BenchOptions& options, BenchResult& result) {
     try {
       for (BenchRow& row : timer.measure(workloads[i])) result.rows.push_back(std::move(row));
     } catch (const UsageError& error) {
-      // A user's row needs fixing. A built-in one is only too large for a small machine.
+      // The user must fix their own row. A built-in row is just too large for this machine.
       if (!is_built_in_suite(options.suite)) {
         throw UsageError(fmt::format("{}: cannot time {}: {}", options.suite, name, error.what()));
       }

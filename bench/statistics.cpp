@@ -14,8 +14,8 @@ using InDouble = boost::math::policies::policy<boost::math::policies::promote_do
 
 Estimate median_with_interval(std::vector<double> values) {
   std::ranges::sort(values);
-  // Each value falls below the true median like a fair coin, and the interval misses when no more
-  // than `dropped` do, or as few fall above it.
+  // The number of values below the true median is binomial with p = 1/2. The interval misses the
+  // median if at most `dropped` values lie below it, or at most that many above it.
   const boost::math::binomial_distribution<double, InDouble> below(values.size(), 0.5);
   std::size_t dropped = 0;
   while (cdf(below, dropped + 1) <= 0.025) ++dropped;

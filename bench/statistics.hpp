@@ -11,9 +11,9 @@ namespace assay::bench {
 /// The fewest values whose range is a 95% interval for their median.
 inline constexpr int kFewestForMedianInterval = 6;
 
-/// The median, between the two order statistics that hold the true median with at least 95%
-/// probability whatever the distribution. Too few values give their whole range. There is at least
-/// one.
+/// The median, with an interval between two order statistics that holds the true median with at
+/// least 95% probability for any distribution. Too few values give their whole range. `values` must
+/// not be empty.
 Estimate median_with_interval(std::vector<double> values);
 
 /// `numerators[i] / denominators[i]` for each i.

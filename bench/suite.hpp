@@ -17,7 +17,7 @@ struct Workload {
   Case test_case;
 };
 
-/// An empty list lets everything through.
+/// An empty list means no restriction.
 struct WorkloadFilter {
   std::vector<std::string> ops;
   std::vector<DType> dtypes;

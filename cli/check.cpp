@@ -13,7 +13,7 @@
 namespace assay::cli {
 namespace {
 
-/// With the quick suite, this makes about a minute.
+/// With the quick suite, `assay check` then takes about a minute.
 constexpr double kCheckFuzzSeconds = 25;
 
 struct CheckFlags {
@@ -37,7 +37,7 @@ int run_check(CheckFlags& flags, Report& report) {
     try {
       if (!interrupted()) report.bench = run_benchmarks(flags.timing, progress);
     } catch (const UsageError& error) {
-      // Such as a dtype with no workload. What the fuzzer found must not be lost over it.
+      // For example, a dtype has no workload. The fuzzer's results must still be reported.
       report.fuzz->notes.push_back(std::string("nothing was timed: ") + error.what());
     }
   }

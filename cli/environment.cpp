@@ -29,7 +29,7 @@ std::string cpu_name() {
     if (key == "cpu family") family = value;
     if (key == "model") model = value;
   }
-  // Virtual machines give several generations the same name.
+  // Virtual machines report the same name for several CPU generations.
   return family.empty() ? name : fmt::format("{} (family {}, model {})", name, family, model);
 }
 

@@ -29,8 +29,8 @@ double parse_threshold(const std::string& text) {
   throw UsageError("--threshold cannot be '" + text + "'. Give a percentage above 0, such as 5%.");
 }
 
-/// The workloads alone would pass a kernel that a tuning has broken for every other shape. The seed
-/// is fixed, so that a change is not failed for a fault that only its luck has turned up.
+/// Also fuzz, because tuning can break a kernel on every shape but the workloads'. The seed is
+/// fixed, so that a change does not fail by chance on an older fault.
 FuzzResult fuzz_briefly(const GateFlags& flags, const bench::BenchOptions& bench) {
   fuzz::FuzzOptions options{.judging = flags.timing.judging,
                             .dtypes = bench.filter.dtypes,

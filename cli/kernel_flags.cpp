@@ -14,7 +14,7 @@
 namespace assay::cli {
 namespace {
 
-/// `name`, if some op can do without an argument of that name.
+/// Returns `name` after checking that some op has an optional argument of that name.
 std::string optional_argument(const std::string& name, bool tensors_only) {
   std::set<std::string> choices;
   for (const Op* op : registry().ops.all()) {

@@ -19,8 +19,8 @@ namespace {
 
 constexpr int kUsageStatus = 2;
 
-/// LibTorch takes a tenth of a second to unregister its ops. Exit handlers run latest first, so
-/// this skips only the destructors of what was made before it.
+/// LibTorch takes 0.1 s to unregister its ops at exit. Exit handlers run in reverse order, so this
+/// skips only the destructors of objects that were created before this call.
 void skip_libraries_teardown() {
   on_exit(
       [](int status, void*) {
@@ -90,7 +90,7 @@ int run(int argc, char** argv) {
     return kUsageStatus;
   }
 
-  // A hidden command is a worker, which writes no report and should not wait to hear of the GPU.
+  // A hidden command is a worker. It writes no report, so it skips the slow GPU query.
   Report report = command->get_description().empty()
                       ? Report()
                       : start_report({argv, static_cast<std::size_t>(argc)});

@@ -13,10 +13,10 @@ void add_out_flag(CLI::App& command, std::string& folder);
 /// Throws UsageError now if the reports could not be written later.
 void prepare_out_folder(const std::string& folder);
 
-/// From now on a reader that leaves, as `head` does, costs neither the reports nor the exit status.
+/// After this call, a closed stdout (as with `| head`) affects neither reports nor exit status.
 void outlive_closed_pipes();
 
-/// Writes to stdout at once, so that errors on stderr keep their place.
+/// Writes to stdout and flushes, so that errors on stderr appear in the right order.
 void print(const std::string& text);
 
 void print_error(const std::string& message);

@@ -5,7 +5,7 @@
 
 #include "cli/commands.hpp"
 
-// What the program says about its own use: help, and errors that name the fix.
+// Help text, and usage errors that say how to fix the command line.
 namespace assay::cli {
 
 /// Fits the help of `app` and of its later subcommands to the terminal.

@@ -64,7 +64,7 @@ void add_stored_cases(SearchConfig& config, const FuzzOptions& options) {
   }
 }
 
-/// Kernels that claim the same share a stream, and so the oracle's work.
+/// Kernels with equal Support share a stream, so the oracle runs once for all of them.
 void add_generated_cases(SearchConfig& config, const FuzzOptions& options, const Op& op) {
   const auto first_stream = std::ssize(config.streams);
   for (int k = 0; k < std::ssize(config.kernels); ++k) {
@@ -87,7 +87,7 @@ void add_generated_cases(SearchConfig& config, const FuzzOptions& options, const
   }
 }
 
-/// A kernel that was named and would get no case must not pass for checked.
+/// A kernel that the user named but that gets no case must not appear to have passed.
 void check_every_spec_is_used(const SearchConfig& config) {
   for (const std::string& spec : config.specs) {
     // A SPEC can stand for several kernels, such as the targets of cpu:all or those of a plug-in.

@@ -6,7 +6,7 @@
 // Both throw UsageError.
 namespace assay::fuzz {
 
-/// A plan with kernels and rules, and no cases yet.
+/// A SearchConfig with kernels and rules, and no cases yet.
 SearchConfig configure_judging(const JudgingOptions& options);
 
 SearchConfig configure_fuzzing(const FuzzOptions& options);

@@ -16,7 +16,7 @@ namespace {
 /// Leaves a margin for the report within the promised 20 s.
 constexpr std::chrono::seconds kShrinkTime{18};
 constexpr std::size_t kLongestReason = 300;
-/// Each worker's context takes hundreds of megabytes of the GPU, on which they only take turns.
+/// Each worker's CUDA context takes hundreds of megabytes, and the GPU runs only one at a time.
 constexpr int kMostJobsOnGpu = 8;
 
 }  // namespace
@@ -36,7 +36,7 @@ FuzzResult run(const FuzzOptions& options) {
     limits.jobs = std::min(limits.jobs, kMostJobsOnGpu);
   }
   if (options.seconds) {
-    // From now, for a Python kernel can take longer to load than a short search has.
+    // The time counts from now, because loading a Python kernel can outlast a short search.
     limits.deadline =
         Clock::now() + std::chrono::duration_cast<Clock::duration>(Seconds(*options.seconds));
   }

@@ -12,7 +12,7 @@
 
 namespace assay::fuzz {
 
-/// What fuzzing and replaying have in common: which kernels run, and what they are held to.
+/// The options that fuzzing and replaying share: which kernels run, and how they are judged.
 struct JudgingOptions {
   const Registry* registry = nullptr;
   std::vector<std::string> kernels;  ///< Empty means the reference and every CPU target.
@@ -21,7 +21,7 @@ struct JudgingOptions {
   std::vector<std::string> known_files;
   std::optional<double> timeout;
   std::optional<std::int64_t> memory_budget;
-  std::string program = "assay";  ///< How replay lines call it.
+  std::string program = "assay";  ///< The program's name in replay commands.
 };
 
 struct FuzzOptions {
@@ -39,7 +39,7 @@ struct FuzzOptions {
   bool fail_fast = false;
   bool invalid = false;
   std::string corpus;
-  /// Hears a line such as "1200 cases, 0 failing" many times a second.
+  /// Called many times a second with a line such as "1200 cases, 0 failing".
   std::function<void(const std::string&)> on_progress = [](const std::string&) {};
 };
 

@@ -35,7 +35,7 @@ std::string python_number(const TensorView& view, std::int64_t position) {
   return text == "-0" ? "-0.0" : text;
 }
 
-/// A Python list of the view's values, with runs and counting folded.
+/// A Python list of the view's values. Repeated and consecutive values are written in short form.
 std::string python_list(const TensorView& view) {
   std::vector<std::string> parts;
   std::vector<std::string> loose;
@@ -112,7 +112,8 @@ std::string blank_tensor(const Operand& output) {
                      to_string(output.strides), offset, is_float(output.dtype) ? "nan" : "0");
 }
 
-/// Lays out the outputs, and lets PyTorch write into them if it can. Empty if they are all plain.
+/// Statements that build the outputs with their layouts, and let PyTorch write into them if it can.
+/// Empty if all outputs have the default layout.
 std::string output_statements(const Case& test_case) {
   if (std::ranges::all_of(test_case.outputs, has_default_layout)) return "";
   const Op& op = *test_case.op;

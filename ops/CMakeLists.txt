@@ -3,7 +3,7 @@ include(OpList)
 assay_add_library(ops)
 target_link_libraries(assay_ops PUBLIC assay::backends PRIVATE assay::reference LibTorch::LibTorch)
 
-# add_sources(FOLDER SOURCE...) puts each SOURCE in one unit with its like from the other folders,
+# add_sources(FOLDER SOURCE...) puts sources of one kind from all folders into one unity file,
 # so that LibTorch's headers are parsed only once.
 function(add_sources folder)
   foreach(source IN LISTS ARGN)

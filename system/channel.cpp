@@ -13,8 +13,8 @@ namespace {
 constexpr std::uint64_t kMaxMessageBytes = std::uint64_t{1} << 32;
 
 /// Repeats `step(done, left)`, a read or a write, until `bytes` have moved.
-template <class PatternStep>
-bool transfer(std::size_t bytes, PatternStep step) {
+template <class Step>
+bool transfer(std::size_t bytes, Step step) {
   for (std::size_t done = 0; done < bytes;) {
     const ssize_t moved = step(done, bytes - done);
     if (moved > 0) {

@@ -38,7 +38,7 @@ std::string without_last_line_breaks(std::string text) {
 
 CommandResult run_command(const std::vector<std::string>& words, const std::string& folder,
                           bool echo) {
-  // Inside a git hook these name the user's own checkout, which git would then write to.
+  // Inside a git hook these variables name the user's checkout, which git would then write to.
   const Subprocess command{.words = words,
                            .folder = folder,
                            .removed_variables = {"GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"}};
@@ -48,7 +48,7 @@ CommandResult run_command(const std::vector<std::string>& words, const std::stri
   while (!event) {
     event = worker.try_receive(kWatchPeriod);
     if (interrupted()) {
-      // Ninja gives each compiler a process group of its own, and ends them only if it is asked.
+      // Ninja gives each compiler its own process group, and stops them only after SIGTERM.
       worker.signal_group(SIGTERM);
       std::this_thread::sleep_for(std::chrono::milliseconds(500));
       throw Interrupted();

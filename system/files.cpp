@@ -33,7 +33,7 @@ std::string read_text_file(const std::string& path) {
     throw UsageError(fmt::format("{} is not UTF-8 text. If it is UTF-16, save it as UTF-8.", path));
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  // Lines that end in a lone CR would otherwise all vanish into a first comment.
+  // Convert lone CRs, or a file that starts with a comment would be read as one comment line.
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '\r' && text[i + 1] != '\n') text[i] = '\n';
   }

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// Both give the container's limit instead, if that is lower.
+// Both functions return the container's limit if that is lower.
 namespace assay {
 
 std::int64_t physical_memory_bytes();

@@ -5,8 +5,8 @@
 
 namespace assay {
 
-/// Memory that other processes can map by its path. It has no name in any folder, so nothing is
-/// left behind however they end.
+/// Memory that other processes can map by its path. It has no entry in any folder, so it leaves no
+/// file behind even if they are killed.
 class SharedMemory {
  public:
   SharedMemory();
@@ -14,7 +14,7 @@ class SharedMemory {
   SharedMemory& operator=(const SharedMemory&) = delete;
   ~SharedMemory();
 
-  /// Never shrinks, so that the pages of one row serve the next.
+  /// Never shrinks, so that the pages of one benchmark row are reused for the next.
   void grow_to(std::int64_t bytes);
   std::string path() const;
 

@@ -12,9 +12,9 @@ struct SharedRegion {
   std::int64_t bytes = 0;
   std::string path;                  ///< Of the file behind it.
   std::int64_t file_offset = 0;      ///< Where it starts in that file.
-  std::int64_t guard_bytes = 0;      ///< So many bytes on each side fault on any access.
-  std::int64_t read_only_bytes = 0;  ///< So many leading bytes are not for kernels to write.
-  std::uint64_t id = 0;              ///< Set by add_shared_region, and never used again.
+  std::int64_t guard_bytes = 0;      ///< The size of the guard on each side.
+  std::int64_t read_only_bytes = 0;  ///< Kernels must not write this many leading bytes.
+  std::uint64_t id = 0;              ///< Set by add_shared_region. Ids are never reused.
 };
 
 void add_shared_region(SharedRegion region);

@@ -13,11 +13,11 @@ namespace assay {
 struct Subprocess {
   std::vector<std::string> words;  ///< The program, which is searched on PATH, and its arguments.
   std::string folder;              ///< To run it in. Empty means this process's.
-  /// Environment variables that it gets unless they are already set.
+  /// Environment variables to set in the new process, unless they are already set.
   std::vector<std::pair<std::string, std::string>> default_variables;
   std::vector<std::string> removed_variables;
-  /// Each is this process's descriptor and the number that it has in the new one. Apart from these,
-  /// only stdin, stdout and stderr are inherited.
+  /// Pairs of a descriptor in this process and its number in the new one. Apart from these, only
+  /// stdin, stdout and stderr are inherited.
   std::vector<std::pair<int, int>> descriptors;
 };
 

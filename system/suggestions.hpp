@@ -7,7 +7,7 @@
 
 namespace assay {
 
-/// The one of `choices` that `name` is most likely a slip for, if any is near.
+/// The entry of `choices` that `name` is most likely a typo of, if any is close.
 std::optional<std::string> nearest_name(std::string_view name,
                                         const std::vector<std::string>& choices);
 

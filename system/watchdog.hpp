@@ -9,10 +9,10 @@ namespace assay {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-/// How often a worker that is being waited for is looked at.
+/// How often a waiting parent checks on its worker.
 inline constexpr std::chrono::milliseconds kWatchPeriod{20};
 
-/// Measures how long a worker has gone without progress. Look at it about every kWatchPeriod.
+/// Measures how long a worker has made no progress. Poll it about every kWatchPeriod.
 class Watchdog {
  public:
   void note_progress(Clock::time_point now = Clock::now()) {
@@ -20,8 +20,8 @@ class Watchdog {
     stalled_ = {};
   }
 
-  /// A long gap between two looks counts for little. This process was suspended then, most likely
-  /// together with the worker, and that is no hang.
+  /// A long gap between two polls is mostly not counted. It means that this process was suspended,
+  /// probably together with the worker, which is not a hang.
   Seconds stalled_time(Clock::time_point now = Clock::now()) {
     return stalled_ += std::min<Seconds>(now - std::exchange(last_look_, now), 5 * kWatchPeriod);
   }

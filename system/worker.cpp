@@ -46,7 +46,7 @@ ResidentPages resident_pages_of(pid_t process) {
 }
 
 void become_worker(pid_t parent, int output) {
-  // A group of its own keeps Ctrl-C away from it, and lets the parent kill all that it starts.
+  // Its own process group shields the worker from Ctrl-C, and lets the parent kill its children.
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(1);
@@ -54,7 +54,7 @@ void become_worker(pid_t parent, int output) {
   std::signal(SIGTERM, SIG_DFL);
   const rlimit no_core_dumps{0, 0};
   setrlimit(RLIMIT_CORE, &no_core_dumps);
-  // If memory runs out after all, the system should pick the worker and spare the run.
+  // If memory runs out, the OOM killer should pick the worker and not the main process.
   std::ofstream("/proc/self/oom_score_adj") << 1000;
   if (const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC); nothing >= 0) {
     dup2(nothing, STDIN_FILENO);
@@ -160,7 +160,7 @@ std::int64_t Worker::resident_bytes() const {
   std::int64_t pages = resident_pages_of(pid_).all;
   for (const pid_t helper : notices_->helpers) {
     if (helper == 0) break;
-    // The operands that it shares are counted already.
+    // Memory that the helper shares with the worker is already counted.
     const ResidentPages more = resident_pages_of(helper);
     pages += more.all - more.shared;
   }

@@ -18,7 +18,7 @@ namespace assay {
 /// Where a worker that was started as a program finds its channel.
 inline constexpr int kWorkerDescriptor = 3;
 
-/// What came of waiting for a worker.
+/// The result of waiting for a worker.
 struct WorkerEvent {
   enum class Kind { Message, Died, TimedOut };
 
@@ -62,7 +62,7 @@ class Worker {
   /// Kills the process if it still runs, and says how it ended, such as "killed by SIGSEGV".
   std::string stop();
 
-  /// The end of what it has printed since the last call.
+  /// The last part of what the worker has printed since the previous call.
   std::string take_output() const;
 
   /// Called inside a worker: the process `helper` runs its kernels, so its memory counts too.
@@ -79,7 +79,7 @@ class Worker {
   std::shared_ptr<Notices> notices_;  ///< In memory that both processes share.
   pid_t pid_ = -1;
   Channel channel_{-1};
-  int workers_end_ = -1;  ///< Of the channel. It is open here only until the worker has started.
+  int workers_end_ = -1;  ///< The worker's end of the channel, open here until it has started.
   int output_ = -1;
   Watchdog watchdog_;
 };

@@ -6,7 +6,7 @@
 
 namespace assay {
 
-/// An op derives from this if core has a struct for it. assay's own kernels have just those ops.
+/// An op derives from this if core has a struct for it. assay's own kernels have only these ops.
 class HasCoreStruct {
  public:
   virtual ~HasCoreStruct() = default;
@@ -14,12 +14,12 @@ class HasCoreStruct {
   virtual AnyOp to_any_op(const Call& call) const = 0;
 };
 
-/// What assay's own kernels take of `op`: every case, or none.
+/// The support of assay's own kernels for `op`: every case if it has a core struct, else none.
 inline std::optional<Support> own_kernel_support(const Op& op) {
   return dynamic_cast<const HasCoreStruct*>(&op) != nullptr ? std::optional(Support{}) : std::nullopt;
 }
 
-/// For a call of an op that has a struct.
+/// The op of `call` must derive from HasCoreStruct.
 inline AnyOp to_any_op(const Call& call) {
   return dynamic_cast<const HasCoreStruct&>(*call.test_case->op).to_any_op(call);
 }

@@ -15,7 +15,7 @@
 namespace assay {
 namespace {
 
-/// Some ten seconds of simulation, and a gigabyte for its records.
+/// About ten seconds of simulation, and a gigabyte for the simulator's records.
 constexpr std::int64_t kMostSimulatedElements = std::int64_t{1} << 25;
 
 /// A flag for each kernel variant. It is made at start-up, so that every worker shares it.
@@ -26,8 +26,8 @@ struct ReachedVariants {
 
 const auto kReached = make_in_shared_memory<ReachedVariants>();
 
-/// The harness repeats some cases at other thread counts, and expects the same bits. Here that
-/// varies what a GPU leaves open: the order of blocks, warps and lanes.
+/// The fuzzer repeats some cases at other thread counts, and expects the same bits. The simulator
+/// uses the thread count to vary the order of blocks, warps and lanes, which a GPU does not fix.
 cuda::sim::Order simulated_order() {
   using enum cuda::sim::Order;
   const int threads = omp_get_max_threads();

@@ -5,10 +5,10 @@
 // The CUDA kernels on the simulator. They are judged like any other, and never timed.
 namespace assay {
 
-/// Whether this build has it.
+/// Whether this build includes the simulator.
 bool has_simulator();
 
-/// For a report: that it is no GPU, and which kernel variants all workers together have launched.
+/// A note for the report: that no real GPU was used, and which kernel variants were launched.
 std::string describe_simulation();
 
 }  // namespace assay

@@ -8,7 +8,7 @@
 namespace assay::device {
 namespace {
 
-/// A sticky error outranks whatever `step` throws, which may be a mere echo of it.
+/// A sticky CUDA error is reported in place of an exception from `step`, which it may have caused.
 void do_and_wait(const std::function<void()>& step) {
   try {
     step();
@@ -58,7 +58,7 @@ class Adapter : public Kernel {
     } catch (const FatalFault&) {
       throw;
     } catch (const std::exception&) {
-      // A kernel that refuses its input must still write nowhere else.
+      // A kernel that rejects its input is still checked for stray writes.
       operands.fetch();
       throw;
     }

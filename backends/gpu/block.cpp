@@ -10,27 +10,27 @@
 #include "backends/gpu/runtime.hpp"
 #include "harness/kernel/kernel.hpp"
 
-// The calls that give memory back go unchecked: they fail only after a sticky error, which has been
-// reported by then.
+// The calls that free memory are not checked: they fail only after a sticky error, which has
+// already been reported.
 namespace assay::device {
 namespace {
 
 constexpr std::size_t kAlignment = 256;
-/// As wide as on the host, to catch an access that is whole rows off.
+/// As wide as the host's guards, to catch an access that is off by whole rows.
 constexpr std::size_t kGuardBytes = 16 << 20;
 
 constexpr CUmemLocation kLocation{CU_MEM_LOCATION_TYPE_DEVICE, 0};
 constexpr CUmemAllocationProp kProperties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                           .location = kLocation};
 
-/// At least one.
+/// Never zero, even for zero bytes.
 std::size_t whole_steps(std::size_t bytes, std::size_t step) {
   return round_up(std::max<std::int64_t>(bytes, 1), static_cast<std::int64_t>(step));
 }
 
 [[noreturn]] void decline_for_memory() { throw Declined("the GPU has too little free memory"); }
 
-/// A function of the driver. The runtime finds it, so the program starts where there is no driver.
+/// A CUDA driver function, looked up through the runtime so that assay starts without a driver.
 template <class Pointer>
 class DriverFunction {
  public:

@@ -12,11 +12,11 @@ struct Block {
   std::int64_t bytes = 0;
 };
 
-// Both give at least `bytes`, and throw Declined if the device lacks them.
+// Both allocate at least `bytes`, and throw Declined if the device is out of memory.
 
 Block allocate(std::int64_t bytes);
 
-/// Between two ranges that fault on any access, if the device can map virtual memory.
+/// Puts a guard range, which faults on any access, on each side if the device has virtual memory.
 Block allocate_guarded(std::int64_t bytes);
 
 }  // namespace assay::device

@@ -9,10 +9,10 @@
 namespace assay::device {
 namespace {
 
-/// A call that queues nothing must not read as zero, or its bursts would grow without end.
+/// The time of a call that queues nothing. With zero, its bursts would grow without end.
 constexpr double kEventResolutionSeconds = 0.5e-6;
 
-/// It also keeps the device busy while the host queues the call, which so starts without a gap.
+/// This also keeps the device busy while the host queues the call, so the call starts at once.
 void overwrite_l2(cudaStream_t stream) {
   constexpr std::int64_t kCachesToOverwrite = 4;
   static const Block block = allocate(kCachesToOverwrite * open_gpu().properties.l2CacheSize);
@@ -56,7 +56,7 @@ double measure_copy(std::int64_t bytes) {
                           queue),
           "cudaMemcpyAsync");
   };
-  // Zeros, which fresh memory holds, can move faster than real data.
+  // Fresh memory holds zeros, which can be copied faster than real data.
   check(cudaMemsetAsync(from.data.get(), 0xA7, from.bytes, queue), "cudaMemsetAsync");
   double best = std::numeric_limits<double>::infinity();
   for (int sample = 0; sample < kSamples; ++sample) {

@@ -6,7 +6,7 @@
 
 #include "harness/kernel/backend_set.hpp"
 
-// All that the rest of assay asks of a real GPU. This header needs no CUDA toolkit.
+// The interface to a real GPU for the rest of assay. This header needs no CUDA toolkit.
 namespace assay::device {
 
 struct Description {
@@ -22,7 +22,7 @@ const Description& describe();
 /// Whether this build has `libtorch:cuda`.
 bool has_libtorch_kernel();
 
-// The rest initialises CUDA, so call it in a worker. Without a GPU it throws UsageError.
+// The functions below initialise CUDA, so call them in a worker. Without a GPU: UsageError.
 
 Kernels load_own_kernel(const LoadRequest&);
 Kernels load_libtorch_kernel(const LoadRequest& request);
@@ -30,9 +30,9 @@ Kernels load_libtorch_kernel(const LoadRequest& request);
 /// The cudaStream_t on which assay's kernels and plug-ins queue their work.
 void* stream();
 
-/// Makes an ordinary kernel of one that takes views of device memory, and whose `run` only queues
-/// work on `stream`. Its `results` are asked for once that work is done, and each is one of its
-/// output views or lies in host memory.
+/// Wraps a device kernel so that it can be called on host memory. The device kernel takes views of
+/// device memory, and its `run` only queues work on `stream`. Its `results` are read once that work
+/// is done, and each must be one of its output views or lie in host memory.
 std::unique_ptr<Kernel> adapt(std::unique_ptr<Kernel> queuing, void* stream);
 
 /// The best rate, in GB/s read plus written, of a device copy that moves `bytes` in all and is

@@ -11,7 +11,7 @@
 namespace assay::device {
 namespace {
 
-/// A larger block is given back after its case.
+/// A larger block is freed after its case.
 constexpr std::int64_t kMostKeptBytes = 16 << 20;
 constexpr std::int64_t kHostPageBytes = 4096;
 
@@ -48,7 +48,7 @@ DeviceOperands::DeviceOperands(const Call& host, DeviceMemoryCache& store)
   }
 }
 
-/// Vast gaps have no memory behind them on the host, so of those only the elements' pages travel.
+/// A sparse operand's gaps are unmapped on the host, so only pages with elements are copied.
 std::vector<DeviceOperands::ByteRange> DeviceOperands::ranges_of(const Operand& operand, const TensorView& view,
                                                   Slack slack) {
   const std::int64_t span = operand.span() * size_of(operand.dtype);

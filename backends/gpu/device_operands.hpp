@@ -8,16 +8,16 @@
 
 namespace assay::device {
 
-/// The device memory that one kernel's mirrors share.
+/// Device memory that all DeviceOperands of one kernel share.
 struct DeviceMemoryCache {
   /// By operand number. A case of the same layout gets the same addresses, as it does on the host.
   std::vector<Block> guarded;
-  /// By host address, because the slots of a benchmark row share their table.
+  /// Keyed by host address, because the input sets of a benchmark row share their table.
   std::map<const void*, std::weak_ptr<std::byte>> resident_inputs;
 };
 
-/// A call's operands on the device, with the same strides and alignment. A guarded operand brings
-/// its gaps and slack, and lies as close to a guard as it does on the host.
+/// A copy of a call's operands on the device, with the same strides and alignment. For a guarded
+/// operand, the gaps and slack are copied too, and the distance to the guard is the same.
 class DeviceOperands {
  public:
   /// Queues the copies of the inputs. `host` must outlive this. Throws Declined if memory is short.
@@ -29,8 +29,8 @@ class DeviceOperands {
   /// Queues the copies of the outputs, which hold poison.
   void send_outputs() const;
 
-  /// Brings every byte of a guarded call back, so that the host's checks see all that the kernel
-  /// wrote. Of another call it brings the outputs, and throws FatalFault if an input has changed.
+  /// For a guarded call, copies every byte back, so that the host's checks see all that the kernel
+  /// wrote. Otherwise copies only the outputs, and throws FatalFault if an input has changed.
   void fetch() const;
 
  private:
@@ -45,7 +45,7 @@ class DeviceOperands {
     std::byte* device;
     std::vector<ByteRange> ranges;
     std::shared_ptr<std::byte> memory;
-    bool is_shared = false;  ///< Another mirror has sent it.
+    bool is_shared = false;  ///< Already copied by another DeviceOperands.
   };
 
   static std::vector<ByteRange> ranges_of(const Operand& operand, const TensorView& view,

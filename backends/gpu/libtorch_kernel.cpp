@@ -15,7 +15,7 @@ Kernels load_libtorch_kernel(const LoadRequest& request) {
         "this assay was built against a LibTorch without CUDA. scripts/check-gpu builds it against "
         "an installed CUDA PyTorch.");
   }
-  // For its clear message where there is no GPU.
+  // Called only to throw a clear error if there is no GPU.
   stream();
   // LibTorch works on the default stream.
   return only(adapt(make_libtorch_cuda_kernel(), nullptr));

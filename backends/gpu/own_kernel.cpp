@@ -34,7 +34,7 @@ class OwnCudaKernel : public Kernel {
     try {
       std::visit([&](const auto& bound) { cuda::run(bound, context_); }, op);
     } catch (const cuda::RuntimeError& error) {
-      // As any other exception, it would pass for the refusal of an invalid case.
+      // Any other exception type would be taken for the correct rejection of an invalid case.
       throw FatalFault(FailureKind::Error, error.what());
     }
   }

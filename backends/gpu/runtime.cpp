@@ -26,7 +26,7 @@ FailureKind kind_of(cudaError_t status) {
   }
 }
 
-/// It creates no context.
+/// Does not create a CUDA context.
 cudaDeviceProp find_gpu() {
   int count = 0;
   check(cudaGetDeviceCount(&count), "cudaGetDeviceCount");
@@ -41,7 +41,7 @@ std::string toolkit_version() {
 
 Description describe_in_worker() {
   using namespace std::chrono_literals;
-  // Without a GPU it throws, and so ends with no message.
+  // Without a GPU the worker throws, and so exits without sending a message.
   Worker worker([](const Channel& channel) {
     const cudaDeviceProp gpu = find_gpu();
     channel.send(

@@ -15,7 +15,7 @@ void wait_for_device();
 /// The first visible GPU.
 struct Gpu {
   cudaDeviceProp properties;
-  /// It is ordered with the default stream, so work that a plug-in queues there is timed too.
+  /// Synchronises with the default stream, so work that a plug-in queues there is timed too.
   cudaStream_t stream;
 };
 

@@ -1,4 +1,4 @@
-// Stands in for this folder in a build without a CUDA toolkit.
+// Replaces the rest of this folder in a build without a CUDA toolkit.
 
 #include "backends/gpu/device.hpp"
 #include "system/usage_error.hpp"

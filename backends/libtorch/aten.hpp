@@ -8,7 +8,7 @@
 #include "harness/case/call.hpp"
 #include "harness/memory/owned_tensor.hpp"
 
-// What ops and back ends need to hand views to LibTorch, and to take its tensors back.
+// Conversions between assay's views and LibTorch's tensors, for ops and back ends.
 namespace assay::aten {
 
 using Tensors = std::vector<at::Tensor>;
@@ -28,13 +28,13 @@ inline at::IntArrayRef array_of(const Dims& dims) { return {dims.begin(), dims.e
 at::Tensor wrap(const TensorView& view);
 TensorView view_of(const at::Tensor& tensor);
 
-/// f64 for floats; other dtypes stay.
+/// Converts floats to f64, and leaves other dtypes unchanged.
 at::Tensor upcast(const TensorView& view);
 
-/// f32 for the 16-bit floats, in which a composition of several ATen ops would round after each.
+/// Converts 16-bit floats to f32, so that a chain of ATen ops does not round after each op.
 at::Tensor widen(const at::Tensor& tensor);
 
-/// On a thread's first op, ATen resets the OpenMP thread count. This gets that over with.
+/// ATen resets the OpenMP thread count on a thread's first op. This triggers that reset early.
 void keep_thread_count();
 
 /// Makes a Baseline of a function that writes into the op's output views.
@@ -53,7 +53,7 @@ void run_plainly(const std::function<void()>& function, at::Device device = at::
 /// A contiguous tensor with the same elements.
 OwnedTensor to_owned(const at::Tensor& tensor);
 
-/// An op derives from this if LibTorch can compute it. `--kernel libtorch` has just those ops.
+/// An op derives from this if LibTorch can compute it. `--kernel libtorch` has exactly these ops.
 class HasBaseline {
  public:
   virtual ~HasBaseline() = default;

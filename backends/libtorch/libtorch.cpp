@@ -23,7 +23,7 @@ namespace {
 constexpr std::array kScalarTypes{ASSAY_FOR_EACH_DTYPE(ASSAY_ROW)};
 #undef ASSAY_ROW
 
-/// Where `wrap` takes views to point. A view does not say, so `run_plainly` sets it.
+/// The device that `wrap` assumes. A view does not record its device, so `run_plainly` sets this.
 thread_local at::Device device_of_views = at::kCPU;
 
 }  // namespace
@@ -137,7 +137,7 @@ std::unique_ptr<Kernel> make_libtorch_kernel() {
 std::unique_ptr<Kernel> make_libtorch_cuda_kernel() {
   const at::Device gpu(at::kCUDA, 0);
   try {
-    // Its set-up is slow, and must not count against the first case's timeout.
+    // LibTorch's CUDA set-up is slow, and must not count against the first case's timeout.
     aten::run_plainly([&] { at::ones({1}, gpu).cpu(); });
   } catch (const std::runtime_error& error) {
     throw UsageError(std::string("LibTorch cannot use the GPU: ") + error.what());

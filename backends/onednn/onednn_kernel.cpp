@@ -35,7 +35,7 @@ dnnl::memory memory_of(const dnnl::engine& engine, const TensorView& view) {
 
 template <class Primitive>
 BoundPrimitive bound(const typename Primitive::primitive_desc& description, Arguments arguments) {
-  // Those loops are there to check the library, and take seconds on a large tensor.
+  // oneDNN's reference implementations exist only for testing, and take seconds on a large tensor.
   if (std::string_view(description.impl_info_str()).starts_with("ref")) {
     throw Declined("oneDNN has only its reference loop for this");
   }

@@ -31,7 +31,7 @@ std::vector<DType> dtypes_of(const char* text) {
   return dtypes;
 }
 
-/// The arguments that `text` names, each of which `op` must be able to do without.
+/// Parses a list of argument names. Each must be an optional argument of `op`.
 std::vector<std::string> optional_arguments(const Op& op, const char* text,
                                             bool tensors_only) {
   std::vector<std::string> choices;
@@ -135,7 +135,7 @@ std::unique_ptr<Kernel> on_its_device(std::unique_ptr<PluginKernel> kernel) {
 }  // namespace
 
 Kernels load_plugin_kernels(const LoadRequest& request) {
-  // A path may hold colons itself, so the name is split off only if the whole is no file.
+  // A path may contain colons, so :NAME is split off only if the whole text is not a file.
   std::string path(request.target);
   std::optional<std::string> wanted;
   std::error_code unreadable;

@@ -16,7 +16,7 @@ if(CMAKE_SCRIPT_MODE_FILE)
   return()
 endif()
 
-# Without assay's settings: it runs in the user's interpreter, which has no sanitizer's run-time.
+# Built without assay's flags: it runs in the user's interpreter, which has no sanitizer run-time.
 add_library(assay_fault_reporter MODULE python/fault_reporter.c)
 target_link_options(assay_fault_reporter PRIVATE -s)
 set_target_properties(assay_fault_reporter PROPERTIES SKIP_BUILD_RPATH ON

@@ -28,7 +28,7 @@ constexpr std::string_view kAdvice =
 
 std::string interpreter_for(const KernelOptions& options) {
   if (options.python.empty()) return "python3";
-  // A link is not followed, for its place is what makes a virtual environment.
+  // Symbolic links are not resolved: Python finds its virtual environment from the link's location.
   const std::filesystem::path inside = std::filesystem::path(options.python) / "bin/python";
   std::error_code unreadable;
   return std::filesystem::exists(inside, unreadable) ? inside.string() : options.python;
@@ -41,7 +41,7 @@ int worker_archive() {
     if (write(file, kWorkerArchive, sizeof kWorkerArchive) != std::ssize(kWorkerArchive)) {
       throw UsageError(fmt::format("cannot unpack the Python worker: {}", std::strerror(errno)));
     }
-    // Its number must differ from that of the channel.
+    // The descriptor must not collide with kWorkerDescriptor, which the channel uses.
     const int moved = fcntl(file, F_DUPFD_CLOEXEC, kWorkerDescriptor + 1);
     close(file);
     return moved;
@@ -58,9 +58,9 @@ Subprocess host_program(const std::string& interpreter, const std::string& path,
       .descriptors = {{worker_archive(), worker_archive()}}};
   if (options.timed) return program;
   program.default_variables = {
-      // Fuzzing workers together have more threads than there are cores, so theirs must sleep.
+      // All fuzzing workers together have more threads than cores, so idle threads must sleep.
       {"OMP_WAIT_POLICY", "passive"},
-      // Blocks from this cache would come back without their poison.
+      // Blocks from malloc's thread cache would be reused without being poisoned.
       {"GLIBC_TUNABLES", "glibc.malloc.tcache_count=0"}};
   return program;
 }
@@ -88,7 +88,7 @@ int PythonHost::connect() const {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw UsageError(fmt::format("cannot connect to Python: {}", std::strerror(errno)));
   }
-  // One short message, so that those of several workers cannot mix.
+  // Sent as one short message, so that requests from several workers cannot interleave.
   std::int32_t group = getpgrp();
   const std::array descriptors{ends[1], STDERR_FILENO};
   iovec content{&group, sizeof group};

@@ -17,11 +17,11 @@ class PythonHost {
 
   PythonHost(const std::string& path, const KernelOptions& options);
 
-  /// A socket to a new process, which joins the caller's process group and prints where the caller
-  /// does. If the host is gone, so is the other end.
+  /// Forks a server and returns a socket to it. The server joins the caller's process group and
+  /// shares its output. If the host has died, the socket's other end is closed.
   int connect() const;
 
-  /// Why the host is gone.
+  /// Why the host has died.
   std::string describe_failure() const;
 
  private:

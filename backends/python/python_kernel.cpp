@@ -104,7 +104,7 @@ class PythonFunction : public UserFunction {
     for (const Prepared* prepared : std::span(burst_.begin(), next_cycle)) {
       request["calls"].push_back(prepared->call);
     }
-    // Two pools that spin in turn would each take the cores from the other.
+    // Two thread pools that spin while idle would take cores from each other.
     const bool has_pools = omp_get_max_threads() > 1;
     if (has_pools) omp_pause_resource_all(omp_pause_soft);
     const double seconds = session_->ask(request).at("seconds");
@@ -125,7 +125,7 @@ struct Location {
 };
 
 Location locate(std::string_view path_and_function, const KernelOptions& options) {
-  // A path may hold colons itself, so this splits from the right.
+  // A path may contain colons, so split at the last one.
   const std::size_t colon = path_and_function.rfind(':');
   std::error_code unreadable;
   if (colon == std::string_view::npos || colon + 1 == path_and_function.size() ||

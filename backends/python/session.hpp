@@ -35,7 +35,7 @@ class PythonSession {
   /// The tensors that follow a reply with "results".
   std::vector<OwnedTensor> receive_results(const nlohmann::json& reply);
 
-  /// A view of shared memory as requests name it. Python maps its region with the next request.
+  /// The JSON for a view of shared memory. Python maps the view's region on the next request.
   nlohmann::json describe(const TensorView& view);
 
   /// Stops the process until the next request, so that its threads cannot spin meanwhile.
@@ -58,7 +58,8 @@ class PythonSession {
   bool is_loaded_ = false;
   bool is_suspended_ = false;
   std::map<std::uint64_t, Mapped> mapped_;
-  std::vector<std::uint64_t> unmapped_;  ///< Of `mapped_`, those that Python has yet to hear of.
+  /// The part of `mapped_` that Python has not been told about.
+  std::vector<std::uint64_t> unmapped_;
   std::uintptr_t fault_ = 0;             ///< The address that Python's last fault was at.
 };
 

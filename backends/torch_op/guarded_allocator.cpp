@@ -13,11 +13,11 @@
 namespace assay {
 namespace {
 
-/// Each takes three of the 65,530 mappings that Linux gives a process.
+/// Each guarded buffer takes three of the 65,530 mappings that Linux allows a process.
 constexpr std::size_t kMostGuarded = 4096;
 
-/// It stays installed and frees both kinds of memory, because raw allocations are freed by
-/// whichever allocator is current then.
+/// Stays installed, and frees both guarded and ordinary memory, because LibTorch frees a raw
+/// allocation with whichever allocator is current at that time.
 class GuardedAllocator final : public c10::Allocator {
  public:
   static GuardedAllocator& instance() {
@@ -79,7 +79,7 @@ class GuardedAllocator final : public c10::Allocator {
   }
 
   std::mutex mutex_;
-  std::optional<DType> dtype_;  ///< Of the poison. Nothing while allocations are not guarded.
+  std::optional<DType> dtype_;  ///< The poison's dtype. Empty while guarding is off.
   std::unordered_map<void*, std::unique_ptr<PooledBuffer>> guarded_;
   std::optional<std::string> stray_write_;
 };

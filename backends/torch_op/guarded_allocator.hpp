@@ -7,8 +7,8 @@
 
 namespace assay {
 
-/// While one lives, the CPU tensors that LibTorch allocates lie against guard pages, and start as
-/// the output poison of `dtype`.
+/// While this object lives, LibTorch allocates CPU tensors next to guard pages, filled with the
+/// output poison of `dtype`.
 class GuardedAllocations {
  public:
   explicit GuardedAllocations(DType dtype);

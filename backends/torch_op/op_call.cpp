@@ -40,7 +40,7 @@ c10::IValue boxed(const NamedValue& argument) {
   return std::visit([](const auto& value) { return c10::IValue(value); }, *option);
 }
 
-/// Up to the first that is None or undefined.
+/// The tensors before the first value that is None or undefined.
 aten::Tensors leading_tensors(const torch::jit::Stack& values) {
   aten::Tensors tensors;
   for (const c10::IValue& value : values) {
@@ -97,7 +97,7 @@ void OpCall::run() {
   try {
     run_unguarded();
   } catch (const std::exception&) {
-    // An op that refuses its input must still write nowhere else.
+    // An op that rejects its input is still checked for stray writes.
     check_guards();
     throw;
   }

@@ -73,7 +73,7 @@ class TorchFunction : public UserFunction {
   bool guarded_;
 };
 
-/// What to do about a message from the dynamic loader.
+/// Advice for the user on an error message from the dynamic loader.
 std::string advice_for(std::string_view error) {
   const auto mentions = [&](std::initializer_list<std::string_view> words) {
     return std::ranges::any_of(
@@ -133,7 +133,7 @@ c10::OperatorHandle find_torch_op(const std::string& path, const std::string& wa
 
 Kernels load_torch_kernel(const LoadRequest& request) {
   const std::string_view path_and_name = request.target;
-  // A path may hold colons itself, so this splits from the right.
+  // A path may contain colons, so split from the right.
   const std::size_t scope = path_and_name.rfind("::");
   const std::size_t colon = scope == std::string_view::npos || scope == 0
                                 ? std::string_view::npos

@@ -23,8 +23,8 @@ std::optional<Link> link_for(const Op& op, const Signature::Argument& argument) 
   return Link{argument.name, nullptr, static_cast<std::size_t>(output - op.outputs.begin())};
 }
 
-/// A Python function that copies the schema's names without their defaults gives no sign of whether
-/// it takes None. It does where the op has a default, which is from its first default on.
+/// A Python function without defaults does not say whether an argument may be None. We assume that
+/// it may from the op's first parameter with a default onwards.
 bool must_be_given(const Op& op, const Parameter& parameter,
                    const Signature::Argument& argument) {
   if (parameter.kind != ParameterKind::OptionalTensor || argument.takes_none) return false;
@@ -44,7 +44,7 @@ std::vector<DType> common_dtypes(const std::vector<DType>& wanted,
                   name_of(wanted.front())));
 }
 
-/// Flags hold for all kernels of a run, so they may name arguments of other ops.
+/// Flags apply to all kernels of a run, so they may name arguments that `op` does not have.
 Support narrowed_for(const Op& op, Support support) {
   std::erase_if(support.lacks, [&](const std::string& name) {
     return op.parameter(name) == nullptr || !op.parameter(name)->is_optional();
@@ -148,7 +148,7 @@ Binding bind_by_name(const Op& op, const Signature& signature, const Support& na
         "its signature.",
         name));
   }
-  // The layouts of outputs that it never sees would only overstate what was covered.
+  // The function never sees the outputs, so varying their layout would overstate the coverage.
   if (!binding.takes_outputs()) support.needs_contiguous_outputs = true;
   return binding;
 }

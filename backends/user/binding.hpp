@@ -7,7 +7,7 @@
 
 namespace assay {
 
-/// How a function's arguments meet an op's, and which cases that leaves it.
+/// How a function's arguments map to an op's, and which cases the function can therefore take.
 struct Binding {
   std::vector<Link> links;
   Support support;

@@ -10,8 +10,8 @@
 
 namespace assay {
 
-/// Loads a user's shared library for good, or gives null and leaves the reason to `dlerror`. Throws
-/// UsageError, in which `what` is the word for it, if `path` is no file.
+/// Loads a user's shared library and never unloads it. Returns null on failure; see `dlerror`.
+/// Throws UsageError if `path` is not a file, and calls the library `what` in the message.
 inline void* open_library(const std::string& what, const std::string& path) {
   std::error_code unreadable;
   if (!std::filesystem::is_regular_file(path, unreadable)) {

@@ -16,13 +16,13 @@ struct Signature {
   struct Argument {
     std::string name;
     bool has_default = false;
-    bool takes_none = false;    ///< It says so, by its type or its default.
-    bool refuses_none = false;  ///< Its type says so.
+    bool takes_none = false;    ///< Its type or its default allows None.
+    bool refuses_none = false;  ///< Its type rules out None.
   };
 
   std::vector<Argument> arguments;
   bool takes_any_name = false;  ///< As with **kwargs.
-  std::vector<DType> dtypes;    ///< Those that can be handed to it. Empty means all.
+  std::vector<DType> dtypes;    ///< The dtypes that it accepts. Empty means all.
 };
 
 /// One of an op's parameters or outputs, and the function's name for it.
@@ -40,14 +40,14 @@ struct NamedValue {
 
 struct Invocation {
   std::vector<NamedValue> arguments;
-  DType result_dtype = DType::F32;  ///< That of the op's first output.
+  DType result_dtype = DType::F32;  ///< The dtype of the op's first output.
 
-  /// If it names any arguments, the results are their gradients, or none if autograd connects none
-  /// of them with the function's results.
+  /// If not empty, the results are the gradients of these arguments. There are no results if
+  /// autograd connects none of them to the function's results.
   std::vector<std::string> variables;
   std::vector<TensorView> output_gradients;  ///< Of the function's leading results.
-  /// The gradient is wanted as the rows and the values of an uncoalesced sparse tensor. The launch
-  /// declines if it has another form.
+  /// Asks for the gradient as the rows and values of an uncoalesced sparse tensor. The call throws
+  /// Declined if the gradient has another form.
   bool sparse = false;
 };
 
@@ -57,7 +57,7 @@ class UserFunction {
 
   virtual Signature signature() const = 0;
 
-  /// Throws UsageError if the function's types say that it cannot take these of `op`.
+  /// Throws UsageError if the function's declared types do not fit these arguments of `op`.
   virtual void check_types(const Op& /*op*/, std::span<const Link> /*links*/) const {}
 
   /// The views of `invocation` must outlive the PreparedCall. It has no results if the function returns

@@ -50,7 +50,7 @@ class UserKernel : public Kernel {
     return prepared;
   }
 
-  /// An output that it takes is judged where the caller would look for it, whatever it returns.
+  /// An output that is passed to the function is judged in place, whatever the function returns.
   std::vector<TensorView> with_taken_outputs(const Call& call,
                                              std::vector<TensorView> results) const {
     if (op_.returns_list) return call.results();

@@ -11,7 +11,7 @@ namespace {
 constexpr int kFewestRounds = 4;
 constexpr int kMostRounds = 24;
 constexpr double kSecondsForRounds = 0.12;
-/// A row that is still open after so many launches gets longer ones, up to four times as long.
+/// A row that is undecided after this many launches is timed for up to four times as long.
 constexpr int kLaunchesBeforeLonger = 4;
 
 /// The values are in shared memory already, and an older build might not know their patterns.
@@ -107,7 +107,7 @@ void WorkloadBatch::decide(double seconds) {
 
     options_.progress("launch " + std::to_string(launch) +
                       ", rows to decide: " + std::to_string(open_rows));
-    // The first launch is the one that did the checks.
+    // The first launch has already been made, for the output checks.
     if (launch > 1) sides_.launch();
     for (const Member& member : members_) until_no_process_is_lost([&] { time(member, is_late); });
   }

@@ -9,7 +9,7 @@
 
 namespace assay::bench {
 
-/// Workloads whose inputs are in memory together, so that one launch of the sides times them all.
+/// Workloads whose inputs are in memory together, so that one pair of processes times them all.
 class WorkloadBatch {
  public:
   WorkloadBatch(Sides& sides, const BenchOptions& options) : sides_(sides), options_(options) {}

@@ -17,7 +17,7 @@ namespace assay::bench {
 namespace {
 
 std::string git(std::vector<std::string> words, const std::string& if_it_fails) {
-  // The user's hooks are meant for their own checkouts.
+  // Git hooks are disabled, because the user wrote them for their own checkouts.
   words.insert(words.begin(), {"git", "-c", "core.hooksPath=/dev/null"});
   const CommandResult result = run_command(words);
   if (result.succeeded) return result.output;
@@ -37,7 +37,7 @@ std::string make_temporary_folder() {
 }  // namespace
 
 void Checkout::WorktreeRemover::start(const std::string& worktree) {
-  // Git would refuse to remove a half-made worktree, but forgets one that is already gone.
+  // Git refuses to remove a half-made worktree, but accepts one whose folder is already deleted.
   constexpr const char* kScript = R"(
     exec >/dev/null 2>&1
     read -r _
@@ -49,7 +49,7 @@ void Checkout::WorktreeRemover::start(const std::string& worktree) {
   if (pipe2(ends.data(), O_CLOEXEC) != 0) {
     throw UsageError(std::string("cannot create a pipe: ") + std::strerror(errno));
   }
-  // In a session of its own, Ctrl-C does not reach it.
+  // The process gets its own session, so that Ctrl-C does not reach it.
   process_ = start_subprocess({.words = {"/bin/sh", "-c", kScript, "sh", worktree}, .descriptors = {{ends[0], STDIN_FILENO}}}, setsid);
   close(ends[0]);
   pipe_ = ends[1];

@@ -15,11 +15,11 @@ class Checkout {
 
   const std::string& commit() const { return commit_; }
   const std::string& root() const { return root_; }
-  /// What the current folder is in the user's own checkout.
+  /// The folder in this worktree that corresponds to the user's current folder.
   const std::string& folder() const { return folder_; }
 
  private:
-  /// A process that removes the worktree once its pipe closes, so even if this one is killed.
+  /// A process that removes the worktree when its pipe closes, which works even if assay is killed.
   class WorktreeRemover {
    public:
     WorktreeRemover() = default;

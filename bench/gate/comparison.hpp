@@ -12,8 +12,8 @@ namespace assay::bench {
 struct Comparison {
   GateRow row;
   TimedKernel candidate;
-  TimedKernel baseline;  ///< It has no process if there is none, and the row is only checked.
-  /// The baseline is an earlier form of the candidate, so whatever only it takes has vanished.
+  TimedKernel baseline;  ///< Without a baseline it has no process, and the row is only checked.
+  /// The baseline is an older version of the candidate, so a row that only it runs is Vanished.
   bool is_successor = false;
   std::optional<StoredRatio> stored;
   std::optional<RowDecision> decision;
@@ -23,10 +23,10 @@ struct Comparison {
   /// Whether both sides can be timed, and there is no verdict yet.
   bool is_open() const;
 
-  /// Takes the contenders' samples as one more launch.
+  /// Records the current samples of both kernels as one more launch.
   void record_launch();
 
-  /// Nothing if the candidate declines the workload and that is no loss.
+  /// Nothing if the candidate declines the workload and the row does not count as Vanished.
   std::optional<GateRow> result() const;
 };
 

@@ -14,7 +14,7 @@ namespace {
 constexpr double kRisk = 0.05;
 constexpr int kFewestLaunches = 4;
 constexpr int kConfirmations = 2;
-/// A few launches can agree by luck more closely than processes ever do.
+/// A lower limit, because a few launches can agree by luck and understate the noise.
 constexpr double kLeastDeviation = 0.003;
 /// One launch in this many is trimmed from each end.
 constexpr int kLaunchesPerTrim = 8;
@@ -35,7 +35,7 @@ Estimate RowDecision::estimate() const {
   for (const double value : values) squares += (value - mean) * (value - mean);
   const double deviation = std::max(kLeastDeviation, std::sqrt(squares * n / (kept * (kept - 1))));
 
-  // The shares f / (n (n + 1)) for n from f on add up to 1, so there may be any number of looks.
+  // The shares f / (n (n + 1)) for n >= f add up to 1, so the test may repeat at every launch.
   const double risk = kRisk / rows_ * kFewestLaunches / (n * (n + 1.0));
   // A stored ratio comes from a single launch, which varied as much as each of today's.
   const double error = deviation * std::sqrt(1.0 / n + (stored_ ? 1 : 0));
@@ -51,7 +51,7 @@ void RowDecision::add_launch(double ratio) {
 
   const double limit = 1 + threshold_;
   if (ratio_->low > limit) {
-    // A suspect must be slow again, in launches that had no part in raising the suspicion.
+    // A row that looks slower must be confirmed by further launches, independent of those so far.
     const bool confirms = confirmations_ && log_ratios_.back() > std::log(limit);
     confirmations_ = confirms ? *confirmations_ + 1 : 0;
     if (confirmations_ == kConfirmations) verdict_ = GateVerdict::Slower;

@@ -13,7 +13,7 @@ struct StoredRatio {
   double log_margin = 0;  ///< Half the width of its interval.
 };
 
-/// Weighs the evidence on one row, a launch at a time. docs/gate.md derives the rule.
+/// Decides the verdict of one row, one launch at a time. docs/gate.md derives the rule.
 class RowDecision {
  public:
   /// `rows` is how many rows the gate compares. With `stored`, each launch measures the candidate
@@ -29,7 +29,7 @@ class RowDecision {
   const std::optional<Estimate>& ratio() const { return ratio_; }
   int launches() const { return static_cast<int>(log_ratios_.size()); }
 
-  /// Whether more launches are due even when time is up: the first few, and a suspect's.
+  /// Whether more launches must run even after time is up: the first few, and confirming ones.
   bool is_owed_launches() const;
 
  private:
@@ -40,7 +40,7 @@ class RowDecision {
   std::optional<StoredRatio> stored_;
   std::vector<double> log_ratios_;
   std::optional<Estimate> ratio_;
-  std::optional<int> confirmations_;  ///< Set while the row is a suspect.
+  std::optional<int> confirmations_;  ///< Set while a slowdown is being confirmed.
   GateVerdict verdict_ = GateVerdict::Undecided;
 };
 

@@ -14,7 +14,8 @@ using Specs = std::vector<std::string>;
 std::string kind_of(const std::string& spec) { return spec.substr(0, spec.find(':')); }
 std::string last_part_of(const std::string& spec) { return spec.substr(spec.rfind(':') + 1); }
 
-/// The same SPEC; or else the same kernel name in another library; or else the only choice.
+/// The baseline kernel for `spec`: the same SPEC, else the same name in another library, else the
+/// only candidate.
 std::optional<std::string> counterpart(const std::string& spec, const Specs& choices) {
   auto found = std::ranges::find(choices, spec);
   if (found == choices.end()) found = std::ranges::find(choices, last_part_of(spec), last_part_of);
@@ -82,7 +83,7 @@ class Pairer {
     }
   }
 
-  /// The baseline's own form of the suite.
+  /// The suite's workloads as the baseline's build defines them.
   std::vector<WorkloadInfo> baseline_workloads() {
     if (!sides_.commit().empty()) {
       // An error only means that a suite's file is newer than the commit.
@@ -100,7 +101,7 @@ class Pairer {
   }
 
  private:
-  /// LibTorch has many ops that a plug-in lacks, and that is no loss. An older plug-in's would be.
+  /// A row that only LibTorch has is not Vanished. One that only an older plug-in has is.
   bool has_successor(const std::string& old) const {
     return std::ranges::count(options_.bench.worker.kernels, kind_of(old), kind_of) > 0;
   }
@@ -113,7 +114,7 @@ class Pairer {
     return nullptr;
   }
 
-  /// Those with a usable ratio, without the peers that a bench run adds.
+  /// The stored kernels that have a usable ratio, except the peers that `assay bench` adds.
   Specs stored_specs(const BenchRow* row) const {
     Specs specs;
     if (row == nullptr) return specs;

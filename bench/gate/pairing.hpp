@@ -5,7 +5,7 @@
 #include "bench/gate/comparison.hpp"
 #include "bench/gate/sides.hpp"
 
-// Which of the baseline's kernels or stored rows each candidate is held to.
+// Matches each candidate kernel with a baseline kernel or a stored row.
 namespace assay::bench {
 
 struct Pairing {

@@ -13,7 +13,7 @@ namespace {
 
 constexpr double kBaseSeconds = 30, kSecondsPerRow = 3;
 constexpr std::int64_t kMostBytesInBatch = std::int64_t{4} << 30;
-/// Each holds a file descriptor.
+/// Limited because each workload holds a file descriptor.
 constexpr std::size_t kMostWorkloadsInBatch = 100;
 
 /// Gives each row that has a baseline its decision, and returns how many there are.

@@ -43,7 +43,7 @@ void Sides::build(const GateOptions& options) {
   for (std::string& file : baseline_setup_->known_files) {
     if (file != "none") file = std::filesystem::absolute(file);
   }
-  // An environment is seldom committed, and both sides should run in the same one.
+  // A Python environment is seldom committed, so the baseline uses the candidate's.
   if (std::string& python = baseline_setup_->kernel_options.python;
       !python.empty() && access(python.c_str(), F_OK) == 0) {
     python = std::filesystem::absolute(python);
@@ -72,7 +72,7 @@ void Sides::build(const GateOptions& options) {
 
 void Sides::launch() {
   baseline_.reset();
-  // Neither side is always the younger process.
+  // Alternate, so that the start order favours neither side.
   baseline_starts_first_ = !baseline_starts_first_;
   if (baseline_setup_ && baseline_starts_first_) baseline_.emplace(*baseline_setup_);
   candidate_.emplace(candidate_setup_);

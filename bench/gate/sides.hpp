@@ -9,13 +9,13 @@
 
 namespace assay::bench {
 
-/// The two sides of a gate, ready to be started any number of times.
+/// The candidate's and the baseline's timing processes, which can be restarted any number of times.
 class Sides {
  public:
   /// Checks out and builds a git baseline. Throws UsageError.
   explicit Sides(const GateOptions& options);
 
-  /// Replaces the processes with fresh ones. They stay at the same addresses.
+  /// Replaces the processes with fresh ones. References to them stay valid.
   void launch();
   bool alive() { return candidate_ && candidate().alive() && baseline().alive(); }
 

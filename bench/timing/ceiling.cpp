@@ -22,8 +22,8 @@ HWY_BEFORE_NAMESPACE();
 namespace assay::bench::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// Reads `read` words and writes the `written` after them, side by side for as long as both last.
-/// Both are multiples of 32. The reads go as four streams, which keeps more of them in flight.
+/// Reads `read` words and writes the `written` words after them, interleaving the two. Both counts
+/// are multiples of 32. Reading four streams at once keeps more loads in flight.
 template <bool kBypassCache>
 void stream(std::uint64_t* words, std::size_t read, std::size_t written) {
   const hn::CappedTag<std::uint64_t, 8> d;
@@ -55,7 +55,7 @@ void stream(std::uint64_t* words, std::size_t read, std::size_t written) {
   benchmark::DoNotOptimize(sum);
 }
 
-/// No one way of writing is the fastest for every size and CPU.
+/// The fastest kind of store depends on the size and the CPU.
 void move_words(Stores stores, std::uint64_t* words, std::size_t read, std::size_t written) {
   if (stores == Stores::Cached) return stream<false>(words, read, written);
   if (stores == Stores::Uncached) return stream<true>(words, read, written);

@@ -5,29 +5,29 @@
 
 #include "harness/case/call.hpp"
 
-// A row is timed on several sets of operands in turn, its "slots", which differ in their seeds.
+// A row is timed on several sets of operands in turn. These input sets differ only in their seeds.
 namespace assay::bench {
 
-/// Where the operands of each slot lie in one block of memory.
+/// Where the operands of each input set lie in one block of memory.
 struct MemoryLayout {
-  std::vector<std::vector<std::int64_t>> offsets;  ///< By slot, then by operand.
+  std::vector<std::vector<std::int64_t>> offsets;  ///< By input set, then by operand.
   std::int64_t input_bytes = 0;                    ///< The inputs come first, in whole pages.
   std::int64_t bytes = 0;
 };
 
-/// At least two slots. A gather gets as many as it takes to reach the whole of its table, or
-/// several times `cache_bytes` of it. They share the table if the indices have a seed to vary.
+/// At least two input sets. A gather gets enough to reach its whole table, or several times
+/// `cache_bytes` of it. The sets share one table if the indices have a seed to vary.
 MemoryLayout plan_layout(const Case& test_case, std::int64_t cache_bytes);
 
-/// One call for each slot.
+/// One call for each input set.
 std::vector<Call> lay_out(const Case& test_case, const MemoryLayout& layout, void* memory);
 
-/// Fills the inputs. The second slot gets the values of `test_case` itself. Throws InvalidArgument if
-/// its indices or offsets are invalid.
+/// Fills the inputs. The second set gets the values of `test_case` itself. Throws InvalidArgument
+/// if its indices or offsets are invalid.
 void fill_input_sets(const Case& test_case, const std::vector<Call>& input_sets);
 
-/// Exchanges the inputs of the first two slots. The first then holds the values of the case itself,
-/// at addresses where every kernel has seen others, which exposes one that caches its results.
+/// Swaps the inputs of the first two sets. The first set then holds the case's own values, at
+/// addresses where every kernel has seen other values. This exposes a kernel that caches results.
 void swap_first_input_sets(const std::vector<Call>& input_sets);
 
 /// Overwrites the outputs with NaN or -1.

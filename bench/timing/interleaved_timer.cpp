@@ -12,10 +12,10 @@
 namespace assay::bench {
 namespace {
 
-/// Long next to the clock's cost, and short next to a scheduler's time slice, so that most bursts
-/// run undisturbed even on a busy machine.
+/// Much longer than reading the clock, and much shorter than a scheduler's time slice, so that most
+/// bursts run undisturbed even on a busy machine.
 constexpr double kBurstSeconds = 1e-3;
-/// A call this long does not notice what the last kernel left in the caches.
+/// Calls longer than this need no warm-up.
 constexpr double kLongCallSeconds = 10e-3;
 
 std::int64_t calls_in_burst(double call_seconds) {
@@ -54,7 +54,8 @@ Reply InterleavedTimer::ask(TimedKernel& timed, Request request) {
 }
 
 double InterleavedTimer::time(TimedKernel& timed, std::int64_t warm_calls, std::int64_t calls) {
-  // All contenders share one turn of the slots, so none finds inputs that another has just cached.
+  // Kernels continue one shared cycle through the input sets, so that none runs on inputs that the
+  // previous kernel left in cache.
   const Burst burst{next_input_set_, warm_calls, calls};
   next_input_set_ += warm_calls + calls;
   return ask(timed, {.action = "time", .cpu = cpu_, .burst = burst}).seconds;

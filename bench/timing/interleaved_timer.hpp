@@ -13,21 +13,22 @@ namespace assay::bench {
 /// A kernel that is being timed on one row.
 struct TimedKernel {
   TimingProcess* process = nullptr;
-  int kernel = 0;  ///< Its place among the process's kernels.
+  int kernel = 0;  ///< Its index among the process's kernels.
 
-  /// It declined, failed or was judged wrong.
+  /// Set if the kernel declined, failed or was judged wrong.
   std::optional<Reply> failure;
-  /// It can be timed no further. A known fault in its output leaves this false.
+  /// The kernel is no longer timed. A known fault in its output does not set this.
   bool dropped = false;
 
   double call_seconds = 0;      ///< A rough time, which sets the length of its bursts.
   std::vector<double> samples;  ///< Seconds per call, one for each round.
 };
 
-/// Thrown once a contender's crash or hang has been recorded as its setback.
+/// Thrown after a kernel's crash or hang has been recorded in its `failure`.
 class ProcessLost : public std::exception {};
 
-/// Repeats `attempt`, which replaces dead processes. Each loss puts a contender out, so this ends.
+/// Repeats `attempt`, which must replace dead processes, until no process dies. Each death drops a
+/// kernel, so the loop ends.
 template <class Attempt>
 auto until_no_process_is_lost(const Attempt& attempt) {
   while (true) {
@@ -39,21 +40,21 @@ auto until_no_process_is_lost(const Attempt& attempt) {
   }
 }
 
-/// Times contenders in turn on the row that their processes have loaded, so that whatever disturbs
-/// one sample disturbs the others of its round too.
+/// Times kernels in turn on the row that their processes have loaded, so that noise affects all
+/// samples of a round alike.
 class InterleavedTimer {
  public:
   /// With `same_cpu`, single-threaded bursts all run on one CPU, whichever process they are in.
   InterleavedTimer(std::vector<TimedKernel*> kernels, const MemoryLayout& layout, int threads, bool same_cpu);
 
-  /// Runs each contender on every slot, and finds its call_seconds if it has none yet.
+  /// Runs each kernel on every input set, and measures its call_seconds if that is not yet known.
   void warm_up();
 
   /// Replaces the samples. It runs an even number of rounds: `fewest`, then up to `most` for as
   /// long as `seconds` last. Every second round goes backwards, so a steady drift cancels.
   void run_rounds(int fewest, int most, double seconds);
 
-  /// Judges each contender's output on the first slot.
+  /// Judges each kernel's output on the first input set.
   void check();
 
  private:

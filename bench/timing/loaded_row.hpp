@@ -31,7 +31,7 @@ class LoadedRow {
     std::vector<PreparedCall> input_sets;
   };
 
-  /// Calls `use(prepared calls)`, and turns a misfit or whatever the kernel throws into the reply.
+  /// Calls `use(prepared calls)`. An unsupported case or a kernel's exception becomes the reply.
   template <class Use>
   Reply with_prepared_calls(Kernel& kernel, int threads, const Use& use);
   Reply reply_with(const Kernel& kernel, const std::optional<Finding>& finding) const;

@@ -22,7 +22,7 @@ namespace assay::bench {
 inline constexpr int kProtocolVersion = 1;
 inline constexpr const char* kWorkerSubcommand = "timing-worker";
 
-/// Each action reads the members that name it.
+/// The comment on each member names the actions that read it.
 struct Request {
   /// start:     loads the kernels. It comes first.
   /// workloads: lists a built-in suite.
@@ -30,7 +30,7 @@ struct Request {
   /// fill:      writes its inputs.
   /// time:      times one burst.
   /// swap:      see swap_first_input_sets.
-  /// run:       runs a kernel once on the first slot, over poisoned outputs.
+  /// run:       runs a kernel once on the first input set, over poisoned outputs.
   /// judge:     checks that run.
   /// ceiling:   measures the filled row's bandwidth ceiling, which destroys its inputs.
   /// gpu-copy:  measures its ceiling on the GPU.
@@ -46,7 +46,7 @@ struct Request {
   std::string case_text;                 ///< load
   std::string memory;                    ///< load: the path of a SharedMemory
   MemoryLayout layout;                         ///< load
-  int kernel = 0;                        ///< time, run, judge: its place in the reply to start
+  int kernel = 0;                        ///< time, run, judge: its index in the reply to start
   int threads = 1;                       ///< time, run, ceiling
   int cpu = -1;                          ///< time: the one to run on, or -1 for any
   Burst burst;                           ///< time
@@ -61,7 +61,7 @@ struct KernelInfo {
 };
 
 struct Reply {
-  std::string error;               ///< The request could not be carried out: no kernel's fault.
+  std::string error;               ///< The request failed, and no kernel is to blame.
   std::string declined;            ///< Why the kernel does not take the row.
   std::optional<Finding> finding;  ///< The kernel is wrong, or it threw.
   std::string known_reason;        ///< A known-failure list accepts the finding.

@@ -26,8 +26,8 @@ class TimeCollector : public benchmark::BenchmarkReporter {
   std::vector<double> seconds_per_call;
 };
 
-/// The library takes its defaults from BENCHMARK_* variables, which a user's CI may set for
-/// benchmarks of its own.
+/// Google Benchmark takes its defaults from BENCHMARK_* variables, which a user's CI may set for
+/// its own benchmarks.
 bool initialize() {
   static std::vector<std::string> words{"assay",
                                         "--benchmark_list_tests=false",
@@ -62,7 +62,7 @@ double time_here(const NextCall& call, const Burst& burst) {
     }
   };
 
-  // The library cannot pair the repetitions of two kernels, so each run of it is one sample.
+  // Google Benchmark cannot interleave two kernels, so each of its runs gives one sample.
   benchmark::RegisterBenchmark("burst", loop)->Iterations(burst.calls)->UseRealTime();
   TimeCollector collector;
   benchmark::RunSpecifiedBenchmarks(&collector, "burst");
@@ -88,10 +88,10 @@ double time_elsewhere(const PreparedCall& timer, const NextCall& call, const Bur
 }  // namespace
 
 double time_burst(std::span<const PreparedCall> input_sets, const Burst& burst) {
-  std::size_t slot = burst.first_slot % input_sets.size();
+  std::size_t next = burst.first_slot % input_sets.size();
   const auto call = [&] {
-    input_sets[slot].run();
-    if (++slot == input_sets.size()) slot = 0;
+    input_sets[next].run();
+    if (++next == input_sets.size()) next = 0;
   };
   const double seconds =
       input_sets.front().time ? time_elsewhere(input_sets.front(), call, burst) : time_here(call, burst);

@@ -7,9 +7,9 @@
 
 namespace assay::bench {
 
-/// One sample: a run of calls that go round the slots.
+/// One sample: successive calls that cycle through the input sets.
 struct Burst {
-  std::int64_t first_slot = 0;  ///< Taken modulo the number of slots.
+  std::int64_t first_slot = 0;  ///< Taken modulo the number of input sets.
   std::int64_t warm_calls = 0;  ///< Untimed, to refill the caches and wake the threads.
   std::int64_t calls = 1;
 };

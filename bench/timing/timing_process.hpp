@@ -22,8 +22,8 @@ struct WorkerSetup {
   double timeout_seconds = 60;  ///< For one burst of a kernel.
 };
 
-/// A running `assay timing-worker`. It is executed, not just forked, so each has an address layout
-/// of its own, and it can be another build.
+/// A running `assay timing-worker`. It is started with exec, so that each one has its own address
+/// layout and can be another build of assay.
 class TimingProcess {
  public:
   /// Returns at once, so that several can start side by side. Call wait_until_started next.
@@ -35,8 +35,8 @@ class TimingProcess {
   const std::vector<KernelInfo>& kernels() const { return kernels_; }
   bool alive() const { return alive_; }
 
-  /// If the process dies or hangs, that is the reply's finding while it runs a kernel, and its
-  /// error otherwise.
+  /// A crash or hang becomes the reply's `finding` if a kernel was running, and otherwise its
+  /// `error`.
   Reply try_ask(const Request& request);
 
   /// Throws UsageError for a reply's error.

@@ -16,7 +16,7 @@
 namespace assay::bench {
 namespace {
 
-/// Keeps the calling thread on one CPU while it lives, unless that is -1.
+/// Pins the calling thread to one CPU while this object lives. CPU -1 means no pinning.
 class PinnedThread {
  public:
   explicit PinnedThread(int cpu) {

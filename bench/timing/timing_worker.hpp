@@ -4,7 +4,7 @@
 
 namespace assay::bench {
 
-/// The whole of `assay timing-worker`: answers requests until the other side goes.
+/// The main function of `assay timing-worker`: answers requests until the channel closes.
 void serve_timing_requests(const Registry& registry);
 
 }  // namespace assay::bench

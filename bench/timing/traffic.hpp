@@ -20,8 +20,8 @@ bool is_table(const Case& test_case, const Operand& input);
 /// Whether `input` picks the rows of a table.
 bool is_table_index(const Case& test_case, const Operand& input);
 
-/// Inputs and outputs count once each. A table counts for the rows that are looked up: each time
-/// where they are computed with, and once where they are only copied.
+/// Each input and output counts once. In a table only the rows that are looked up count: once per
+/// lookup if the op computes with them, and once in all if it only copies them.
 Traffic measure_traffic(std::span<const Call> calls);
 
 }  // namespace assay::bench

@@ -11,7 +11,7 @@
 // The checks that every op's validation is built from. Each throws InvalidArgument.
 namespace assay::checks {
 
-/// An argument's name, and its place if it is a member of a list. Spelled out only on failure.
+/// An argument's name, and its index if it is a member of a list. Formatted only on failure.
 struct Name {
   // NOLINTNEXTLINE(google-explicit-constructor): most names are plain literals.
   Name(const char* argument, std::int64_t member = -1) : argument(argument), member(member) {}

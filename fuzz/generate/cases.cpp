@@ -14,9 +14,9 @@
 namespace assay::fuzz {
 namespace {
 
-/// A medium case costs as much as some fifty small ones, so this gives each about half of the time.
+/// A medium case costs about fifty small ones, so each size gets about half of the time.
 constexpr std::uint64_t kMediumPeriod = 48;
-/// A Huge case takes seconds, and a stretched span microseconds, so those come first.
+/// One case in this many is Huge. It takes seconds, so the quick stretched cases run before it.
 constexpr std::uint64_t kHugePeriod = 64;
 constexpr int kMaxAttempts = 200;
 
@@ -26,7 +26,7 @@ Scale draw_scale(Draw& draw, const GeneratorConfig& generator, std::uint64_t ind
     const bool no_strides = support.needs_contiguous_inputs && support.needs_contiguous_outputs;
     return index % kHugePeriod == kHugePeriod - 1 || no_strides ? Scale::Huge : Scale::Small;
   }
-  // Drawn and not counted off, so that every shard gets its share.
+  // Chosen at random, not by index, so that every shard gets medium cases.
   const bool medium = generator.tier == Tier::Medium ||
                       (generator.tier == Tier::Default && draw.between(1, kMediumPeriod) == 1);
   if (!medium) return Scale::Small;
@@ -42,7 +42,7 @@ DType draw_dtype(Draw& draw, const std::vector<DType>& dtypes, Scale scale) {
     std::erase_if(narrow, [&](DType dtype) { return cost(dtype) > least; });
     return draw.one_of(narrow);
   }
-  // Floats are the common use, so an integer dtype has to come up twice.
+  // Floats are the common use, so draw once more after any other dtype.
   const DType dtype = draw.one_of(dtypes);
   return is_float(dtype) ? dtype : draw.one_of(dtypes);
 }
@@ -69,8 +69,7 @@ std::optional<Case> attempt_case(Draw& draw, const GeneratorConfig& generator, S
   return test_case;
 }
 
-/// RapidCheck's size is not used: a sequence does not grow, so any part of it is as good as
-/// another.
+/// RapidCheck's size is ignored: cases do not grow along a sequence, so all parts of it are alike.
 rc::Gen<std::optional<Case>> cases(const GeneratorConfig& generator, std::uint64_t index) {
   return [&generator, index](const rc::Random& random, int) {
     return rc::shrinkable::lambda([&generator, index, random] {
@@ -96,7 +95,7 @@ std::vector<DType> usable_dtypes(const Op& op, const std::vector<DType>& wanted,
 }
 
 std::optional<Case> generate_case(const GeneratorConfig& generator, std::uint64_t index) {
-  // By name, so that an op's cases do not move when another op is added.
+  // Seeded by the op's name, so that its cases do not change when another op is added.
   const rc::Random random({generator.seed, stable_hash(generator.op->name), index, 0});
   return cases(generator, index)(random).value();
 }

@@ -18,12 +18,12 @@ enum class Tier {
 
 inline constexpr std::array<std::string_view, 4> kTierNames{"default", "small", "medium", "large"};
 
-/// All that decides a sequence of cases.
+/// Everything that determines a sequence of cases.
 struct GeneratorConfig {
   const Op* op = nullptr;
   std::uint64_t seed = 0;
   Tier tier = Tier::Default;
-  std::vector<DType> dtypes;  ///< Not empty, and all the op's.
+  std::vector<DType> dtypes;  ///< Not empty. The op must have each of them.
   Support support;
   bool invalid = false;
 };
@@ -32,8 +32,8 @@ struct GeneratorConfig {
 std::vector<DType> usable_dtypes(const Op& op, const std::vector<DType>& wanted,
                                  const Support& support);
 
-/// Case number `index` of the sequence, which depends on nothing else. Nothing if the recipe is so
-/// narrow that no draw fits it.
+/// Case number `index` of the sequence. It depends only on the arguments. Nothing if `generator` is
+/// so restrictive that no drawn case fits.
 std::optional<Case> generate_case(const GeneratorConfig& generator, std::uint64_t index);
 
 }  // namespace assay::fuzz

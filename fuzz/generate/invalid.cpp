@@ -20,7 +20,7 @@ bool break_index(Draw& draw, Case& test_case, std::size_t input) {
     if (end <= position) range = next;
     end += next.count;
   }
-  // 2^32 passes for a valid 0 in a kernel that truncates before it checks.
+  // A kernel that truncates to 32 bits before it checks would read 2^32 as a valid 0.
   const double far =
       operand.dtype == DType::I64 ? draw.one_of({0x1p32, 0x1p62, -0x1p63}) : 0x1p31 - 1;
   const auto limit = static_cast<double>(range.limit);
@@ -46,7 +46,7 @@ bool break_shape(Draw& draw, Operand& operand) {
 }
 
 bool break_dtype(Draw& draw, Case& test_case, std::size_t input) {
-  // Other libraries may take any integers as indices, and as gradients, so those stay out.
+  // Other libraries may accept any integer dtype for indices and gradients, so leave those alone.
   const bool to_integer =
       test_case.inputs.size() == 1 && !test_case.op->gradient_of;
   Operand& operand = test_case.inputs[input];

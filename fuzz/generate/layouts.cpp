@@ -20,13 +20,13 @@ void draw_strides(Draw& draw, Operand& operand, bool may_overlap) {
     operand.strides[d] = stride;
     stride *= std::max<std::int64_t>(operand.sizes[d], 1);
     if (draw.percent(padding_chance)) {
-      // A pitch that is a multiple of 16 keeps rows aligned, which opens some kernels' fast paths.
+      // A pitch that is a multiple of 16 keeps rows aligned, as some kernels' fast paths need.
       stride += draw.percent(30) && stride > 8 ? 16 - stride % 16 : draw.between(1, 3);
     }
   }
   const std::int64_t dim = draw.between(0, rank - 1);
   if (operand.sizes[dim] == 1 && draw.percent(50)) {
-    // Legal, since nothing steps along it, and a trap for code that derives sizes from strides.
+    // Any stride is legal for a dim of size 1. This catches code that derives sizes from strides.
     operand.strides[dim] = draw.between(0, 9);
   } else if (may_overlap && draw.percent(18)) {
     operand.strides[dim] = draw.percent(85) ? 0 : 1;
@@ -44,7 +44,7 @@ void draw_byte_offsets(Draw& draw, Case& test_case) {
       case 0: break;
       case 1: operand.byte_offset = size * draw.between(1, kBaseAlignment / size - 1); break;
       case 2: operand.byte_offset = 16 * draw.between(1, 3); break;
-      // Only then does a read of one element too many reach the guard page.
+      // End on a boundary, so that a read of one element too many reaches the guard page.
       default: operand.byte_offset = offset_ending_on_boundary(operand);
     }
   }

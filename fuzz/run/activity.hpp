@@ -10,8 +10,8 @@ namespace assay::fuzz {
 
 enum class Phase : std::uint8_t { Idle, Preparing, Running, Checking };
 
-/// What a worker is doing, in memory that it shares with its parent. From this the parent tells a
-/// hang from progress, and learns whom to blame when the worker dies.
+/// What a worker is doing, in memory that it shares with its parent. The parent uses this to detect
+/// a hang, and to find the case and kernel when the worker dies.
 struct Activity {
   std::atomic<std::uint64_t> heartbeat{0};  ///< Changes with every phase.
   std::atomic<Phase> phase{Phase::Idle};
@@ -21,7 +21,7 @@ struct Activity {
   std::uint64_t position = 0;  ///< Of the case in its stream.
   int kernel = -1;             ///< The one that ran last.
   bool after_refill = false;
-  bool in_earlier_case = false;  ///< The case is one of those that run ahead of the requested one.
+  bool in_earlier_case = false;  ///< Running a case that precedes the requested one.
   KnownEntries covering;
   std::array<char, 64> validity{};
   std::array<char, 192> guard_fault{};  ///< Where a guard page was touched, if one was.

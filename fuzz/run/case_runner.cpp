@@ -23,7 +23,7 @@ struct CaseRunner::Pass {
   bool refill = false;
   bool compares_bits = false;
   bool with_table = false;
-  std::string_view remark;  ///< What sets it apart from the first pass, for a failure's message.
+  std::string_view remark;  ///< How it differs from the first pass, for a failure's message.
 };
 
 struct CaseRunner::KernelRun {
@@ -70,7 +70,7 @@ void set_aside(Outcome& outcome, Status status, std::string reason) {
   outcome.finding.message = std::move(reason);
 }
 
-/// Ends the worker, and leaves the reason where the supervisor looks for it.
+/// Writes the fault's message into `activity` for the supervisor, and ends the worker.
 [[noreturn]] void give_up(Activity& activity, const FatalFault& fault) {
   activity.fatal_kind = fault.kind();
   std::string_view(fault.what()).copy(activity.fatal_fault.data(), activity.fatal_fault.size());
@@ -110,8 +110,7 @@ std::vector<Outcome> CaseRunner::run_case(const Case& test_case, std::span<const
               .remark = "on a second call, with other values in the same buffers"},
              runs);
   }
-  // More threads than cores make a kernel's threads overtake each other, and odd counts split
-  // unevenly.
+  // More threads than cores change the order in which threads run, and odd counts split unevenly.
   for (const int threads : {1, 5}) {
     if (!repeats) break;
     run_pass(test_case,
@@ -158,7 +157,7 @@ void CaseRunner::run_pass(const Case& test_case, const Pass& pass, std::vector<K
     } else if (!validity.name.empty() && !kernel.is_own() && !rules_.invalid) {
       set_aside(outcome, Status::Skipped, "");
     } else {
-      // The oracle goes first, so that its time and its faults are not put down to the kernel.
+      // The oracle runs first, so that its time and its faults are not blamed on the kernel.
       activity_.enter(Phase::Preparing);
       omp_set_num_threads(1);
       if (!test_case.expect_error && !needs_pieces(test_case)) judge.expectation_for(kernel);
@@ -199,7 +198,7 @@ void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, Judge
   } catch (const std::exception& error) {
     if (validity.empty()) fail(outcome, {FailureKind::Error, error.what()});
   }
-  // A kernel that leaves subnormals or the rounding mode changed must not sway the oracle.
+  // A kernel may have changed the rounding or subnormal mode, which must not affect the oracle.
   std::fesetenv(&environment);
   omp_set_num_threads(1);
   activity_.enter(Phase::Checking);

@@ -14,19 +14,19 @@ namespace assay::fuzz {
 struct Rules {
   Allowances allowances;
   KnownFailures known;
-  /// Kernels that are not assay's get invalid and disputed cases too.
+  /// Also give invalid and disputed cases to kernels that are not assay's own.
   bool invalid = false;
 };
 
 enum class RunMode {
   AtEnd,    ///< One call, with each operand against the guard page behind it.
   AtStart,  ///< One call, against the guard page in front.
-  /// Both, and one with other values in between, each on another number of threads. Replay always
-  /// uses this, so a case string need not say how it was run.
+  /// Both placements, with a call on other values between them, each at a different thread count.
+  /// Replay always uses this, so a case string need not say how it was run.
   Thorough,
 };
 
-/// Runs kernels on guarded buffers and judges all that they did. It lives in a worker.
+/// Runs kernels on guarded buffers, and checks their results and their writes. Used in a worker.
 class CaseRunner {
  public:
   CaseRunner(const Kernels& kernels, const Rules& rules, Activity& activity);

@@ -14,17 +14,18 @@ struct sigaction previous_action{};
 std::atomic_flag explained;
 
 void on_fault(int signal, siginfo_t* info, void* /*context*/) {
-  // A guard page is hit in a kernel's loop and not inside malloc, so allocating here is safe. Any
-  // other address allocates nothing.
+  // Allocating is safe here: a guard page is hit in a kernel's loop, never inside malloc. For any
+  // other address, this call allocates nothing.
   std::optional<std::string> place = watched->describe_guard(info->si_addr);
   if (!place) place = PooledBuffer::describe_guard(info->si_addr);
   if (place) {
-    // With several threads at fault, the first explains and the others fault again until it has.
+    // If several threads fault, the first writes the explanation. The others keep faulting until it
+    // is done.
     if (explained.test_and_set()) return;
     destination[place->copy(destination.data(), destination.size() - 1)] = '\0';
   }
   sigaction(signal, &previous_action, nullptr);
-  // A real fault comes again by itself on return. One that was sent does not.
+  // A real fault repeats when the handler returns. A signal that was sent must be raised again.
   if (info->si_code <= 0) std::raise(signal);
 }
 

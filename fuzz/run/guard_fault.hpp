@@ -6,8 +6,8 @@
 
 namespace assay::fuzz {
 
-/// From now on, a fault in one of the workspace's guard pages writes its place into `explanation`
-/// before the process dies. A null workspace ends that.
+/// After this call, a fault in one of the workspace's guard pages writes its location into
+/// `explanation` before the process dies. A null workspace turns this off.
 void explain_guard_faults(const Workspace* workspace, std::span<char> explanation);
 
 }  // namespace assay::fuzz

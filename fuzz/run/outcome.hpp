@@ -31,8 +31,8 @@ struct Summary {
   std::int64_t elements = 0;
   std::int64_t unproven_elements = 0;
   double worst_error_share = 0;
-  KnownEntries covering;  ///< Those whose conditions the case meets.
-  int known = -1;         ///< The one of them that accepts the failure.
+  KnownEntries covering;  ///< The entries whose conditions the case meets.
+  int known = -1;         ///< The entry that accepts the failure, or -1.
 };
 
 /// What one kernel did with one case.

@@ -47,7 +47,7 @@ Verdict judge_piece(const Call& call, const Kernel& kernel, std::vector<TensorVi
       continue;
     }
     const std::size_t output = place.operand - piece.inputs.size();
-    // A result of the wrong type stays whole, and so fails the check of its shape.
+    // A result of the wrong type is not cut, so that it fails the shape check.
     if (output < results.size() && results[output].type() == call.outputs[output].type()) {
       narrow(results[output], place, operand);
     }

@@ -2,7 +2,7 @@
 
 #include "harness/verdict/judge.hpp"
 
-// A case of 2^31 elements is too much for the oracle, which needs some 40 bytes for each.
+// A case of 2^31 elements is too large for the oracle, which needs about 40 bytes per element.
 namespace assay::fuzz {
 
 bool needs_pieces(const Case& test_case);

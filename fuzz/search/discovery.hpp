@@ -4,7 +4,7 @@
 
 namespace assay::fuzz {
 
-/// Loads the plan's kernels in a worker, and returns what they claim. Throws UsageError.
+/// Loads the kernels of `config` in a worker, and returns what they support. Throws UsageError.
 std::vector<KernelClaims> discover_kernels(const SearchConfig& config);
 
 }  // namespace assay::fuzz

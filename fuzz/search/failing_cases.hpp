@@ -9,7 +9,7 @@
 
 namespace assay::fuzz {
 
-/// Stands for the kernel when it was the oracle that failed.
+/// Used as the kernel number when the oracle itself failed.
 inline constexpr int kOracle = -1;
 
 /// The smallest of the failing cases that look alike, before shrinking.
@@ -20,8 +20,8 @@ struct FailingCase {
   std::int64_t occurrences = 0;
 };
 
-/// Keeps one suspect for each kernel, op, kind, dtype and mode, and for invalid input each
-/// argument. Shrinking then shows which of them are the same fault.
+/// Keeps one failing case for each kernel, op, kind, dtype and mode, and for invalid input one for
+/// each argument. Shrinking then shows which of them are the same fault.
 class FailingCases {
  public:
   void add(int kernel, const Case& test_case, const Outcome& outcome);

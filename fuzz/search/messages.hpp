@@ -5,8 +5,8 @@
 
 #include "fuzz/search/search_config.hpp"
 
-// What a fuzzing worker and its parent tell each other. Both are the same program, so this is no
-// stable format.
+// Messages between a fuzzing worker and its parent. Both are the same program, so the format may
+// change freely.
 namespace assay::fuzz {
 
 struct Discovery {
@@ -14,7 +14,7 @@ struct Discovery {
   std::string error;
 };
 
-/// A run of cases from one of the plan's streams.
+/// Consecutive cases from one CaseStream.
 struct Batch {
   std::size_t stream = 0;
   std::uint64_t first = 0;
@@ -33,8 +33,8 @@ struct Request {
   std::uint64_t earlier_cases_seed = 0;
 };
 
-/// A batch gets one for each new failure and each kernel's first reason to decline, and then a last
-/// one. A single case gets just the last.
+/// A batch gets a reply for each new failure and for each kernel's first declined case, and then a
+/// final reply. A single case gets only the final reply.
 struct Reply {
   bool is_last = false;
   std::uint64_t position = 0;

@@ -10,7 +10,7 @@ namespace {
 /// A simulated case costs several times what all the other kernels together spend on it.
 constexpr int kBatchesPerSimulatedOne = 12;
 
-/// Some milliseconds of work, against which a round trip to the worker is nothing.
+/// A few milliseconds of work, so that the round trip to the worker is negligible.
 std::uint64_t full_batch(Tier tier) {
   switch (tier) {
     case Tier::Large: return 1;

@@ -9,15 +9,16 @@
 
 namespace assay::fuzz {
 
-/// Deals out a plan's cases in batches: stored cases first, then each generated stream in turn.
+/// Hands out cases in batches: stored cases first, then each generated stream in
+/// turn.
 class Scheduler {
  public:
   explicit Scheduler(const SearchConfig& config);
 
-  /// Nothing once all have been dealt.
+  /// Nothing once all cases have been handed out.
   std::optional<Batch> next();
 
-  /// Takes back what a lost worker left undone, to be dealt next.
+  /// Takes back the unfinished part of a dead worker's batch, which `next` then returns first.
   void put_back(Batch batch) { returned_.push_back(std::move(batch)); }
 
   /// No later batch runs this kernel on this op.
@@ -29,7 +30,7 @@ class Scheduler {
   bool has_kernels(Batch& batch) const;
 
   const SearchConfig& config_;
-  std::vector<std::uint64_t> scheduled_;  ///< Cases of each stream.
+  std::vector<std::uint64_t> scheduled_;  ///< The number of cases handed out from each stream.
   std::vector<std::uint64_t> batches_;
   std::size_t turn_ = 0;
   std::deque<Batch> returned_;

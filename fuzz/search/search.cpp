@@ -13,9 +13,9 @@
 namespace assay::fuzz {
 namespace {
 
-/// Each costs seconds, so a kernel that keeps hanging would leave no time for the others.
+/// Each timeout costs seconds, so a kernel that keeps hanging would leave no time for the others.
 constexpr int kMostLimitHits = 3;
-/// A call that is running at the deadline may be a hang, which takes this long to tell.
+/// Extra time after the deadline, to find out whether a call that is still running hangs.
 constexpr Seconds kGraceTime{8};
 
 struct Job {
@@ -146,7 +146,7 @@ class Search {
       batch.done_with_first.push_back(death.kernel);
       if (death.outcome.hit_limit) count_limit_hit(death.kernel, test_case->op);
     } else if (death.kernel >= 0) {
-      // The case is run again in a fresh worker, where a fault of the oracle's would come back.
+      // The case runs again in a fresh worker, so a real fault of the oracle would show again.
       death.outcome.finding.message =
           "its process was lost after it returned, so it may corrupt memory: " +
           death.outcome.finding.message;

@@ -25,8 +25,8 @@ struct SearchResult {
   std::map<std::pair<std::string, std::string>, std::string> decline_reasons;
 };
 
-/// Runs the plan's streams on workers until they are used up, a limit is reached or a signal
-/// arrives. `on_tick` is called many times a second. Throws UsageError on a malformed stored case.
+/// Runs the streams of `config` on workers until they end, a limit is reached or a signal arrives.
+/// `on_tick` is called many times a second. Throws UsageError on a malformed stored case.
 SearchResult search(const SearchConfig& config, const SearchLimits& limits,
                 const std::function<void(const SearchResult&)>& on_tick);
 

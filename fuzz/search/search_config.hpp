@@ -23,11 +23,11 @@ struct CaseStream {
   enum class Source { Generated, Corpus, KnownExample };
 
   Source source = Source::Generated;
-  GeneratorConfig generator;             ///< If generated.
-  std::vector<Case> stored;  ///< Otherwise.
+  GeneratorConfig generator;             ///< For a generated stream.
+  std::vector<Case> stored;  ///< For any other stream.
   std::vector<int> kernels;
 
-  /// The positions first, first + step, ... below `end` are this run's.
+  /// This run takes the positions first, first + step, ... below `end`.
   std::uint64_t first = 0;
   std::uint64_t step = 1;
   std::uint64_t end = 0;
@@ -51,7 +51,7 @@ struct SearchConfig {
   /// Whether the simulator gets only a share of the cases, since it would take nearly all the time.
   bool limits_simulator_share = false;
 
-  /// For a worker to call.
+  /// Call this only in a worker.
   Kernels load_kernels() const { return registry->backends.load(specs, kernel_options, registry->ops); }
 };
 

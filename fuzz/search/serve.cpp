@@ -13,9 +13,9 @@
 namespace assay::fuzz {
 namespace {
 
-/// Repeats cost four calls, so this spends about a sixth of the time on them.
+/// A thorough run costs four calls, so these runs take about a sixth of the time.
 constexpr std::uint64_t kRepeatPeriod = 16;
-/// Left for the oracle and for LibTorch itself.
+/// Memory that is set aside for the oracle and for LibTorch itself.
 constexpr std::int64_t kReservedBytes = std::int64_t{1} << 30;
 
 /// Sets how long an idle OpenMP thread spins. Only LLVM's OpenMP spins for long, and only it has
@@ -26,7 +26,7 @@ void set_spin_time(int milliseconds) {
 }
 
 RunMode run_mode_for(const CaseStream& stream, std::uint64_t position) {
-  // Scrambled, so that no shard misses a depth.
+  // The position is hashed, so that every shard gets every RunMode.
   const std::uint64_t bits = random_bits(0, position);
   if (stream.source != CaseStream::Source::Generated || bits % kRepeatPeriod == 0)
     return RunMode::Thorough;
@@ -44,8 +44,8 @@ class Server {
 
   void answer(const Request& request) {
     Reply reply{.is_last = true};
-    // Searching workers together have more threads than there are cores, so theirs must sleep. One
-    // that is alone keeps them awake: they then start together, which a race needs.
+    // During a search, all workers together have more threads than cores, so idle threads must
+    // sleep. For a single case they spin, so that they start together and can expose a race.
     set_spin_time(request.single_case.empty() ? 0 : 20);
     if (request.single_case.empty()) {
       run_batch(request.batch);

@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 /// Added to the default timeout of kernels that may compile as they run.
 constexpr Seconds kCompileTime{120};
 
-/// Ten microseconds for an element is some hundred times what the reference kernels take.
+/// Ten microseconds per element is about a hundred times what the reference kernels take.
 Seconds default_timeout(std::int64_t elements) {
   return Seconds(std::min(3 + 1e-5 * static_cast<double>(elements), 1800.0));
 }
@@ -78,7 +78,7 @@ std::optional<Finding> Supervisor::check_limits() {
   if (std::exchange(last_heartbeat_, heartbeat) != heartbeat || heartbeat != activity.heartbeat) {
     worker_->watchdog().note_progress();
     resident_before_ = resident;
-    // Some of it may be from the call that is now running.
+    // Some of this output may come from the call that is now running.
     recent_output_ = worker_->take_output();
   }
 
@@ -145,7 +145,7 @@ std::optional<Outcome> Supervisor::run_case(const Case& test_case, int kernel, C
     if (auto* reply = std::get_if<Reply>(&event)) return std::move(reply->outcome);
     if (auto* death = std::get_if<WorkerDeath>(&event)) {
       if (shared_results_->activity.in_earlier_case) return Outcome{};
-      // Before any kernel has run, it can only be the case or the oracle.
+      // If no kernel has run yet, the cause is the case or the oracle.
       if (death->kernel < 0) death->outcome.summary.status = Status::Malformed;
       return std::move(death->outcome);
     }

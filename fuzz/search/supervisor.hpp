@@ -19,19 +19,19 @@ struct WorkerDeath {
   Outcome outcome;
 };
 
-/// Keeps one fuzzing worker, and turns each way of losing it into a finding. The next request
-/// starts another.
+/// Owns one fuzzing worker, and turns its crash, hang or memory overrun into a finding. The next
+/// request starts a new worker.
 class Supervisor {
  public:
   explicit Supervisor(const SearchConfig& config);
 
   void send(const Request& request);
 
-  /// The next reply or the loss of the worker, or neither if it is still busy after `wait`.
+  /// The next reply or the worker's death, or neither if the worker is still busy after `wait`.
   std::variant<std::monostate, Reply, WorkerDeath> poll(std::chrono::milliseconds wait = {});
 
-  /// Sends one case and waits. Nothing if `deadline` passes or a signal arrives first. Each
-  /// `repeat` but 0 comes after other cases, in case the failure needs what those leave behind.
+  /// Sends one case and waits. Nothing if `deadline` passes or a signal arrives first. If `repeat`
+  /// is not 0, other cases run first, in case the failure depends on state that they leave behind.
   std::optional<Outcome> run_case(const Case& test_case, int kernel, Clock::time_point deadline,
                                  int repeat = 0, RunMode run_mode = RunMode::Thorough,
                                  bool with_table = false);
@@ -40,7 +40,7 @@ class Supervisor {
   /// hangs or runs away while it is being shrunk.
   void set_short_limits(bool short_limits) { short_limits_ = short_limits; }
 
-  /// Ends the worker, so that the next request meets no state from earlier ones.
+  /// Ends the worker, so that no state from earlier requests reaches the next one.
   void restart() { worker_.reset(); }
 
   SharedResults& shared_results() { return *shared_results_; }
@@ -56,7 +56,7 @@ class Supervisor {
   std::unique_ptr<Worker> worker_;
   bool short_limits_ = false;
 
-  Clock::time_point last_check_;  ///< Of the limits, which cost system calls to check.
+  Clock::time_point last_check_;  ///< The limits cost system calls, so they are checked rarely.
   std::uint64_t last_heartbeat_ = 0;
   std::int64_t resident_before_ = 0;
   std::string recent_output_;

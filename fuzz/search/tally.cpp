@@ -23,7 +23,7 @@ std::uint8_t size_of_operand(const Operand& operand, bool is_input) {
   return is_input && operand.numel() == 0 ? 1 : 0;
 }
 
-/// For an entry that may be meant for a failure of this run, but names none of the run's kernels.
+/// A note for an entry that may be meant for a failure of this run, but matches no kernel's SPEC.
 std::optional<std::string> misnamed_kernel_note(const KnownFailure& entry,
                                                 const std::vector<KernelTally>& tallies) {
   const auto is_named = [&](const KernelTally& tally) { return entry.names_kernel(tally.kernel); };

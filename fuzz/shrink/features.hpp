@@ -7,19 +7,20 @@
 
 namespace assay::fuzz {
 
-/// Something out of the ordinary about a case, and how to take it away.
+/// An unusual property of a case, and the edit that removes it.
 struct Feature {
-  /// What to say if the failure goes with it, such as "only when out is misaligned".
+  /// The text to report if removing it cures the failure, such as "only when out is misaligned".
   std::string need;
   Edit remove;
-  /// Whether failures that differ in it are different faults. A dtype or an option's value is not.
+  /// A key for grouping: failures that need different keys are different faults. It never holds a
+  /// dtype or an option's value, because those do not tell faults apart.
   std::string identity;
 };
 
 /// Misalignment, strides, options, optional tensors and 32-bit indices.
 std::vector<Feature> removable_features(const Case& test_case);
 
-/// The `remove` of each of those.
+/// The `remove` edit of each removable feature.
 std::vector<Edit> feature_removals(const Case& test_case);
 
 /// The dtype and values that are not finite. These explain a failure, and are left in it.

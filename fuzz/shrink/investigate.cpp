@@ -15,19 +15,19 @@
 namespace assay::fuzz {
 namespace {
 
-/// Runs before a failure that did not come back at once is given up.
+/// How often to rerun a failure that does not repeat at once.
 constexpr int kFlakyTries = 12;
 constexpr std::int64_t kManyElements = 10000;
-/// An extent that shrinking leaves this long is worth pointing out.
+/// An extent that is still this long after shrinking is mentioned in the report.
 constexpr std::int64_t kNotableExtent = 8;
 
 class Investigation {
  public:
-  Investigation(const FailingCase& suspect, Supervisor& supervisor, Clock::time_point deadline)
-      : kernel_(suspect.kernel),
+  Investigation(const FailingCase& failing, Supervisor& supervisor, Clock::time_point deadline)
+      : kernel_(failing.kernel),
         supervisor_(supervisor),
         deadline_(deadline),
-        result_{suspect.test_case, suspect.outcome} {}
+        result_{failing.test_case, failing.outcome} {}
 
   Diagnosis run() {
     supervisor_.set_short_limits(result_.outcome.hit_limit);
@@ -70,7 +70,7 @@ class Investigation {
   }
 
   bool reproduce() {
-    // It may be the other values that matter, and not the call before them.
+    // The other values alone may cause the failure, without the call before them.
     if (result_.outcome.after_refill) {
       const Case refilled = with_other_values(result_.test_case);
       const auto outcome = run_case(refilled, true);
@@ -79,7 +79,7 @@ class Investigation {
     for (int run = 0; run < 3 && !result_.flaky; ++run) {
       const auto outcome = run_case(result_.test_case, run == 0);
       if (!outcome) return false;
-      // The repeats of a thorough run may show another side of the fault first.
+      // A thorough run makes several calls, and may show the same fault as another kind first.
       if (run == 0 && outcome->is_new_failure()) result_.outcome = *outcome;
       result_.flaky = !outcome->is_new_failure();
     }
@@ -91,9 +91,9 @@ class Investigation {
   void shrink_and_confirm() {
     const Diagnosis start = result_;
     const Clock::time_point end = deadline_;
-    // The last quarter is kept for confirming and explaining what was found.
+    // The last quarter of the time is kept for confirming and explaining the shrunk case.
     deadline_ -= (end - Clock::now()) / 4;
-    // Repeats would take most of the time on a large case, so they are left out if it needs none.
+    // Thorough runs are slow on a large case, so use a single call if that fails too.
     RunMode run_mode = RunMode::Thorough;
     if (!start.flaky && !start.outcome.hit_limit && count_elements(start.test_case) > kManyElements) {
       const auto once = run_case(start.test_case, true, RunMode::AtEnd);
@@ -122,8 +122,7 @@ class Investigation {
     if (!refit_outputs(plainer) && !plainer.expect_error) return false;
     if (to_string(plainer) == to_string(result_.test_case)) return false;
     const auto outcome = run_case(plainer, isolated_);
-    // A second fault may show once the first is gone, but a NaN in place of a wrong value is the
-    // same.
+    // Removing one fault may expose a second. A NaN in place of a wrong value is the same fault.
     const auto is_numeric = [](const Outcome& o) { return o.finding.kind <= FailureKind::Nan; };
     if (!outcome || outcome->summary.status > Status::Failed) return false;
     return !outcome->failed() || is_numeric(*outcome) != is_numeric(result_.outcome);
@@ -145,7 +144,7 @@ class Investigation {
       result_.identity += identity.empty() ? "" : identity + ",";
   }
 
-  /// Names the longest extent, if half of it is not enough.
+  /// Reports the longest extent as a need, if the failure disappears when that extent is halved.
   void add_size_need(std::set<std::string>& identities) {
     const Case& test_case = result_.test_case;
     const std::vector<Axis> axes = test_case.op->axes(test_case);
@@ -169,9 +168,9 @@ class Investigation {
 
 }  // namespace
 
-Diagnosis investigate(const FailingCase& suspect, Supervisor& supervisor, Clock::time_point deadline) {
-  if (suspect.kernel == kOracle) return {suspect.test_case, suspect.outcome};
-  return Investigation(suspect, supervisor, deadline).run();
+Diagnosis investigate(const FailingCase& failing, Supervisor& supervisor, Clock::time_point deadline) {
+  if (failing.kernel == kOracle) return {failing.test_case, failing.outcome};
+  return Investigation(failing, supervisor, deadline).run();
 }
 
 }  // namespace assay::fuzz

@@ -8,7 +8,7 @@
 
 namespace assay::fuzz {
 
-/// What became of a suspect.
+/// The result of investigating one failing case.
 struct Diagnosis {
   Case test_case;
   Outcome outcome;
@@ -19,6 +19,6 @@ struct Diagnosis {
 };
 
 /// Repeats a failure in a fresh worker, shrinks it, and finds which of its features it needs.
-Diagnosis investigate(const FailingCase& suspect, Supervisor& supervisor, Clock::time_point deadline);
+Diagnosis investigate(const FailingCase& failing, Supervisor& supervisor, Clock::time_point deadline);
 
 }  // namespace assay::fuzz

@@ -5,13 +5,13 @@
 
 #include "fuzz/shrink/shrink_state.hpp"
 
-// The ways in which a case is made smaller or plainer, and what they have in common.
+// The shrinking passes, which make a case smaller or simpler, and their shared helpers.
 namespace assay::fuzz {
 
 /// Erases along each axis, and takes away dims, options, strides and byte offsets.
 void shrink_structure(ShrinkState& state);
 
-/// Drops steps, and tries plain ones that a PyTorch snippet can state in a line.
+/// Drops pattern steps, and tries simple patterns that a PyTorch snippet can write in one line.
 void simplify_patterns(ShrinkState& state);
 
 /// Turns runs of values into zeros, ones, signs or whole numbers.
@@ -20,9 +20,9 @@ void simplify_literals(ShrinkState& state);
 /// A rounding fault shows on some values and not on others, so a smaller case may need new ones.
 void shrink_with_other_values(ShrinkState& state);
 
-/// Up to this size an attempt costs next to nothing.
+/// Up to this many elements, running a candidate is very cheap.
 inline constexpr std::int64_t kFewElements = 300;
-/// Runs of each length that are tried along an axis, or among an input's values.
+/// How many ranges of each length are tried along an axis, or among an input's values.
 inline constexpr std::int64_t kMostRuns = 16;
 
 inline std::int64_t input_elements(const Case& test_case) {
@@ -31,7 +31,7 @@ inline std::int64_t input_elements(const Case& test_case) {
   return elements;
 }
 
-/// Whether no value stands out, so that it cannot matter which positions are erased.
+/// Whether no input has an outlier, so that it does not matter which positions are erased.
 inline bool has_plain_patterns(const Case& test_case) {
   return std::ranges::all_of(test_case.inputs, [](const Operand& input) {
     const Values& values = input.values;

@@ -28,7 +28,7 @@ class ShrinkState {
   /// Repeats `passes` until none of their edits is kept.
   void until_stuck(std::initializer_list<void (*)(ShrinkState&)> passes);
 
-  /// Takes the same case in other words, which needs no run.
+  /// Replaces the best case with an equivalent form of it, without running it.
   void restate(Case same) { best_ = std::move(same); }
 
  private:
@@ -36,7 +36,7 @@ class ShrinkState {
 
   Case best_;
   const StillFails& still_fails_;
-  bool broken_by_values_;  ///< It is invalid through an index or offset, and its shapes agree.
+  bool broken_by_values_;  ///< Invalid only because of an index or an offset.
   std::unordered_set<std::size_t> tried_;
   std::int64_t accepted_ = 0;
   bool out_of_time_ = false;

@@ -19,7 +19,7 @@ void shrink_axis(ShrinkState& state, const Op& op, std::size_t index) {
     axis = op.axes(state.best())[index];
     return true;
   };
-  // Most failures need only a few positions, which spares a search from the top.
+  // Most failures need only a few positions, so try that before the search by halving.
   for (std::int64_t keep = 0; keep <= 3 && !erase(keep, axis.extent); ++keep) {
   }
   // Powers of two keep the extent's remainder by any smaller tile size.

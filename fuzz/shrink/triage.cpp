@@ -21,28 +21,28 @@ FailureClass class_of(int kernel, const Case& test_case, const Outcome& outcome)
 }
 
 struct Group {
-  const FailingCase* suspect;
+  const FailingCase* failing;
   Diagnosis diagnosis;
   std::set<DType> dtypes;
   std::int64_t occurrences = 0;
 
-  FailureClass failure_class() const { return class_of(suspect->kernel, diagnosis.test_case, diagnosis.outcome); }
+  FailureClass failure_class() const { return class_of(failing->kernel, diagnosis.test_case, diagnosis.outcome); }
 };
 
-/// The smallest of each class first, so that every kind of fault gets its turn before any gets
-/// two. Returns them with the number of classes.
+/// Orders the smallest case of each class first, so that every class is shrunk once before any is
+/// shrunk twice. Also returns the number of classes.
 std::pair<std::vector<const FailingCase*>, std::size_t> by_priority(
     const std::vector<FailingCase>& failing_cases) {
   std::map<FailureClass, int> seen;
   std::vector<std::pair<int, const FailingCase*>> ranked;
   ranked.reserve(failing_cases.size());
-  for (const FailingCase& suspect : failing_cases) {
-    ranked.emplace_back(seen[class_of(suspect.kernel, suspect.test_case, suspect.outcome)]++, &suspect);
+  for (const FailingCase& failing : failing_cases) {
+    ranked.emplace_back(seen[class_of(failing.kernel, failing.test_case, failing.outcome)]++, &failing);
   }
   std::ranges::sort(ranked);
   std::vector<const FailingCase*> ordered;
   ordered.reserve(ranked.size());
-  for (const auto& [rank, suspect] : ranked) ordered.push_back(suspect);
+  for (const auto& [rank, failing] : ranked) ordered.push_back(failing);
   return {ordered, seen.size()};
 }
 
@@ -53,21 +53,21 @@ bool is_better(const Diagnosis& a, const Diagnosis& b) {
   return cost(a) < cost(b);
 }
 
-void add_to_groups(std::vector<Group>& groups, const FailingCase& suspect, Diagnosis diagnosis) {
-  const FailureClass failure_class = class_of(suspect.kernel, diagnosis.test_case, diagnosis.outcome);
-  // One that could not be shrunk shows nothing that sets it apart from its class.
+void add_to_groups(std::vector<Group>& groups, const FailingCase& failing, Diagnosis diagnosis) {
+  const FailureClass failure_class = class_of(failing.kernel, diagnosis.test_case, diagnosis.outcome);
+  // A case that could not be shrunk joins any group of its class, since nothing sets it apart.
   auto group = std::ranges::find_if(groups, [&](const Group& other) {
     return other.failure_class() == failure_class && (!diagnosis.complete || !other.diagnosis.complete ||
                                         other.diagnosis.identity == diagnosis.identity);
   });
   if (group == groups.end()) {
-    group = groups.insert(group, {&suspect, std::move(diagnosis)});
+    group = groups.insert(group, {&failing, std::move(diagnosis)});
   } else if (is_better(diagnosis, group->diagnosis)) {
-    group->suspect = &suspect;
+    group->failing = &failing;
     group->diagnosis = std::move(diagnosis);
   }
-  group->dtypes.insert(suspect.test_case.dtype());
-  group->occurrences += suspect.occurrences;
+  group->dtypes.insert(failing.test_case.dtype());
+  group->occurrences += failing.occurrences;
 }
 
 std::string replay_line(const SearchConfig& config, const Failure& failure, const std::string& program) {
@@ -80,18 +80,18 @@ std::string replay_line(const SearchConfig& config, const Failure& failure, cons
 
 }  // namespace
 
-Failure describe_failure(const SearchConfig& config, const FailingCase& suspect, const Diagnosis& diagnosis,
+Failure describe_failure(const SearchConfig& config, const FailingCase& failing, const Diagnosis& diagnosis,
                          const std::string& program) {
   Failure failure{
-      .kernel = suspect.kernel == kOracle ? kOracleName : config.kernels[suspect.kernel].spec,
-      .op = suspect.test_case.op->name,
-      .dtypes = {std::string(name_of(suspect.test_case.dtype()))},
+      .kernel = failing.kernel == kOracle ? kOracleName : config.kernels[failing.kernel].spec,
+      .op = failing.test_case.op->name,
+      .dtypes = {std::string(name_of(failing.test_case.dtype()))},
       .finding = diagnosis.outcome.finding,
       .shrunk_case = to_string(diagnosis.test_case),
-      .original_case = to_string(suspect.test_case),
+      .original_case = to_string(failing.test_case),
       .needs = diagnosis.needs,
       .snippet = pytorch_snippet(diagnosis.test_case),
-      .occurrences = suspect.occurrences,
+      .occurrences = failing.occurrences,
       .flaky = diagnosis.flaky};
   failure.replay = replay_line(config, failure, program);
   return failure;
@@ -104,25 +104,25 @@ std::vector<Failure> triage(const SearchConfig& config, const std::vector<Failin
   std::vector<Group> groups;
   const auto [ordered, classes] = by_priority(failing_cases);
   for (std::size_t i = 0; i < ordered.size(); ++i) {
-    const FailingCase& suspect = *ordered[i];
+    const FailingCase& failing = *ordered[i];
     on_step(ordered.size() - i);
-    // Most take a fraction of their share, so each may have more than an even one.
+    // Most cases finish early, so each may use more than an even share of the time.
     const Clock::time_point now = Clock::now();
     const std::size_t rivals = i < classes ? classes - i : 2;
     const Clock::time_point end = now + (deadline - now) * 2 / (rivals + 1);
-    // A hang takes seconds to confirm, so only one of each class is.
+    // A hang takes seconds to confirm, so only one hang of each class is investigated.
     const bool is_worth_it =
-        i < classes || (!suspect.outcome.hit_limit && end - now > Seconds(0.5));
-    add_to_groups(groups, suspect,
-                  is_worth_it ? investigate(suspect, supervisor, end)
-                              : Diagnosis{suspect.test_case, suspect.outcome});
+        i < classes || (!failing.outcome.hit_limit && end - now > Seconds(0.5));
+    add_to_groups(groups, failing,
+                  is_worth_it ? investigate(failing, supervisor, end)
+                              : Diagnosis{failing.test_case, failing.outcome});
   }
 
   std::ranges::stable_sort(groups, {}, &Group::failure_class);
   std::vector<Failure> failures;
   for (const Group& group : groups) {
     Failure& failure =
-        failures.emplace_back(describe_failure(config, *group.suspect, group.diagnosis, program));
+        failures.emplace_back(describe_failure(config, *group.failing, group.diagnosis, program));
     failure.occurrences = group.occurrences;
     failure.dtypes.clear();
     for (const DType dtype : group.dtypes) failure.dtypes.emplace_back(name_of(dtype));

@@ -9,7 +9,7 @@
 namespace assay::fuzz {
 namespace {
 
-/// 0 for the plainest value. Values only ever change to plainer ones, so shrinking ends.
+/// 0 for the simplest value. Shrinking only lowers this number, so it terminates.
 int complexity(double value) {
   if (value == 0 && !std::signbit(value)) return 0;
   if (value == 1) return 1;

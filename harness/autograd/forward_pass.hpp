@@ -11,17 +11,17 @@
 // `--grad` gives the cases of a backward op to a forward kernel and its autograd.
 namespace assay {
 
-/// What a forward kernel with this support can take of `backward`, if anything.
+/// Which cases of `backward` a forward kernel with this support can take, if any.
 std::optional<Support> backward_support(const Op& backward, Support forward);
 
-/// Why no forward call leads to this backward one, if none does.
+/// The reason why autograd cannot produce this backward call, or nothing if it can.
 std::optional<std::string> find_autograd_obstacle(const Call& backward);
 
-/// The forward call behind a backward one. Where the backward op lacks the input that it is the
-/// gradient of, the op gives a stand-in for it.
+/// The forward call that leads to a backward call. If the backward op does not take the input that
+/// it is the gradient of, the op supplies a substitute (Op::stand_in_variable).
 class ForwardPass {
  public:
-  /// `backward` must have no obstacle, and must outlive this.
+  /// find_autograd_obstacle(backward) must be empty, and `backward` must outlive this.
   explicit ForwardPass(const Call& backward);
 
   /// Its outputs have no data.

@@ -6,8 +6,8 @@
 
 namespace assay {
 
-/// Brings what autograd gave into the form of the backward op's outputs, which may point into
-/// `storage`. Throws if it gave nothing, unless the gradient is zero.
+/// Converts autograd's gradients into the backward op's outputs, which may point into `storage`.
+/// Throws if autograd gave no gradient, unless the true gradient is zero.
 std::vector<TensorView> as_backward_outputs(const Call& backward,
                                             const std::vector<TensorView>& gradients,
                                             std::vector<OwnedTensor>& storage);

@@ -12,7 +12,7 @@ struct Allowances {
   bool signed_zero = false;  ///< A zero may have either sign everywhere.
 };
 
-/// What `--allow` was given.
+/// The names that were given to `--allow`.
 inline std::vector<std::string> allowed_names(const Allowances& allowances) {
   std::vector<std::string> names;
   if (allowances.ftz) names.emplace_back("ftz");

@@ -33,7 +33,7 @@ constexpr FloatFormat format_of(DType dtype) {
   }
 }
 
-/// What the arithmetic of a right kernel may lose: that of f32, or of f64 for f64 data.
+/// The rounding errors that a correct kernel may make: those of f32, or of f64 for f64 data.
 struct ErrorModel {
   /// exp and log may be 4 ulp off, and an ulp is at most 2 unit roundoffs.
   static constexpr double kFunctionError = 8;

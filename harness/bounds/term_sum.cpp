@@ -19,7 +19,7 @@ Bound TermSum::scaled_bound(const ErrorModel& model, std::int64_t additions, int
                             double divisor) const {
   if (std::isnan(special_)) return {};
   const double relative = model.summation(additions, terms_) + roundings * model.u;
-  // A lone term that fits is safe, however near the limit it is.
+  // A single term that is in range cannot overflow, however near the limit it is.
   const double peak = std::max(positive_, negative_);
   if (nonzero_terms_ > 1 ? model.may_overflow(peak * (1 + relative)) : peak > model.largest) {
     return Bound::unproven();

@@ -9,7 +9,7 @@
 
 namespace assay {
 
-/// Gathers the terms of one sum, and bounds what adding them in any order can lose.
+/// Collects the terms of one sum, and bounds the error of adding them in any order.
 class TermSum {
  public:
   /// The term `value * factor`.
@@ -29,15 +29,15 @@ class TermSum {
   /// Adds an absolute error that the caller has derived.
   void allow(double error) { allowed_ += error; }
 
-  /// The sum, roughly: good for a magnitude, and for whether it is finite.
+  /// The approximate sum. Use it only for its magnitude, or to test whether it is finite.
   double value() const { return special_ + (positive_ - negative_); }
   double magnitude() const { return positive_ + negative_; }
   std::int64_t terms() const { return terms_; }
 
-  /// For the sum, where forming each term takes `roundings`.
+  /// The bound of the sum, where computing each term takes `roundings` roundings.
   Bound bound(const ErrorModel& model, int roundings = 0) const;
 
-  /// For the sum over `divisor`, whether a kernel divides first, last or as it goes.
+  /// The bound of the sum divided by `divisor`, whether a kernel divides first, last or as it goes.
   Bound quotient_bound(const ErrorModel& model, double divisor, int roundings = 0) const;
 
  private:

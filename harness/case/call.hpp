@@ -16,7 +16,7 @@ struct Slack {
   std::int64_t after = 0;
 };
 
-/// A case with memory behind it: one view for each of its operands. It owns neither.
+/// A case and its memory: one view for each operand. A Call owns neither the case nor the memory.
 struct Call {
   const Case* test_case = nullptr;
   std::vector<TensorView> inputs;
@@ -28,7 +28,7 @@ struct Call {
   const TensorView& tensor(std::string_view name) const { return list(name).front(); }
   std::optional<TensorView> optional_tensor(std::string_view name) const;
 
-  /// The outputs as what a kernel gives back.
+  /// The outputs in the form of PreparedCall::results.
   std::vector<TensorView> results() const { return {outputs.begin(), outputs.end()}; }
 
   /// An empty view if the case has no outputs yet.
@@ -41,7 +41,7 @@ Call describe(const Case& test_case);
 /// Throws InvalidArgument unless shapes, dtypes, options, indices and offsets are all valid.
 void validate_with_values(const Call& call);
 
-/// What that would throw, if anything.
+/// The exception that validate_with_values would throw, if any.
 std::optional<InvalidArgument> find_invalid(const Call& call);
 
 }  // namespace assay

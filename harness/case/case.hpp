@@ -30,7 +30,7 @@ struct StoredTensor {
 struct Values {
   std::optional<std::vector<std::byte>> literals;  ///< Dense, in the operand's dtype.
   std::vector<PatternStep> steps;
-  /// Last of all, the op computes a derived input from them. Case strings spell this `forward`.
+  /// The op then computes the input from these values. Case strings write this as `forward`.
   bool derived = false;
   std::optional<StoredTensor> file;
 };
@@ -94,7 +94,7 @@ struct Case {
     return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
   }
 
-  /// That of the first input, which is the data in every op.
+  /// The dtype of the first input, which is the data in every op.
   DType dtype() const { return inputs.empty() ? DType::F32 : inputs.front().dtype; }
 };
 
@@ -125,7 +125,7 @@ bool may_overlap(const Operand& operand);
 /// Adds an input at its place in the schema, after any earlier members of its list.
 Operand& add_input(Case& test_case, Operand operand);
 
-/// The contiguous, aligned outputs that the inputs call for. Throws InvalidArgument.
+/// Contiguous, aligned outputs of the types that the inputs imply. Throws InvalidArgument.
 std::vector<Operand> default_outputs(const Case& test_case);
 
 /// Whether input number `input` holds indices or offsets, and not data.

@@ -112,7 +112,7 @@ void complete_outputs(Case& test_case) {
   test_case.outputs = std::move(outputs);
 }
 
-/// Our name for a dtype as PyTorch and NumPy spell it.
+/// assay's name for a dtype that is spelt as in PyTorch or NumPy.
 std::optional<std::string> translate_dtype(std::string_view name) {
   static const std::map<std::string_view, std::string> short_forms{
       {"half", "f16"}, {"float", "f32"}, {"double", "f64"}, {"long", "i64"}};

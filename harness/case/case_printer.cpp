@@ -97,7 +97,7 @@ std::string to_string(const Case& test_case) {
           fmt::format(" {}={}", parameter.name, format_option(test_case.option_value(parameter.name)));
     }
   }
-  // Members of a list are told apart by their order, so they come all or not at all.
+  // Members of a list are identified by their order, so print all of them or none.
   const bool print_all =
       test_case.expect_error ||
       (test_case.op->returns_list && !std::ranges::all_of(test_case.outputs, has_default_layout));

@@ -3,7 +3,7 @@
 #include "harness/case/case.hpp"
 #include "harness/case/scanner.hpp"
 
-// The two halves of a tensor in a case string. Both throw UsageError.
+// Parsers for the layout and the values of a tensor in a case string. Both throw UsageError.
 namespace assay {
 
 /// Such as `f32[2,3]s[1,2]+4`.

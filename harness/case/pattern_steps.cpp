@@ -21,7 +21,7 @@ double bell(std::uint64_t bits) {
   return (static_cast<double>(sum) - 131070) * (1.7320508075688772 / 65536);
 }
 
-/// A rank from a power law, sent to a row by a multiplier that is prime, so hot rows lie apart.
+/// Draws a rank from a power law, and maps it to a row with a prime multiplier to spread hot rows.
 std::int64_t zipf_row(std::uint64_t bits, double alpha, std::int64_t rows) {
   if (rows <= 0) return 0;
   const double tail = std::pow(static_cast<double>(rows) + 1, 1 - alpha);

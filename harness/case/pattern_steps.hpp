@@ -28,7 +28,7 @@ constexpr std::uint64_t random_bits(std::uint64_t seed, std::uint64_t position) 
   return z ^ z >> 31;
 }
 
-/// Positions wrap, so -1 is the last, and a `put` stays in a tensor that shrinks.
+/// Positions wrap, so -1 is the last element, and a `put` stays in range when its tensor shrinks.
 inline std::int64_t wrap_position(double position, std::int64_t numel) {
   return (static_cast<std::int64_t>(position) % numel + numel) % numel;
 }

@@ -17,7 +17,7 @@ struct IndexRange {
   bool closed = false;  ///< The last offset ends the last bag.
 };
 
-/// Throws UsageError unless `step` is a pattern with fitting arguments.
+/// Throws UsageError unless `step` is a known pattern with valid arguments.
 void check_step(const PatternStep& step);
 
 /// Whether the step's first argument is a seed.

@@ -29,7 +29,7 @@ class Scanner {
   bool at_end() const { return position_ == text_.size(); }
   bool next_is(char c) const { return !at_end() && text_[position_] == c; }
 
-  /// Whether there were any.
+  /// Returns whether any spaces were skipped.
   bool skip_spaces() {
     return !take_while([](unsigned char c) { return std::isspace(c); }).empty();
   }

@@ -61,7 +61,7 @@ inline std::uint64_t load_bits(std::int64_t size, const void* address) {
   return bits;
 }
 
-/// A view's elements end to end.
+/// A view's elements as contiguous bytes.
 inline std::vector<std::byte> dense_bytes(const TensorView& view) {
   const std::int64_t size = size_of(view.dtype);
   std::vector<std::byte> bytes(view.numel() * size);

@@ -18,7 +18,7 @@ enum class Scale {
 struct CaseRequest {
   Scale scale;
   DType dtype;
-  std::span<const DType> dtypes;  ///< Others that the members of a list may have.
+  std::span<const DType> dtypes;  ///< Other dtypes that the members of a list may have.
   std::span<const DType> index_dtypes;
 };
 

@@ -37,7 +37,7 @@ class Draw {
     return one_of<std::initializer_list<T>>(choices);
   }
 
-  /// The position of one of `weights`, each as likely as it is large.
+  /// A random index into `weights`, with probability proportional to the weight.
   int weighted(std::initializer_list<int> weights) {
     int total = 0;
     for (const int weight : weights) total += weight;

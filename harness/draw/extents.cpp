@@ -14,8 +14,8 @@ std::int64_t near_power_of_two(Draw& draw, int lowest, int highest) {
 int log2_of(std::int64_t value) { return std::bit_width(static_cast<std::uint64_t>(value)) - 1; }
 
 struct Budget {
-  std::int64_t leading;  ///< The extent that the case is about.
-  std::int64_t rest;     ///< The most that the others may multiply to.
+  std::int64_t leading;  ///< The main extent, which the scale decides.
+  std::int64_t rest;     ///< The largest product of the other extents.
 };
 
 Budget draw_budget(Draw& draw, Scale scale) {

@@ -5,7 +5,8 @@
 
 #include "harness/bounds/error_model.hpp"
 
-// Every function here makes its draws in a fixed order: in separate statements, or within braces.
+// C++ does not fix the evaluation order of arguments, so each draw here stands in its own statement
+// or within braces.
 namespace assay {
 namespace {
 
@@ -125,7 +126,7 @@ double draw_position(Draw& draw, std::int64_t numel, SliceGeometry geometry) {
   }
 }
 
-/// Adds what must stand out: a special value or a spike, alone, scattered or in a run.
+/// Adds outliers: a special value or a spike, alone, scattered or in a run.
 void add_outliers(Draw& draw, Steps& steps, const TensorType& type, Role role,
                   SliceGeometry geometry) {
   const double special = role == Role::Logits && draw.percent(50)

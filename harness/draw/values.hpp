@@ -5,12 +5,12 @@
 
 namespace assay {
 
-/// What an operand's values are for, which decides the patterns that expose most.
+/// How the op uses an operand's values, which decides the patterns that best expose faults.
 enum class Role {
   Terms,    ///< Summed, compared or copied.
   Logits,   ///< Exponentiated.
-  Factors,  ///< Multiplied together, so most must stay near 1 to prove anything.
-  Scales,   ///< Multiplied with another operand, whose pattern they should not always drown.
+  Factors,  ///< Multiplied together, so most must stay near 1 for a useful bound.
+  Scales,   ///< Multiplied with another operand, whose pattern they should not hide.
 };
 
 /// Where the slices of an operand lie in row-major order, so that patterns can aim at their ends.

@@ -18,8 +18,8 @@ struct OperandPosition {
   std::int64_t position = 0;
 };
 
-/// One extent of a case, with all that must change along with it. This is how shrinking and the
-/// large tier cut a case down without knowing its op.
+/// One extent of a case, with every dim and option that must change together with it. Shrinking and
+/// the large tier use axes to cut a case down without knowing its op.
 struct Axis {
   std::int64_t extent = 0;
   /// Removes positions [begin, end) from the case that the axis came from.
@@ -29,14 +29,14 @@ struct Axis {
   std::function<std::vector<OperandPosition>(std::int64_t position)> locate;
 };
 
-/// The parts of an axis that runs along dims of operands.
+/// The arguments of make_axis, which builds an axis from dims of operands.
 struct AxisParts {
   /// Operands by name, each with a dim. Absent ones are skipped. The first gives the extent.
   std::vector<std::pair<std::string_view, int>> dims;
   std::vector<std::string_view> numbered_by;  ///< Inputs that hold positions along the axis.
   std::string_view extent_option;             ///< An int or int[] option that states the extent.
-  int entry = 0;                              ///< Its entry, if it is a list.
-  int member = 0;                             ///< Of any tensor lists among these.
+  int entry = 0;                              ///< The index into that option, if it is a list.
+  int member = 0;                             ///< The member, for operands in tensor lists.
   bool independent = false;
 };
 

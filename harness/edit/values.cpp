@@ -30,7 +30,7 @@ Case with_literals(const Case& test_case) {
   Case inputs_only = test_case;
   inputs_only.outputs.clear();
   for (Operand& input : inputs_only.inputs) input.values.derived = false;
-  // Kept, because mapping guarded buffers costs more than filling small ones.
+  // Reused, because mapping guarded buffers costs more than filling small ones.
   static Workspace workspace;
   const Call& call = workspace.load(inputs_only);
 

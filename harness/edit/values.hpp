@@ -5,10 +5,10 @@
 // Changes to a case's values that keep its layouts and options.
 namespace assay {
 
-/// Other values, indices and offsets.
+/// The same case with different values, indices and offsets.
 Case with_other_values(const Case& test_case);
 
-/// The same values written out, except for any that the op derives.
+/// The same case with its values as literals, except for inputs that the op derives.
 Case with_literals(const Case& test_case);
 
 }  // namespace assay

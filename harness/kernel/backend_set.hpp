@@ -29,7 +29,7 @@ struct Backend {
 
   /// Runs in the main process, and starts a process that the workers forked later can share.
   std::function<std::shared_ptr<void>(const LoadRequest&)> start_host;
-  /// The flags that load a kernel again as `options` did, each after a space.
+  /// The command-line flags that reproduce `options` for this back end, each after a space.
   std::function<std::string(const KernelOptions& options)> loading_flags;
   /// A note for the report of a run in which its kernels were fuzzed.
   std::function<std::string()> describe_run;
@@ -45,9 +45,9 @@ class BackendSet {
   void add(Backend backend) { backends_.push_back(std::move(backend)); }
   const std::vector<Backend>& all() const { return backends_; }
 
-  /// Null if `spec` has none of their forms.
+  /// Null if `spec` matches no back end's syntax.
   const Backend* try_find(std::string_view spec) const;
-  /// Throws UsageError, with a suggestion, if `spec` has none of their forms.
+  /// Throws UsageError, with a suggestion, if `spec` matches no back end's syntax.
   const Backend& find(std::string_view spec) const;
 
   /// The kernels that the SPECs name, each once. This runs users' code, so call it in a worker.
@@ -62,7 +62,7 @@ class BackendSet {
 
   /// The SPECs of all of assay's own kernels.
   std::function<std::vector<std::string>()> own_specs;
-  /// The SPEC of the fastest of those on the CPU.
+  /// The SPEC of assay's fastest CPU kernels.
   std::string tuned_spec;
   /// The kernels that benchmarks add to those under test. Speed-ups are measured against the first.
   std::vector<std::string> peers;

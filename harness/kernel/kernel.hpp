@@ -33,16 +33,16 @@ class FatalFault : public std::runtime_error {
   FailureKind kind_;
 };
 
-/// A kernel bound to one call, with all that should not be timed already done.
+/// A kernel bound to one call. All set-up that should not be timed is already done.
 struct PreparedCall {
   /// May be called any number of times. It uses the calling thread's OpenMP thread count.
   std::function<void()> run;
   /// The leading outputs of the last run, valid while this PreparedCall lives. They are the call's own
   /// output views, unless the kernel allocates its results.
   std::function<std::vector<TensorView>()> results;
-  /// Only for a kernel that runs elsewhere, as on a device or in another process, and so keeps its
-  /// own time. It calls `runs`, which calls `run` on this and other PreparedCalls of the same kernel,
-  /// and returns the seconds that all those runs took. Meanwhile `run` may just queue its work.
+  /// Set only by a kernel that measures its own time, because it runs on a device or in another
+  /// process. `time` calls `runs`, which calls `run` on PreparedCalls of this kernel, and returns
+  /// the total seconds of those calls. Inside `time`, `run` may only queue its work.
   std::function<double(const std::function<void()>& runs)> time = nullptr;
   /// Lines that `assay replay` shows under the results. It may run the kernel again.
   std::function<std::string()> explain = nullptr;
@@ -60,10 +60,10 @@ class Kernel {
   /// assay's own kernels promise more: every output in full, and the same bits on every run.
   bool is_own() const { return is_own_; }
 
-  /// Its times are then compared only with those of other GPU kernels.
+  /// A GPU kernel's times are compared only with those of other GPU kernels.
   virtual bool is_on_gpu() const { return false; }
 
-  /// The reference stands in for the oracle in places, where it must not be held to itself.
+  /// The reference kernel sometimes serves as the oracle, and must not be compared with itself.
   virtual bool is_reference() const { return false; }
 
   /// Whether it computes this backward op by a forward pass of its own and autograd.

@@ -7,9 +7,10 @@
 
 namespace assay {
 
-/// What flags say about torch and Python kernels, which have no declaration as a plug-in has.
+/// Command-line options for torch and Python kernels, which cannot declare their support as a
+/// plug-in does.
 struct KernelOptions {
-  std::vector<std::string> ops;  ///< Those that a kernel may be taken to implement.
+  std::vector<std::string> ops;  ///< The ops that a kernel may implement.
   std::string python;            ///< The interpreter or its environment. Empty means python3.
   bool numpy = false;            ///< Arguments arrive as NumPy arrays, and not as torch tensors.
   bool grad = false;             ///< A kernel has its op's backward ops too, through autograd.

@@ -8,7 +8,7 @@
 
 namespace assay {
 
-/// What a kernel claims to take for one op. It is held to nothing else. The default is everything.
+/// The cases of one op that a kernel accepts. It is tested only on these. The default is all cases.
 struct Support {
   std::vector<DType> dtypes;        ///< Of data operands. Empty means all.
   std::vector<DType> index_dtypes;  ///< Of indices and offsets. Empty means both.

@@ -31,7 +31,7 @@ struct KnownFailure {
   bool is_shipped = false;
 
   bool names_kernel(std::string_view kernel_spec) const;
-  /// Whether kernel, op and dtype are this entry's.
+  /// Whether the kernel, op and dtype match this entry.
   bool concerns(std::string_view kernel_spec, const Case& test_case) const;
   bool conditions_hold(const Traits& traits) const;
   bool has_kind(FailureKind kind) const;

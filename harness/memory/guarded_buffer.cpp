@@ -17,11 +17,11 @@
 namespace assay {
 namespace {
 
-/// Address space is free, and a wide guard also catches an access that is whole rows off.
+/// Address space costs nothing, and a wide guard also catches an access that is off by whole rows.
 constexpr std::int64_t kGuardBytes = 16 << 20;
 /// A multiple of every page size.
 constexpr std::int64_t kGranule = 64 << 10;
-/// Larger mappings are given back when the next operand does not need them.
+/// Larger mappings are freed when the next operand does not need them.
 constexpr std::int64_t kMaxKeptBytes = 16 << 20;
 constexpr std::int64_t kHugePagesFrom = std::int64_t{2} << 30;
 /// Poisoned bytes on the side that does not touch a guard: four of the widest vectors.

@@ -13,7 +13,7 @@ namespace assay {
 /// Which guard page an operand lies against, as closely as its byte offset allows.
 enum class Placement { AtEnd, AtStart };
 
-/// Whether an operand's gaps are so vast that they stay unmapped, and so go unpoisoned.
+/// Whether an operand's gaps are so large that they are left unmapped, and so are not poisoned.
 bool is_sparse(const Operand& operand);
 
 /// Memory for one operand at a time, between two regions that fault on any access.
@@ -37,7 +37,7 @@ class GuardedBuffer {
   /// A hash of the elements, gaps and slack.
   std::uint64_t digest() const;
 
-  /// Where the first byte of poison that is no element has changed, such as "between the elements
+  /// Where the poison in the gaps or slack was first overwritten, such as "between the elements
   /// of".
   std::optional<std::string> find_damaged_poison() const;
 

@@ -4,8 +4,8 @@
 
 #include "assay/dtype.hpp"
 
-// What memory holds where a kernel should not read it. The NaNs have payloads that no arithmetic
-// makes, so one that turns up in a result says where it came from.
+// Poison fills the memory that a kernel should not read. Its NaNs have payloads that arithmetic
+// never produces, so a poison value in a result shows where it was read from.
 namespace assay {
 
 struct Poison {
@@ -19,7 +19,7 @@ struct Poison {
       case DType::BF16: return bf16;
       case DType::F32: return f32;
       case DType::F64: return f64;
-      // Their few NaNs have no room for a payload, so results can have these bits too.
+      // 8-bit NaNs have no room for a payload, so a correct result can have these bits too.
       case DType::F8E4M3:
       case DType::F8E5M2: return integer_byte | 0x7FU;
       default: return integer_byte * (0x0101010101010101U >> (64 - 8 * size_of(dtype)));
@@ -32,7 +32,7 @@ inline constexpr Poison kOutputPoison{0xFF5A, 0xFFE5, 0xFFE5A5A5, 0xFFFCB4B4B4B4
 /// Around and between an input's elements.
 inline constexpr Poison kNanPoison{0x7E9B, 0x7FD3, 0x7FD36C6C, 0x7FFA6D8D8D8D8D8D, 0x5B};
 
-/// Its alternative, large but finite, for kernels whose maximum skips a NaN.
+/// A large finite alternative to kNanPoison, for kernels whose maximum skips NaNs.
 inline constexpr Poison kLargePoison{0x7A9B, 0x7E53, 0x7E536C6C, 0x7FCA6D8D8D8D8D8D, 0x9C};
 
 }  // namespace assay

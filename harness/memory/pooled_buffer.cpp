@@ -21,8 +21,8 @@ struct PooledBuffer::Pool {
   std::vector<Slot*> free;
 };
 
-// It allocates nothing, for a fault handler asks it too. It is never destroyed, for a library may
-// free a tensor as the process ends.
+// Does not allocate, because a fault handler calls it too. The pool is never destroyed, because a
+// library may free a tensor while the process exits.
 PooledBuffer::Pool& PooledBuffer::pool() {
   union Lasting {
     Lasting() : pool() {}

@@ -8,7 +8,7 @@
 
 namespace assay {
 
-/// Guarded memory for a tensor that is no operand of the case, from a pool that all threads share.
+/// Guarded memory for a tensor that is not an operand of the case. All threads share one pool.
 class PooledBuffer {
  public:
   /// All of it starts as `kOutputPoison`. Messages call it by the operand's name.
@@ -22,7 +22,7 @@ class PooledBuffer {
   /// Such as "wrote just past the end of NAME", if the poison around its elements has changed.
   std::optional<std::string> find_stray_write() const;
 
-  /// Such as "4 bytes past the end of NAME", if `address` is in a guard of one that is in use.
+  /// Such as "4 bytes past the end of NAME", if `address` is in the guard of a buffer in use.
   static std::optional<std::string> describe_guard(const void* address);
 
  private:

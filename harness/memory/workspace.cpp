@@ -12,8 +12,8 @@ const Call& Workspace::load(const Case& test_case, Placement placement) {
   call_.inputs.clear();
   call_.outputs.clear();
 
-  // What the last case left in the other buffers goes before anything is filled, so that the memory
-  // of two large cases never adds up.
+  // Free the previous case's large buffers before filling any, so that two large cases are never in
+  // memory together.
   for (std::size_t i = test_case.inputs.size(); i < buffers_.size(); ++i) {
     if (i < test_case.operand_count()) {
       call_.outputs.push_back(buffers_[i].place(test_case.operand(i), placement));
@@ -88,7 +88,7 @@ void fill_inputs(const Case& test_case, const std::vector<OutputView>& inputs) {
     try {
       op.derive_input({&test_case, {inputs.begin(), inputs.end()}, {}}, i, inputs[i]);
     } catch (const InvalidArgument&) {  // NOLINT(bugprone-empty-catch)
-      // An invalid case has no derived values. Whoever runs it reports or expects the error.
+      // An invalid case has no derived values. The caller reports or expects the error.
     }
   }
 }

@@ -33,8 +33,8 @@ struct Gather {
 
 /// Python statements that compute an op with plain PyTorch, from variables named as its arguments.
 struct PyTorchCode {
-  std::string expected;     ///< They set `expected`.
-  std::string into_output;  ///< They write the first output through an `out=` form. May be empty.
+  std::string expected;     ///< Sets `expected`.
+  std::string into_output;  ///< Writes the first output with `out=`. May be empty.
 };
 
 /// Makes an op the gradient of another.
@@ -49,8 +49,8 @@ struct GradientOf {
   bool is_sparse() const { return !sparse_option.empty(); }
 };
 
-/// All that fuzzing, shrinking, timing and reports know about an op. An op must define the five
-/// pure functions. docs/adding-an-op.md says when it needs the others.
+/// Everything that fuzzing, shrinking, timing and reports know about an op. An op must define the
+/// five pure virtual functions. docs/adding-an-op.md says when it needs the others.
 class Op : public Schema {
  public:
   explicit Op(Schema schema) : Schema(std::move(schema)) {}
@@ -59,7 +59,7 @@ class Op : public Schema {
   virtual ~Op() = default;
 
   std::optional<GradientOf> gradient_of;
-  int position = 0;  ///< In its OpSet, which is the order of reports.
+  int position = 0;  ///< Its index in its OpSet, which is the order of reports.
 
   // Validation. Each of these throws InvalidArgument. Only validate_values may read elements.
 
@@ -83,7 +83,7 @@ class Op : public Schema {
 
   /// Adds contiguous inputs to an empty case, and sets its options. Layouts and outputs come later.
   virtual void generate(Draw& draw, const CaseRequest& request, Case& test_case) const = 0;
-  /// It must cope with invalid cases, and list the same axes in the same order after an erase.
+  /// Must accept invalid cases, and must list the same axes in the same order after an erase.
   virtual std::vector<Axis> axes(const Case& test_case) const = 0;
   /// Edits that make a case plainer, besides erasing along axes and resetting options.
   virtual std::vector<Edit> simplifications(const Case&) const { return {}; }
@@ -105,7 +105,7 @@ class Op : public Schema {
   /// The values and bounds of a valid call's outputs. They may refer to its inputs.
   virtual Expectation expect(const Call& call, Oracle oracle,
                              const Allowances& allowances) const = 0;
-  /// Drops or trims those results of other people's kernels that libraries leave unspecified.
+  /// Drops or trims the results that libraries leave unspecified. Not used for assay's own kernels.
   virtual void keep_comparable(const Call&, std::vector<std::optional<TensorView>>&) const {}
   virtual PyTorchCode pytorch_code() const = 0;
 

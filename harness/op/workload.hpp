@@ -7,8 +7,8 @@
 
 #include "assay/dims.hpp"
 
-// The rows of the quick and nightly suites. Stored reports know a row by its name, so a row that
-// changes gets a new one.
+// The rows of the quick and nightly suites. Stored reports identify a row by its name, so rename a
+// row whenever it changes.
 namespace assay {
 
 /// Its name is the op, then `shape`, then the dtype, then `detail`.
@@ -25,7 +25,7 @@ struct WorkloadGroup {
   std::vector<WorkloadRow> rows;
 };
 
-/// Sizes as the names of rows have them, such as "32x50257".
+/// Sizes as written in row names, such as "32x50257".
 inline std::string shape_text(const Dims& sizes) {
   return sizes.empty() ? "scalar" : fmt::to_string(fmt::join(sizes, "x"));
 }

@@ -20,8 +20,8 @@ const Expectation& Judge::expectation_for(const Kernel& kernel) {
   const Op& op = *call_.test_case->op;
   const bool has_f64 = std::ranges::any_of(
       call_.outputs, [](const OutputView& output) { return output.dtype == DType::F64; });
-  // LibTorch's own f64 sums need not meet the strict cap, so the reference stands in for it there.
-  // The reference itself is then held to LibTorch by the ordinary bound.
+  // LibTorch's own f64 sums may exceed the strict cap, so the reference kernel is the oracle there.
+  // The reference itself is then compared with LibTorch under the ordinary bound.
   const bool needs_precision = allowances_.strict && has_f64;
   if (kernel.differentiates(op)) {
     const Oracle oracle = needs_precision ? Oracle::Reference : Oracle::LibTorch;

@@ -30,7 +30,7 @@ class Judge {
 
   Verdict judge(const Kernel& kernel, const std::vector<TensorView>& results);
 
-  /// What `kernel` is held to.
+  /// The expected values and bounds that apply to `kernel`.
   const Expectation& expectation_for(const Kernel& kernel);
 
  private:

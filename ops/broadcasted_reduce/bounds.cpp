@@ -24,14 +24,15 @@ void bound_product_gradient(const TermSum& grad, std::span<const double> x, cons
   }
   Factors all;
   for (const double factor : x) all.add(factor);
-  // Stands for G, which is known only within its own bound. It is never whole, nor a power of two.
+  // A factor that represents G, which is known only within its bound. It is neither a whole number
+  // nor a power of two, so it always counts as rounding.
   Factors with_total = all;
   with_total.add(largest_total);
 
   for (std::size_t i = 0; i < x.size(); ++i) {
     const Factors others = all.without(x[i]);
-    // A kernel that divides by an infinity or a NaN has no answer. Nor has the product of an
-    // infinity and a G that may be zero.
+    // The result is unproven if a kernel may divide by an infinity or a NaN, or multiply an
+    // infinity by a G that may be zero.
     const bool sign_unknown = total.error > 0 && std::abs(grad.value()) <= 2 * total.error;
     if (!std::isfinite(x[i]) || (others.has_infinity() && sign_unknown)) {
       bounds[i] = Bound::unproven();

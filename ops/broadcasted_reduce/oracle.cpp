@@ -16,7 +16,7 @@ at::Tensor products_before(const at::Tensor& x, std::int64_t dim) {
   return at::cat({at::ones_like(x.narrow(dim, 0, 1)), shifted}, dim).cumprod(dim);
 }
 
-/// Not yet expanded along `dim` where it is the same all along it.
+/// A gradient that is constant along `dim` is returned without being expanded along it.
 at::Tensor broadcasted_gradient(Reduction reduction, const at::Tensor& grad, const at::Tensor& x,
                                 std::int64_t dim) {
   if (reduction == Reduction::Mean) return grad.mean(dim, true);
@@ -45,7 +45,7 @@ Tensors oracle_of(const BroadcastedReduceBackward& op) {
 
 Baseline baseline_of(const BroadcastedReduce& op) {
   return in_place([reduction = op.reduction, x = wrap(op.self), dim = op.dim, out = wrap(op.out)] {
-    // ATen has no maximum of an empty slice, but nothing here would receive it.
+    // ATen rejects the maximum of an empty slice, and the output is empty anyway.
     const bool skip_extremum = x.numel() == 0 && is_extremum(reduction);
     out.copy_(reduce(skip_extremum ? Reduction::Sum : reduction, x, dim, true));
   });

@@ -4,7 +4,7 @@
 
 namespace assay::ops {
 
-// In f64 like LibTorch's oracle, because a result that was already rounded is no true value.
+// Runs in f64 like LibTorch's oracle, because true values must not be rounded to the case's dtype.
 std::vector<OwnedTensor> run_reference(const Call& call) {
   std::vector<OwnedTensor> upcast;
   std::vector<OwnedTensor> outputs;

@@ -8,8 +8,8 @@ namespace assay::ops {
 /// The reference kernel's results for a valid call of an op that core has a struct for.
 std::vector<OwnedTensor> run_reference(const Call& call);
 
-/// An op that assay has kernels for. core validates its `Struct`, and the family's header declares
-/// `oracle_of`, `baseline_of` and `bounds_of` for that.
+/// An op that assay has kernels for. core validates its `Struct`. The family's header must declare
+/// `oracle_of`, `baseline_of` and `bounds_of` for that struct.
 template <class Struct>
 class CoreOp : public AtenOp, public HasCoreStruct {
  public:

@@ -3,8 +3,8 @@
 #include "harness/bounds/error_model.hpp"
 #include "harness/op/op_set.hpp"
 
-// What a family's header needs. It only names LibTorch's types, so that bounds, generators and
-// workloads compile without LibTorch's headers.
+// The declarations that a family's header needs. LibTorch's types are only forward-declared, so
+// that bounds, generators and workloads compile without LibTorch's headers.
 namespace at {
 class Tensor;
 }  // namespace at

@@ -54,7 +54,7 @@ void bound_shares(const TermSum& grad, std::span<const double> x, double extremu
   if (ties == 0) return;
   const Bound share = ties == 1 ? grad.bound(model) : grad.quotient_bound(model, ties);
   for (std::size_t i = 0; i < x.size(); ++i) {
-    // A share that overflows makes the losers NaN.
+    // If grad / ties overflows, the other elements get infinity times zero, which is NaN.
     if (x[i] == extremum || share.is_unproven()) bounds[i].error = share.error;
   }
 }
@@ -100,7 +100,7 @@ Bound Factors::bound(const ErrorModel& model, int extra_roundings) const {
   const double lost = model.underflow_error(std::exp2(log_of_small_ - 1), count_ + extra_roundings);
   if (infinities_ > 0) return lost > 0 ? Bound::unproven() : Bound{};
   if (zeros_ > 0) return {};
-  // What a subnormal partial product loses, the large factors can still multiply.
+  // The underflow error of a partial product may then be multiplied by the large factors.
   return {magnitude() * relative + lost * largest_partial() * (1 + relative)};
 }
 

@@ -7,7 +7,7 @@
 #include "harness/bounds/term_sum.hpp"
 #include "harness/case/traverse.hpp"
 
-// What the bounds of the ops that work slice by slice have in common.
+// Shared helpers for the bounds of ops that work slice by slice.
 namespace assay {
 
 /// As `slice_at`, but the slices' sizes and strides are worked out once. For short slices that is
@@ -67,14 +67,14 @@ Bound reduction_bound(Reduction reduction, const TensorView& slice, const ErrorM
 void bound_shares(const TermSum& grad, std::span<const double> x, double extremum,
                   const ErrorModel& model, std::span<Bound> bounds);
 
-/// Gathers the factors of one product, and bounds what multiplying them in any order can lose.
+/// Collects the factors of one product, and bounds the error of multiplying them in any order.
 class Factors {
  public:
   void add(double factor, int copies = 1);
   /// The same product with one of its factors taken out.
   Factors without(double factor) const;
 
-  /// Of the product.
+  /// The absolute value of the product.
   double magnitude() const;
   /// The most that any partial product can be, or 1.
   double largest_partial() const;

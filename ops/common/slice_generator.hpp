@@ -4,7 +4,7 @@
 #include "harness/draw/values.hpp"
 #include "harness/op/op.hpp"
 
-// What the generators of the ops that work on slices along `dim` have in common.
+// Shared helpers for the generators of ops that work on slices along `dim`.
 namespace assay::ops {
 
 struct SlicedShape {

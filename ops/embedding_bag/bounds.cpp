@@ -68,7 +68,7 @@ std::vector<Bounds> bounds_of(const EmbeddingBag& op, const Allowances& allowanc
   const std::vector<Entry> entries = entries_of(op.bags, op.per_sample_weights);
   std::vector<Bounds> all(4);
   if (op.mode == BagMode::Max) {
-    // CPU ATen gives row 0 as the winner of an empty bag, and CUDA ATen -1.
+    // For an empty bag, max_indices is 0 in CPU ATen and -1 in CUDA ATen.
     all[3].assign(op.output.numel(), {.own_kernels_only = true});
     for (std::size_t i = 0; i < entries.size(); i += entries[i].bag_size) {
       std::fill_n(all[3].begin() + entries[i].bag * width, width, Bound{});
@@ -108,8 +108,7 @@ std::vector<Bounds> bounds_of(const EmbeddingBagBackward& op, const Allowances& 
       std::move(terms), op.grad.sizes[1], bounds,
       [&](std::int64_t i, std::span<TermSum> sums) {
         const double scale = gradient_scale(op.mode, entries[i]);
-        // A kernel may divide a tiny weight by the frequency first, and g multiplies what that
-        // loses.
+        // A kernel may divide a tiny weight by the frequency first. g scales that underflow.
         const double lost = op.scale_grad_by_freq && scale != 0
                                 ? model.underflow_error(std::abs(scale) / entries.size())
                                 : 0;

@@ -21,7 +21,7 @@ BagShape draw_shape(Draw& draw, Scale scale, bool has_table) {
     return has_table ? BagShape{matrix[0], matrix[1], 16, 256}
                      : BagShape{1000, matrix[1], 512, matrix[0]};
   }
-  // Two of the extents make the work, and the third is free, so each is long in turn.
+  // Draw width, bag count and bag length together, so that any of them can be the long one.
   const Dims extents = draw_extents(draw, scale, 3);
   BagShape shape{.width = extents[0], .bags = extents[1], .indices = extents[1] * extents[2]};
   const std::int64_t elements = std::max<std::int64_t>(shape.indices * shape.width, 256);

@@ -71,8 +71,8 @@ void add_bag_traits(const Call& call, Traits& traits) {
   traits["unused_indices"] = has_unused_indices(call) ? 1 : 0;
 }
 
-/// ATen leaves offset2bag empty on its fast path, and bag_size and max_indices open outside the
-/// modes that use them. Its bag_size may have one entry too many.
+/// ATen leaves offset2bag empty on its fast path, and bag_size and max_indices unspecified outside
+/// the modes that use them. Its bag_size may have one entry too many.
 void drop_unspecified(const Call& call, std::vector<std::optional<TensorView>>& results) {
   results.resize(4);
   const BagMode mode = mode_of(call);
@@ -83,7 +83,7 @@ void drop_unspecified(const Call& call, std::vector<std::optional<TensorView>>& 
   if (bag_size && bag_size->sizes == Dims{bags_of(call).count() + 1}) --bag_size->sizes[0];
 }
 
-/// Makes each value of `saved` the number of the entry that wins in its bag.
+/// Replaces each value of `saved` with the row of one entry of its bag, as that bag's maximum.
 void pick_winners(const Call& call, const OutputView& saved) {
   const Bags bags = bags_of(call);
   const EmbeddingBagSparseBackward same_bags{call.tensor("grad"), bags, table_rows(*call.test_case)};
@@ -116,8 +116,8 @@ std::vector<TableRow> rows_in_bags(const Call& call) {
   return rows;
 }
 
-/// The case's winners may contradict each other between bags, so no table need give just them.
-/// This one gives them where they do not: each element counts the bags that it is to win.
+/// Builds a table whose maxima are at the case's max_indices, where those are consistent between
+/// bags. Each element is the number of bags in which it must be the maximum.
 void count_wins(const TensorView& max_indices, const OutputView& weight) {
   fill({}, {}, weight);
   const std::int64_t width = weight.sizes[1];
@@ -203,7 +203,7 @@ class DenseBackward : public BagOp<EmbeddingBagBackward> {
     winners ? count_wins(*winners, weight) : Op::fill_stand_in(call, stand_in, weight);
   }
 
-  /// In max mode the winners are those of the stand-in table, which may differ from the case's.
+  /// In max mode, use the maxima of the substitute table, which may differ from max_indices.
   Expectation expect_through_autograd(const Call& call, Oracle oracle, const Allowances& allowances) const override {
     const Operand* const saved = call.test_case->find("max_indices");
     if (saved == nullptr || find_autograd_obstacle(call)) return expect(call, oracle, allowances);

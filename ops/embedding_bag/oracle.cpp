@@ -15,7 +15,7 @@ using namespace aten;
 
 namespace {
 
-/// Bags as `_embedding_bag` needs them: flat and contiguous, for it ignores their strides.
+/// Bags as `_embedding_bag` needs them: flat and contiguous, because it ignores their strides.
 struct FlatBags {
   at::Tensor indices;
   at::Tensor offsets;
@@ -108,7 +108,7 @@ std::function<Tensors()> native_backward(const FlatBags& bags, const at::Tensor&
 Tensors oracle_of(const EmbeddingBag& op) {
   const FlatBags bags = flatten_used(op.bags, op.per_sample_weights);
   auto [output, offset2bag, bag_size, max_indices] = bags.forward(upcast(op.weight), op.mode);
-  // Only a mean is sure to fill both.
+  // ATen is sure to fill offset2bag and bag_size only in mean mode.
   if (op.mode != BagMode::Mean) std::tie(offset2bag, bag_size) = bags.saved(op.weight.sizes[0]);
   bag_size = bag_size.narrow(0, 0, op.bags.count());
   max_indices = op.mode == BagMode::Max ? max_indices.masked_fill_(bag_size.eq(0).unsqueeze(1), -1)
@@ -119,7 +119,7 @@ Tensors oracle_of(const EmbeddingBag& op) {
 Tensors oracle_of(const EmbeddingBagBackward& op) {
   const std::int64_t width = op.grad.sizes[1];
   if (op.mode == BagMode::Max) {
-    // A row in front takes the gradient of the empty bags.
+    // An extra first row receives the gradient of the empty bags.
     const at::Tensor winners = wrap(*op.max_indices).to(at::kLong) + 1;
     const at::Tensor sums = at::zeros({op.num_weights + 1, width}, at::kDouble);
     return {sums.scatter_add_(0, winners, upcast(op.grad)).narrow(0, 1, op.num_weights)};

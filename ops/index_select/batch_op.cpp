@@ -26,7 +26,7 @@ std::vector<IndexRange> ranges_of(const Case& test_case, std::size_t input) {
   if (test_case.inputs[input].name != "indices") return {};
   const auto& counts = test_case.option<IntList>("input_num_indices");
   const auto& rows = test_case.option<IntList>("input_rows");
-  // Never empty, for that would mean data.
+  // Never empty, because an empty list marks an input as data.
   std::vector<IndexRange> ranges(1);
   for (std::size_t t = 0; t < std::min(counts.size(), rows.size()); ++t) {
     ranges.push_back({counts[t], rows[t]});

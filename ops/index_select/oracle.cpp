@@ -77,7 +77,7 @@ Tensors oracle_of(const GroupIndexSelectBackward& op) {
   return outputs;
 }
 
-// Splitting the operands is this file's work and not LibTorch's, so core checks their shapes.
+// This file splits the operands itself, so it calls core to check their shapes first.
 
 Baseline baseline_of(const BatchIndexSelect& op) {
   validate(op);

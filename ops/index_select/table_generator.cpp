@@ -27,7 +27,7 @@ std::vector<TableShape> draw_tables(Draw& draw, Scale scale, bool same_count) {
                                   : draw.weighted({is_small ? 2 : 0, 30, 36, 20, 8, 4});
   std::vector<TableShape> tables;
   for (std::int64_t t = 0; t < count; ++t) {
-    // One table has the scale, and its neighbours make its offsets uneven.
+    // One table is drawn at the requested scale. Small tables around it make its offsets uneven.
     const bool scaled = !many && (t == 0 || (scale != Scale::Long && draw.percent(15)));
     tables.push_back(scaled ? draw_table(draw, scale) : draw_tiny_table(draw, many ? 5 : 20));
   }

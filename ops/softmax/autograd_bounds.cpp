@@ -9,7 +9,7 @@ namespace {
 
 using Slice = std::span<const double>;
 
-/// For each element, how far a right kernel's own output can be from the case's saved one.
+/// For each element, how far a correct kernel's own output can be from the case's saved output.
 OwnedTensor drift_of(const TensorView& saved, const ExpectedOutput& forward,
                      const Allowances& allowances) {
   const FloatFormat format = format_of(saved.dtype);
@@ -45,15 +45,15 @@ void add_drift(SoftmaxKind kind, Slice g, Slice y, Slice x, Slice drift, std::sp
   }
 }
 
-/// A graph that subtracts the maximum sends it the sum of the slice's gradients, which is zero but
-/// for their errors and its own.
+/// If the forward pass subtracts the maximum, autograd adds the sum of the slice's gradients to the
+/// maximum's gradient. That sum is zero except for rounding errors.
 void add_path_through_maximum(Slice x, Slice gradient, const ErrorModel& model,
                               std::span<Bound> bounds) {
   double error = sum_of(gradient).bound(model).error;
   for (const Bound& bound : bounds) error += bound.error;
   const double maximum = std::ranges::max(x);
   for (std::size_t i = 0; i < x.size(); ++i) {
-    // The others get that sum times zero, which is NaN if it overflows.
+    // The other elements get that sum times zero, which is NaN if the sum overflows.
     if (x[i] == maximum || Bound{error}.is_unproven()) bounds[i].error += error;
   }
 }

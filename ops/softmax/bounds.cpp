@@ -35,7 +35,7 @@ void bound_softmax(bool log, Slice x, const ErrorModel& model, std::span<Bound> 
   double sum_error = 0;
   std::int64_t terms = 0;
   for (std::size_t i = 0; i < x.size(); ++i) {
-    // The term waits in its bound's place, which saves a second exp.
+    // The term is stored in bounds[i] for now, which saves a second exp.
     const double term = bounds[i].error = std::exp(x[i] - max);
     sum += term;
     if (term > 0) sum_error += term * model.exp_error(x[i] - max);
@@ -157,7 +157,7 @@ void bound_cgf_backward(Slice g, Slice y, Slice x, const ErrorModel& model,
   const double mean = sum.value() / n;
   const double mean_error = sum.quotient_bound(model, n).error;
   for (std::size_t i = 0; i < g.size(); ++i) {
-    // Whichever two of 1, x and the mean are combined first.
+    // Covers whichever two of 1, x and the mean a kernel combines first.
     const double reach = 1 + std::abs(x[i]) + std::abs(mean);
     const double factor_error = mean_error + (std::isfinite(reach) ? 2 * model.u * reach : 0);
     const double peak = std::max(total.magnitude(), 1.0) * reach;

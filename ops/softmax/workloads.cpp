@@ -63,7 +63,7 @@ WorkloadRow softmax_row(const std::string& op, const Dims& sizes, int dim, const
 }
 
 WorkloadRow softmax_backward_row(const std::string& op, const Dims& sizes, int dim, const Storage& data) {
-  // The reference would take longer over the largest forward pass than all the rest of its row.
+  // On the largest shape, the reference's forward pass would take longer than the rest of the row.
   const bool is_huge = op == "softmax" && product(sizes) > kSquare[0] * kSquare[1];
   const std::string output = is_huge ? data.input("output", sizes, "uniform(1,0,0.0005)")
                                      : data.input("output", sizes, logits_for(op)) + ":forward";

@@ -21,7 +21,7 @@ struct Estimate {
 enum class TimingStatus : std::uint8_t {
   Timed,       ///< Its output was right.
   KnownFault,  ///< Wrong in a way that a known-failure list accepts. It is timed, and marked.
-  PeerFault,   ///< A peer that nobody asked to test is wrong. No figure, and the run still passes.
+  PeerFault,   ///< A peer that was not under test is wrong. No figure; the run still passes.
   Wrong,       ///< A kernel under test is wrong, crashed or hung. No figure, and exit status 1.
   Declined,    ///< It has the op but does not take this case. No figure, and no failure.
 };
@@ -45,8 +45,8 @@ struct KernelTiming {
   std::optional<Estimate> seconds;  ///< Median wall time of a call, with a 95% interval.
   /// LibTorch's time over this kernel's, from paired samples. Absent for `libtorch` itself.
   std::optional<Estimate> speedup;
-  double gigabytes_per_second = 0;  ///< Of necessary bytes.
-  double ceiling_share = 0;         ///< That over the row's ceiling: 0.85 is 85%. It can pass 1.
+  double gigabytes_per_second = 0;  ///< Counts only necessary bytes.
+  double ceiling_share = 0;         ///< GB/s over the row's ceiling: 0.85 is 85%. May exceed 1.
 };
 
 /// The `threads` of a row that was timed on the GPU, which keeps it apart from every CPU row.

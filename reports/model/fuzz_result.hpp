@@ -30,7 +30,7 @@ struct KnownFailureUse {
   std::string summary;  ///< Its ops, dtypes, kinds and conditions.
   std::string reason;
   std::int64_t tried = 0;    ///< Cases that met its conditions.
-  std::int64_t matched = 0;  ///< Those that failed as it says.
+  std::int64_t matched = 0;  ///< Cases that failed as the entry describes.
   bool stale = false;        ///< It no longer fails. That is a warning, not a failure.
 };
 

@@ -40,8 +40,8 @@ struct GateRow {
   std::string kernel;  ///< The candidate's SPEC.
 
   GateVerdict verdict = GateVerdict::Undecided;
-  /// The candidate's time over the baseline's: 1.1 is 10% slower. The interval allows for the
-  /// number of rows and of looks at them. Absent if there was too little to compare.
+  /// The candidate's time over the baseline's: 1.1 is 10% slower. The interval is corrected for the
+  /// number of rows and for repeated testing. Absent if there was too little to compare.
   std::optional<Estimate> time_ratio;
   double candidate_seconds = 0;  ///< Median wall time of a call, or 0 if it was not timed.
   double baseline_seconds = 0;

@@ -7,7 +7,7 @@
 
 namespace assay {
 
-/// What decides the cases of a fuzz run. Runs that agree on all of it repeat each other.
+/// The settings that determine a fuzz run's cases. Runs with equal scopes run the same cases.
 struct FuzzScope {
   std::uint64_t seed = 0;
   std::string shard;
@@ -51,7 +51,7 @@ struct Night {
 /// What `assay report` adds. The rest of its report is the latest night.
 struct MergeResult {
   std::vector<MergeSource> sources;   ///< Those of the latest night.
-  std::vector<std::string> problems;  ///< Files and shards that are lost. They give exit status 2.
+  std::vector<std::string> problems;  ///< Missing files and shards. They give exit status 2.
   std::vector<std::string> notes;     ///< Such as that a file repeats another.
   std::vector<Night> nights;          ///< Oldest first, ending with the latest.
 };

@@ -13,7 +13,7 @@ namespace assay {
 
 /// All that one command found.
 struct Report {
-  std::string command;  ///< As a shell would need it typed.
+  std::string command;  ///< Quoted for a shell.
   std::string started;  ///< UTC, as in "2026-01-31T23:59:59Z".
   Environment environment;
   bool interrupted = false;

@@ -62,7 +62,7 @@ inline std::int64_t product(const Dims& sizes) {
 /// Row-major strides, in elements.
 Dims contiguous_strides(const Dims& sizes);
 
-/// Those of the element at row-major `position`.
+/// The coordinates of the element at row-major `position`.
 Dims coordinates_of(std::int64_t position, const Dims& sizes);
 
 /// Counts a negative `dim` from the end. As in PyTorch, rank 0 takes 0 and -1, and gives 0.

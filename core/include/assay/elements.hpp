@@ -7,8 +7,8 @@
 #include "assay/float8.hpp"
 #include "assay/view.hpp"
 
-// Access to one element of any dtype and layout: plain rather than fast. A `position` counts
-// elements in row-major order, whatever the strides.
+// Simple, slow access to one element of any dtype and layout. A `position` counts elements in
+// row-major order, whatever the strides.
 namespace assay {
 
 template <class Void>

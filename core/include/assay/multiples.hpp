@@ -2,15 +2,15 @@
 
 #include <cstdint>
 
-// Both take a count that is not negative and a positive step.
+// Both functions need `count` >= 0 and `step` > 0.
 namespace assay {
 
-/// How many steps cover `count`.
+/// `count / step`, rounded up.
 constexpr std::int64_t divide_up(std::int64_t count, std::int64_t step) {
   return (count + step - 1) / step;
 }
 
-/// The first multiple of `step` from `count` on.
+/// The smallest multiple of `step` that is at least `count`.
 constexpr std::int64_t round_up(std::int64_t count, std::int64_t step) {
   return divide_up(count, step) * step;
 }

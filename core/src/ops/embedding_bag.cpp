@@ -138,7 +138,7 @@ void validate(const EmbeddingBagPerSampleWeightsBackward& op) {
 void validate_values(const EmbeddingBag& op) { check_bag_values(op.bags, op.weight.sizes[0]); }
 
 void validate_values(const EmbeddingBagBackward& op) {
-  // Max mode goes by max_indices alone, and reads neither indices nor offsets.
+  // Max mode uses only max_indices, and reads neither indices nor offsets.
   if (op.mode == BagMode::Max && op.max_indices) {
     check_row_numbers("max_indices", *op.max_indices, 0, op.grad.numel(), op.num_weights, -1);
   } else {

@@ -16,7 +16,7 @@ MAX_RANK = 16
 
 
 def library(name: str) -> Any:
-    """None if it is not installed."""
+    """None if the module is not installed."""
     try:
         return sys.modules.get(name) or importlib.import_module(name)
     except ModuleNotFoundError:
@@ -75,7 +75,7 @@ class NumpyArrays:
 
 
 class Dense(NamedTuple):
-    """A result as it is sent."""
+    """A result in the form that is sent to assay."""
 
     type: Message
     data: Any
@@ -114,7 +114,7 @@ def dense_of(result: Any) -> Dense:
         try:
             return dense_of_numpy(numpy.asarray(result))
         except TypeError:
-            # An array on a GPU may refuse to be copied unasked.
+            # An array on a GPU may refuse an implicit copy to the host.
             if not has_dlpack:
                 raise
     if has_dlpack and torch is not None:

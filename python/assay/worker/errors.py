@@ -1,4 +1,4 @@
-"""How the user hears of what went wrong."""
+"""Error messages for the user."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ import traceback
 
 
 class Unusable(Exception):
-    """Says all that the user needs, without a traceback."""
+    """An error whose message is shown without a traceback."""
 
 
 def describe(error: BaseException) -> str:
-    """The traceback from the user's code on."""
+    """The traceback, starting at the user's code."""
     if isinstance(error, Unusable):
         return str(error)
     frames = error.__traceback__

@@ -45,7 +45,7 @@ def schema_of(torch: Any, target: Any) -> Any:
 
 
 def signature_of_apply(function: Any, base: Any) -> Signature:
-    """That of an autograd function's forward, less the context. apply takes no keywords."""
+    """The signature of an autograd function's forward, without ctx. apply takes no keywords."""
     parameters = list(inspect.signature(function.forward).parameters.values())
     if getattr(function, "setup_context", None) is getattr(base, "setup_context", None):
         del parameters[:1]
@@ -54,7 +54,7 @@ def signature_of_apply(function: Any, base: Any) -> Signature:
 
 
 def with_signature(target: Any) -> tuple[Callable[..., Any], Signature]:
-    """What to call. Most of torch's callables claim to take anything, and then do not."""
+    """Finds the real signature, since most of torch's callables declare (*args, **kwargs)."""
     torch = sys.modules.get("torch")
     if torch is None:
         return target, inspect.signature(getattr(target, "forward", target))

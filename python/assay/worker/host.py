@@ -78,7 +78,7 @@ class Host:
         os._exit(1)
 
     def report_endings(self) -> None:
-        """Only a parent can learn how a process ended."""
+        """Runs in the host, because only a parent can read a process's exit status."""
         for process in list(self.children):
             ended, status = os.waitpid(process, os.WNOHANG)
             if not ended:
@@ -92,7 +92,7 @@ class Host:
 
 
 def preload(arrays: str, purpose: str) -> None:
-    """These are safe to fork. A server that needs one that fails here reports it."""
+    """Imports modules that are safe to fork. A server reports a failed import if it needs it."""
     modules = ["numpy", "ml_dtypes" if arrays == "numpy" else "torch"]
     if purpose == "differentiate":
         modules.append("torch.fx.experimental.symbolic_shapes")
@@ -123,7 +123,7 @@ def main() -> None:
     # That entry is this archive, all of which is imported by now.
     del sys.path[0]
     preload(arrays, purpose)
-    # A process that times is started once, so it would gain nothing.
+    # A timing process starts only once, so importing ahead would save no time.
     if purpose != "time":
         host_with_user_file(host, file)
     host.run()

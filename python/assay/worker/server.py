@@ -128,7 +128,7 @@ class Server:
 
     def time(self, function: str, threads: int, cpu: int, calls: Any, count: int) -> Message:
         use_threads(threads)
-        # One CPU holds every library to one thread. But some size their pools on their first call.
+        # Pinning to one CPU limits any library to one thread, but some size pools on first use.
         is_confined = threads == 1 and function in self.has_run
         system.confine_threads({cpu} if is_confined else self.all_cpus)
         self.has_run.add(function)

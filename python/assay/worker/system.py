@@ -1,4 +1,4 @@
-"""What the worker asks of Linux and the C library."""
+"""Calls into Linux and the C library."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def tune_allocator(timed: bool) -> None:
     if not hasattr(libc, "mallopt"):
         return
     if timed:
-        # Or a kernel that allocates its results would be timed on page faults.
+        # Keep freed memory, or a kernel that allocates its results would be timed on page faults.
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, -1)
     else:
@@ -66,9 +66,9 @@ def memory_file() -> int:
 
 
 def load_fault_reporter() -> ctypes.CDLL | None:
-    """Without it, touching a guard page is reported as a plain crash."""
+    """Without the fault reporter, touching a guard page is reported as a plain crash."""
     with contextlib.suppress(OSError):
-        # It stays open, since the loader would take another library of this path for the same.
+        # Never closed: the loader would confuse a later library at the same path with this one.
         library = memory_file()
         os.write(library, pkgutil.get_data("assay.worker", "fault_reporter.so") or b"")
         return ctypes.CDLL(f"/proc/self/fd/{library}")

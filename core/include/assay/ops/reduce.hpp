@@ -31,7 +31,7 @@ struct ReduceBackward {
   OutputView grad_input;
 };
 
-/// What is left of `sizes` once `dims` are reduced.
+/// The output sizes of a reduction over `dims`.
 Dims reduced_sizes(const Dims& sizes, DimMask dims, bool keepdim);
 
 std::array<TensorType, 1> output_types(const Reduce& op);
