@@ -36,15 +36,17 @@ BackendSet all_backends() {
   set.add({"reference", "the naive kernels", load_reference_kernel});
   set.add({.syntax = "libtorch",
            .meaning = "LibTorch in the case's own dtype",
-           .load = [](const LoadRequest&) { return only(make_libtorch_kernel()); },
+           .load = [](const LoadRequest&) { return single_kernel(make_libtorch_kernel()); },
            .known_failures = {"libtorch_faults.toml", kLibTorchFaults}});
-  set.add({"libtorch:cuda", "the same on the GPU, if LibTorch has CUDA", device::load_libtorch_kernel});
+  set.add(
+      {"libtorch:cuda", "the same on the GPU, if LibTorch has CUDA", device::load_libtorch_kernel});
 #ifdef ASSAY_HAS_ONEDNN
   set.add({"onednn", "oneDNN's softmax and reductions, a peer in benchmarks", load_onednn_kernel});
   set.peers.emplace_back("onednn");
 #endif
   set.add({"cpu", "the tuned kernels on the best target", load_cpu_kernels});
-  set.add({"cpu:TARGET", "the tuned kernels on one target, or with 'all' on each", load_cpu_kernels});
+  set.add(
+      {"cpu:TARGET", "the tuned kernels on one target, or with 'all' on each", load_cpu_kernels});
   set.add({"cuda", "the CUDA kernels on the GPU", device::load_own_kernel});
   set.add({.syntax = kSimulatorSpec,
            .meaning = "the CUDA kernels, simulated on the CPU",

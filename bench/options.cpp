@@ -25,7 +25,7 @@ std::vector<int> thread_counts(const BenchOptions& options) {
   return {counts.begin(), counts.end()};
 }
 
-MemoryLayout plan_within_memory(const Workload& workload, const BenchOptions& options) {
+MemoryLayout layout_within_budget(const Workload& workload, const BenchOptions& options) {
   // The oracle holds about three f64 copies of the operands.
   constexpr double kOracleBytesPerElement = 24;
   double needed = 0;
@@ -39,7 +39,7 @@ MemoryLayout plan_within_memory(const Workload& workload, const BenchOptions& op
     throw UsageError(fmt::format("it needs about {:.1f} GB of memory, and the limit is {:.1f}",
                                  needed * 1e-9, budget * 1e-9));
   }
-  return plan_layout(workload.test_case, last_level_cache_bytes());
+  return memory_layout_of(workload.test_case, last_level_cache_bytes());
 }
 
 std::string replay_command(const std::string& case_text, const std::string& kernel,

@@ -53,7 +53,7 @@ std::vector<int> thread_counts(const BenchOptions& options);
 
 /// The layout of a workload's input sets. Throws UsageError if they and the oracle's copies would
 /// not fit in the memory budget.
-MemoryLayout plan_within_memory(const Workload& workload, const BenchOptions& options);
+MemoryLayout layout_within_budget(const Workload& workload, const BenchOptions& options);
 
 /// A shell command that shows a kernel's fault on a workload.
 std::string replay_command(const std::string& case_text, const std::string& kernel,

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "system/machine.hpp"
 #include "bench/statistics.hpp"
 #include "bench/timing/interleaved_timer.hpp"
+#include "reports/model/bench_summaries.hpp"
+#include "system/machine.hpp"
 #include "system/shared_memory.hpp"
 #include "system/usage_error.hpp"
-#include "reports/model/bench_summaries.hpp"
 
 namespace assay::bench {
 namespace {
@@ -40,14 +40,15 @@ class RowTimer {
 
   /// One row for each thread count.
   std::vector<BenchRow> measure(const Workload& workload) {
-    const MemoryLayout layout = plan_within_memory(workload, options_);
+    const MemoryLayout layout = layout_within_budget(workload, options_);
     memory_.grow_to(layout.bytes);
     threads_ = threads_for(workload);
     kernels_by_threads_.assign(threads_.size(), {});
     for (int k = 0; k < std::ssize(kernels_); ++k) {
       if (!kernels_[k].has_op(workload.info.op)) continue;
       for (std::size_t t = 0; t < threads_.size(); ++t) {
-        if (is_timed_with(threads_[t], kernels_[k])) kernels_by_threads_[t].push_back({.kernel = k});
+        if (is_timed_with(threads_[t], kernels_[k]))
+          kernels_by_threads_[t].push_back({.kernel = k});
       }
     }
     return until_no_process_is_lost([&] { return attempt(workload.info, layout); });
@@ -142,7 +143,7 @@ class RowTimer {
   SharedMemory memory_;
   std::optional<TimingProcess> process_;
   std::vector<KernelInfo> kernels_;
-  std::vector<int> threads_;                    ///< The current workload's.
+  std::vector<int> threads_;                                  ///< The current workload's.
   std::vector<std::vector<TimedKernel>> kernels_by_threads_;  ///< One list for each of `threads_`.
 };
 
@@ -176,7 +177,8 @@ BenchResult run_bench(const BenchOptions& options) {
   } catch (const Interrupted&) {
     result.notes.emplace_back("Interrupted before all workloads were timed.");
   }
-  if (options.registry->backends.gpu_peers.empty() && std::ranges::count(result.rows, kOnGpu, &BenchRow::threads) > 0) {
+  if (options.registry->backends.gpu_peers.empty() &&
+      std::ranges::count(result.rows, kOnGpu, &BenchRow::threads) > 0) {
     result.notes.emplace_back("This LibTorch has no CUDA, so rows on the GPU have no speed-up.");
   }
   std::ranges::stable_sort(result.rows, {}, &BenchRow::threads);

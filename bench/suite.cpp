@@ -19,8 +19,8 @@ namespace {
 Workload make_workload(Case test_case, const std::string& family, const std::string& shape,
                        const std::string& detail) {
   const std::string dtype(name_of(test_case.dtype()));
-  const std::string name =
-      fmt::format("{} {} {}{}{}", test_case.op->name, shape, dtype, detail.empty() ? "" : " ", detail);
+  const std::string name = fmt::format("{} {} {}{}{}", test_case.op->name, shape, dtype,
+                                       detail.empty() ? "" : " ", detail);
   return {{name, family, test_case.op->name, dtype, to_string(test_case)}, std::move(test_case)};
 }
 
@@ -29,7 +29,8 @@ std::vector<Workload> built_in_suite(const OpSet& ops, bool only_quick) {
   for (const WorkloadGroup& group : ops.workloads()) {
     for (const WorkloadRow& row : group.rows) {
       if (only_quick && !row.is_quick) continue;
-      workloads.push_back(make_workload(parse_case(row.case_text, ops), group.name, row.shape, row.detail));
+      workloads.push_back(
+          make_workload(parse_case(row.case_text, ops), group.name, row.shape, row.detail));
     }
   }
   return workloads;
@@ -79,10 +80,12 @@ bool WorkloadFilter::passes(const WorkloadInfo& workload) const {
 bool is_built_in_suite(const std::string& suite) { return suite == "quick" || suite == "nightly"; }
 
 std::vector<Workload> load_suite(const std::string& suite, const OpSet& ops) {
-  return is_built_in_suite(suite) ? built_in_suite(ops, suite == "quick") : suite_from_file(suite, ops);
+  return is_built_in_suite(suite) ? built_in_suite(ops, suite == "quick")
+                                  : suite_from_file(suite, ops);
 }
 
-std::vector<Workload> select_workloads(const std::string& suite, const WorkloadFilter& filter, const OpSet& ops) {
+std::vector<Workload> select_workloads(const std::string& suite, const WorkloadFilter& filter,
+                                       const OpSet& ops) {
   std::vector<Workload> workloads = load_suite(suite, ops);
   std::erase_if(workloads, [&](const Workload& workload) { return !filter.passes(workload.info); });
   if (workloads.empty()) {

@@ -32,6 +32,7 @@ bool is_built_in_suite(const std::string& suite);
 std::vector<Workload> load_suite(const std::string& suite, const OpSet& ops);
 
 /// The workloads of a suite that pass the filter. Throws UsageError if there are none.
-std::vector<Workload> select_workloads(const std::string& suite, const WorkloadFilter& filter, const OpSet& ops);
+std::vector<Workload> select_workloads(const std::string& suite, const WorkloadFilter& filter,
+                                       const OpSet& ops);
 
 }  // namespace assay::bench

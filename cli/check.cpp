@@ -1,14 +1,14 @@
 #include <CLI/CLI.hpp>
 
-#include "system/machine.hpp"
 #include "cli/output.hpp"
+#include "cli/registry.hpp"
 #include "cli/timing_flags.hpp"
 #include "cli/usage.hpp"
 #include "fuzz/fuzz.hpp"
 #include "harness/kernel/kernel.hpp"
-#include "system/usage_error.hpp"
 #include "system/interrupt.hpp"
-#include "cli/registry.hpp"
+#include "system/machine.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::cli {
 namespace {
@@ -32,7 +32,9 @@ int run_check(CheckFlags& flags, Report& report) {
     fuzzing.on_progress = [&](const std::string& text) { progress.show(text); };
     report.fuzz = fuzz::run(fuzzing);
     std::vector<std::string>& timed = flags.timing.judging.kernels;
-    const auto is_simulated = [](const std::string& spec) { return registry().backends.find(spec).is_simulated; };
+    const auto is_simulated = [](const std::string& spec) {
+      return registry().backends.find(spec).is_simulated;
+    };
     if (timed.size() > 1) std::erase_if(timed, is_simulated);
     try {
       if (!interrupted()) report.bench = run_benchmarks(flags.timing, progress);

@@ -8,11 +8,11 @@
 #include <fstream>
 
 #include "assay/cpu.hpp"
-#include "system/machine.hpp"
-#include "build_commit.hpp"
 #include "backends/gpu/device.hpp"
 #include "backends/libtorch/libtorch.hpp"
+#include "build_commit.hpp"
 #include "system/command.hpp"
+#include "system/machine.hpp"
 
 namespace assay::cli {
 namespace {

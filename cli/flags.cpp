@@ -8,11 +8,11 @@
 #include <map>
 #include <random>
 
+#include "cli/registry.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/op/op.hpp"
 #include "system/suggestions.hpp"
 #include "system/usage_error.hpp"
-#include "cli/registry.hpp"
 
 namespace assay::cli {
 namespace {

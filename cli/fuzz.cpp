@@ -5,11 +5,11 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "system/machine.hpp"
 #include "cli/flags.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
 #include "cli/usage.hpp"
+#include "system/machine.hpp"
 #include "system/suggestions.hpp"
 #include "system/usage_error.hpp"
 

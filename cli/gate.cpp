@@ -3,14 +3,14 @@
 #include <cmath>
 
 #include "bench/gate/run_gate.hpp"
-#include "system/machine.hpp"
 #include "cli/output.hpp"
 #include "cli/timing_flags.hpp"
 #include "cli/usage.hpp"
 #include "fuzz/fuzz.hpp"
-#include "system/usage_error.hpp"
-#include "system/interrupt.hpp"
 #include "reports/files.hpp"
+#include "system/interrupt.hpp"
+#include "system/machine.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::cli {
 namespace {

@@ -8,10 +8,10 @@
 #include "bench/suite.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "cli/registry.hpp"
 #include "cli/usage.hpp"
 #include "harness/kernel/kernel.hpp"
 #include "harness/op/op.hpp"
-#include "cli/registry.hpp"
 
 namespace assay::cli {
 namespace {

@@ -11,8 +11,8 @@
 #include "cli/environment.hpp"
 #include "cli/output.hpp"
 #include "cli/usage.hpp"
-#include "system/text.hpp"
 #include "system/interrupt.hpp"
+#include "system/text.hpp"
 
 namespace assay::cli {
 namespace {
@@ -107,7 +107,7 @@ const std::string& program_name() { return called_as; }
 int main(int argc, char** argv) {
   assay::cli::skip_libraries_teardown();
   try {
-    assay::cli::outlive_closed_pipes();
+    assay::cli::ignore_closed_pipes();
     const int status = assay::cli::run(argc, argv);
     if (status == 0) assay::cli::check_printing();
     return status;

@@ -7,12 +7,12 @@
 #include <csignal>
 #include <cstring>
 
-#include "system/usage_error.hpp"
-#include "system/interrupt.hpp"
 #include "reports/files.hpp"
 #include "reports/terminal.hpp"
 #include "reports/text/printable.hpp"
 #include "reports/verdict.hpp"
+#include "system/interrupt.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::cli {
 namespace {
@@ -37,7 +37,7 @@ void prepare_out_folder(const std::string& folder) {
   }
 }
 
-void outlive_closed_pipes() {
+void ignore_closed_pipes() {
   // SIG_IGN would be inherited by the commands that assay starts, such as that of --build.
   std::signal(SIGPIPE, [](int) {});
 }

@@ -14,7 +14,7 @@ void add_out_flag(CLI::App& command, std::string& folder);
 void prepare_out_folder(const std::string& folder);
 
 /// After this call, a closed stdout (as with `| head`) affects neither reports nor exit status.
-void outlive_closed_pipes();
+void ignore_closed_pipes();
 
 /// Writes to stdout and flushes, so that errors on stderr appear in the right order.
 void print(const std::string& text);

@@ -7,19 +7,19 @@
 
 #include "cli/flags.hpp"
 #include "cli/output.hpp"
+#include "cli/registry.hpp"
 #include "cli/usage.hpp"
 #include "fuzz/corpus.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/case/safetensors.hpp"
 #include "harness/memory/workspace.hpp"
 #include "harness/op/op.hpp"
-#include "system/usage_error.hpp"
-#include "system/interrupt.hpp"
 #include "reports/files.hpp"
 #include "reports/terminal.hpp"
 #include "reports/text/printable.hpp"
 #include "reports/verdict.hpp"
-#include "cli/registry.hpp"
+#include "system/interrupt.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::cli {
 namespace {
@@ -39,7 +39,8 @@ std::vector<Case> cases_in(const std::string& path) {
   if (std::filesystem::path(path).filename() == reports::kJsonFileName) {
     throw UsageError(path + " is a report. Each failure in it has a `replay` command to run.");
   }
-  std::vector<Case> cases = is_folder ? fuzz::load_corpus(path, registry().ops) : read_case_file(path, registry().ops);
+  std::vector<Case> cases =
+      is_folder ? fuzz::load_corpus(path, registry().ops) : read_case_file(path, registry().ops);
   if (cases.empty())
     throw UsageError(path + " holds no case" + (is_folder ? " in a *.case file" : ""));
   return cases;

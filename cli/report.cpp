@@ -4,9 +4,9 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/usage.hpp"
-#include "system/usage_error.hpp"
 #include "reports/merge.hpp"
 #include "reports/text/phrases.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::cli {
 namespace {

@@ -3,12 +3,12 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "system/machine.hpp"
+#include "backends/gpu/device.hpp"
 #include "bench/run_bench.hpp"
 #include "cli/output.hpp"
-#include "backends/gpu/device.hpp"
-#include "system/usage_error.hpp"
 #include "cli/registry.hpp"
+#include "system/machine.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::cli {
 namespace {

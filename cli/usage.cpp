@@ -7,9 +7,9 @@
 #include <sstream>
 
 #include "cli/output.hpp"
+#include "reports/terminal.hpp"
 #include "system/suggestions.hpp"
 #include "system/usage_error.hpp"
-#include "reports/terminal.hpp"
 
 namespace assay::cli {
 namespace {

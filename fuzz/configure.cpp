@@ -40,8 +40,10 @@ bool is_selected(const FuzzOptions& options, const Case& test_case) {
 
 /// Adds one case as a stream of its own, for those kernels with its op that `wanted` accepts.
 template <class Wanted>
-void add_stored(SearchConfig& config, CaseStream::Source source, const Case& test_case, Wanted wanted) {
-  CaseStream stream{.source = source, .generator = {.op = test_case.op}, .stored = {test_case}, .end = 1};
+void add_stored(SearchConfig& config, CaseStream::Source source, const Case& test_case,
+                Wanted wanted) {
+  CaseStream stream{
+      .source = source, .generator = {.op = test_case.op}, .stored = {test_case}, .end = 1};
   for (int k = 0; k < std::ssize(config.kernels); ++k) {
     if (config.kernels[k].ops.contains(test_case.op->name) && wanted(config.kernels[k]))
       stream.kernels.push_back(k);
@@ -50,17 +52,19 @@ void add_stored(SearchConfig& config, CaseStream::Source source, const Case& tes
 }
 
 void add_stored_cases(SearchConfig& config, const FuzzOptions& options) {
-  const std::vector<Case> corpus =
-      options.corpus.empty() ? std::vector<Case>() : load_corpus(options.corpus, config.registry->ops);
+  const std::vector<Case> corpus = options.corpus.empty()
+                                       ? std::vector<Case>()
+                                       : load_corpus(options.corpus, config.registry->ops);
   for (std::size_t i = options.shard - 1; i < corpus.size(); i += options.shards) {
     if (!is_selected(options, corpus[i])) continue;
-    add_stored(config, CaseStream::Source::Corpus, corpus[i], [](const KernelClaims&) { return true; });
+    add_stored(config, CaseStream::Source::Corpus, corpus[i],
+               [](const KernelClaims&) { return true; });
   }
   for (const KnownFailure& entry : config.rules.known) {
     if (!entry.example || !is_selected(options, *entry.example)) continue;
-    add_stored(config, CaseStream::Source::KnownExample, *entry.example, [&](const KernelClaims& kernel) {
-      return entry.concerns(kernel.spec, *entry.example);
-    });
+    add_stored(
+        config, CaseStream::Source::KnownExample, *entry.example,
+        [&](const KernelClaims& kernel) { return entry.concerns(kernel.spec, *entry.example); });
   }
 }
 
@@ -91,7 +95,8 @@ void add_generated_cases(SearchConfig& config, const FuzzOptions& options, const
 void check_every_spec_is_used(const SearchConfig& config) {
   for (const std::string& spec : config.specs) {
     // A SPEC can stand for several kernels, such as the targets of cpu:all or those of a plug-in.
-    const std::string prefix = spec.ends_with(":all") ? spec.substr(0, spec.size() - 3) : spec + ":";
+    const std::string prefix =
+        spec.ends_with(":all") ? spec.substr(0, spec.size() - 3) : spec + ":";
     std::set<std::string> offered;
     bool is_used = false;
     for (int k = 0; k < std::ssize(config.kernels); ++k) {
@@ -115,11 +120,13 @@ void check_every_spec_is_used(const SearchConfig& config) {
 
 SearchConfig configure_judging(const JudgingOptions& options) {
   const Registry& registry = *options.registry;
-  SearchConfig config{.registry = &registry, .specs = options.kernels,
-            .kernel_options = options.kernel_options,
-            .rules = {options.allowances, load_known_failures(options.known_files, registry)},
-            .timeout = options.timeout,
-            .memory_budget = options.memory_budget.value_or(default_memory_budget())};
+  SearchConfig config{
+      .registry = &registry,
+      .specs = options.kernels,
+      .kernel_options = options.kernel_options,
+      .rules = {options.allowances, load_known_failures(options.known_files, registry)},
+      .timeout = options.timeout,
+      .memory_budget = options.memory_budget.value_or(default_memory_budget())};
   if (config.specs.empty()) config.specs = registry.backends.own_specs();
   config.hosts = registry.backends.start_hosts(config.specs, config.kernel_options, registry.ops);
   config.kernels = discover_kernels(config);
@@ -133,14 +140,15 @@ SearchConfig configure_fuzzing(const FuzzOptions& given) {
   const FuzzOptions options = given.judging.kernel_options.grad ? with_gradient_ops(given) : given;
   JudgingOptions judging = options.judging;
   // The reference takes minutes over 2^31 elements.
-  if (options.tier == Tier::Large && judging.kernels.empty()) judging.kernels = {judging.registry->backends.tuned_spec};
+  if (options.tier == Tier::Large && judging.kernels.empty())
+    judging.kernels = {judging.registry->backends.tuned_spec};
   SearchConfig config = configure_judging(judging);
   config.rules.invalid = options.invalid;
   config.limits_simulator_share = judging.kernels.empty() && !options.cases_per_op;
   add_stored_cases(config, options);
   for (const Op* op : config.registry->ops.all()) {
- if (is_selected(options, *op)) add_generated_cases(config, options, *op);
- }
+    if (is_selected(options, *op)) add_generated_cases(config, options, *op);
+  }
   check_every_spec_is_used(config);
   return config;
 }

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "fuzz/corpus.hpp"
 #include "fuzz/configure.hpp"
+#include "fuzz/corpus.hpp"
 #include "fuzz/search/search.hpp"
 #include "fuzz/shrink/triage.hpp"
 

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "fuzz/configure.hpp"
+#include "fuzz/run/table.hpp"
 #include "fuzz/search/tally.hpp"
 #include "fuzz/shrink/triage.hpp"
-#include "fuzz/run/table.hpp"
 #include "harness/case/case_text.hpp"
 #include "system/usage_error.hpp"
 
@@ -21,9 +21,11 @@ std::string describe_case(const SearchConfig& config, const Case& test_case) {
   return fmt::format("{}\n{}", to_string(test_case), list_inputs(workspace.load(test_case)));
 }
 
-std::string describe_status(const SearchConfig& config, const Case& test_case, const Outcome& outcome) {
+std::string describe_status(const SearchConfig& config, const Case& test_case,
+                            const Outcome& outcome) {
   if (outcome.summary.status == Status::Declined) return "declined: " + outcome.finding.message;
-  if (!outcome.failed()) return test_case.expect_error ? "passed, with an error as expected" : "passed";
+  if (!outcome.failed())
+    return test_case.expect_error ? "passed, with an error as expected" : "passed";
   const std::string_view kind = name_of(outcome.finding.kind);
   if (outcome.is_new_failure()) return fmt::format("failed ({})", kind);
   return fmt::format("known failure ({}): {}", kind,
@@ -31,12 +33,12 @@ std::string describe_status(const SearchConfig& config, const Case& test_case, c
 }
 
 /// The first run that does not pass, or the last. Nothing after a signal.
-std::optional<Diagnosis> run_until_failure(Supervisor& supervisor, const Case& test_case, int kernel,
-                                           int repeats) {
+std::optional<Diagnosis> run_until_failure(Supervisor& supervisor, const Case& test_case,
+                                           int kernel, int repeats) {
   supervisor.restart();
   for (int run = 1;; ++run) {
-    const auto outcome =
-        supervisor.run_case(test_case, kernel, Clock::time_point::max(), run - 1, RunMode::Thorough, true);
+    const auto outcome = supervisor.run_case(test_case, kernel, Clock::time_point::max(), run - 1,
+                                             RunMode::Thorough, true);
     if (!outcome) return std::nullopt;
     if (outcome->summary.status == Status::Malformed) throw UsageError(outcome->finding.message);
     if (run >= repeats || outcome->summary.status != Status::Passed) {
@@ -73,8 +75,8 @@ FuzzResult replay(const std::vector<Case>& cases, const JudgingOptions& options,
       record.summary = outcome.summary;
       judged = tally.add(record, CaseStream::Source::Corpus) || judged;
       if (outcome.is_new_failure()) {
-        result.failures.push_back(
-            describe_failure(config, {record.kernel, test_case, outcome, 1}, *diagnosis, options.program));
+        result.failures.push_back(describe_failure(config, {record.kernel, test_case, outcome, 1},
+                                                   *diagnosis, options.program));
       }
     }
     if (judged) tally.add_case(record);

@@ -54,7 +54,8 @@ Mapping::~Mapping() {
 }
 
 void Mapping::set_writable(std::int64_t leading_bytes, bool writable) const {
-  if (mprotect(data_, leading_bytes, PROT_READ | (writable ? PROT_WRITE : 0)) != 0) fail_to("protect");
+  if (mprotect(data_, leading_bytes, PROT_READ | (writable ? PROT_WRITE : 0)) != 0)
+    fail_to("protect");
 }
 
 }  // namespace assay

@@ -23,7 +23,8 @@ struct ChildSetUp {
 
   template <class... Unused>
   process::error_code on_setup(process::posix::default_launcher& launcher, Unused&&...) const {
-    for (const auto& [ours, theirs] : subprocess.descriptors) launcher.fd_whitelist.push_back(theirs);
+    for (const auto& [ours, theirs] : subprocess.descriptors)
+      launcher.fd_whitelist.push_back(theirs);
     return {};
   }
 

@@ -20,9 +20,9 @@
 #include <fstream>
 #include <vector>
 
-#include "system/usage_error.hpp"
-#include "system/shared_object.hpp"
 #include "system/interrupt.hpp"
+#include "system/shared_object.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay {
 namespace {

@@ -16,7 +16,8 @@ class HasCoreStruct {
 
 /// The support of assay's own kernels for `op`: every case if it has a core struct, else none.
 inline std::optional<Support> own_kernel_support(const Op& op) {
-  return dynamic_cast<const HasCoreStruct*>(&op) != nullptr ? std::optional(Support{}) : std::nullopt;
+  return dynamic_cast<const HasCoreStruct*>(&op) != nullptr ? std::optional(Support{})
+                                                            : std::nullopt;
 }
 
 /// The op of `call` must derive from HasCoreStruct.

@@ -2,10 +2,10 @@
 
 #include "assay/cpu.hpp"
 #include "assay/reference.hpp"
+#include "backends/builtin/core_struct.hpp"
 #include "backends/loaders.hpp"
 #include "system/suggestions.hpp"
 #include "system/usage_error.hpp"
-#include "backends/builtin/core_struct.hpp"
 
 namespace assay {
 namespace {
@@ -47,7 +47,7 @@ std::unique_ptr<Kernel> make_cpu_kernel(const std::string& spec, std::size_t tar
 }  // namespace
 
 Kernels load_reference_kernel(const LoadRequest&) {
-  return only(std::make_unique<ReferenceKernel>());
+  return single_kernel(std::make_unique<ReferenceKernel>());
 }
 
 Kernels load_cpu_kernels(const LoadRequest& request) {

@@ -7,10 +7,10 @@
 #include <atomic>
 
 #include "assay/cuda_sim.hpp"
-#include "backends/loaders.hpp"
-#include "system/usage_error.hpp"
-#include "system/shared_object.hpp"
 #include "backends/builtin/core_struct.hpp"
+#include "backends/loaders.hpp"
+#include "system/shared_object.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay {
 namespace {
@@ -68,7 +68,6 @@ class SimulatorKernel : public Kernel {
  public:
   SimulatorKernel() : Kernel(std::string(kSimulatorSpec), true) {}
 
-
   std::optional<Support> support(const Op& op) const override { return own_kernel_support(op); }
 
   PreparedCall prepare(const Call& call) override {
@@ -91,7 +90,7 @@ Kernels load_simulator_kernel(const LoadRequest& request) {
         "cuda-sim is a simulator, whose times say nothing about a GPU. Time --kernel cuda on a "
         "machine with one, or count a case's memory sectors with `assay replay`.");
   }
-  return only(std::make_unique<SimulatorKernel>());
+  return single_kernel(std::make_unique<SimulatorKernel>());
 }
 
 std::string describe_simulation() {

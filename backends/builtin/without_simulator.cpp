@@ -1,5 +1,5 @@
-#include "backends/loaders.hpp"
 #include "backends/builtin/simulator_kernel.hpp"
+#include "backends/loaders.hpp"
 #include "system/usage_error.hpp"
 
 namespace assay {

@@ -26,9 +26,7 @@ class Adapter : public Kernel {
 
   bool is_on_gpu() const override { return true; }
 
-  std::optional<Support> support(const Op& op) const override {
-    return queuing_->support(op);
-  }
+  std::optional<Support> support(const Op& op) const override { return queuing_->support(op); }
 
   PreparedCall prepare(const Call& call) override {
     const auto bound = std::make_shared<QueuedCall>(call, store_);
@@ -63,7 +61,8 @@ class Adapter : public Kernel {
       throw;
     }
     operands.fetch();
-    for (std::size_t i = 0; i < std::min(bound.results.size(), operands.host().outputs.size()); ++i) {
+    for (std::size_t i = 0; i < std::min(bound.results.size(), operands.host().outputs.size());
+         ++i) {
       const void*& data = bound.results[i].data;
       if (data == operands.device().outputs[i].data) data = operands.host().outputs[i].data;
     }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "harness/case/traverse.hpp"
 #include "backends/gpu/runtime.hpp"
+#include "harness/case/traverse.hpp"
 #include "harness/kernel/kernel.hpp"
 #include "harness/memory/guarded_buffer.hpp"
 
@@ -49,8 +49,9 @@ DeviceOperands::DeviceOperands(const Call& host, DeviceMemoryCache& store)
 }
 
 /// A sparse operand's gaps are unmapped on the host, so only pages with elements are copied.
-std::vector<DeviceOperands::ByteRange> DeviceOperands::ranges_of(const Operand& operand, const TensorView& view,
-                                                  Slack slack) {
+std::vector<DeviceOperands::ByteRange> DeviceOperands::ranges_of(const Operand& operand,
+                                                                 const TensorView& view,
+                                                                 Slack slack) {
   const std::int64_t span = operand.span() * size_of(operand.dtype);
   if (!is_sparse(operand)) return {{-slack.before, span + slack.after}};
 
@@ -71,7 +72,8 @@ std::vector<DeviceOperands::ByteRange> DeviceOperands::ranges_of(const Operand& 
   return ranges;
 }
 
-DeviceOperands::Copy DeviceOperands::place(std::size_t operand, const TensorView& view, DeviceMemoryCache& store) const {
+DeviceOperands::Copy DeviceOperands::place(std::size_t operand, const TensorView& view,
+                                           DeviceMemoryCache& store) const {
   const bool is_guarded = !host_.slack.empty();
   const Slack slack = is_guarded ? host_.slack[operand] : Slack{};
   Copy copy{.host = static_cast<std::byte*>(const_cast<void*>(view.data)),
@@ -128,7 +130,8 @@ void DeviceOperands::fetch() const {
     if (!host_.slack.empty() || i >= host_.inputs.size()) {
       transfer(copies_[i], false);
     } else if (!is_unchanged(copies_[i])) {
-      throw FatalFault(FailureKind::Memory, "changed the input " + operand_label(*host_.test_case, i));
+      throw FatalFault(FailureKind::Memory,
+                       "changed the input " + operand_label(*host_.test_case, i));
     }
   }
   wait_for_device();

@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "harness/case/call.hpp"
 #include "backends/gpu/block.hpp"
+#include "harness/case/call.hpp"
 
 namespace assay::device {
 
@@ -49,7 +49,7 @@ class DeviceOperands {
   };
 
   static std::vector<ByteRange> ranges_of(const Operand& operand, const TensorView& view,
-                                           Slack slack);
+                                          Slack slack);
   Copy place(std::size_t operand, const TensorView& view, DeviceMemoryCache& store) const;
   static void transfer(const Copy& copy, bool to_device);
   static bool is_unchanged(const Copy& copy);

@@ -18,7 +18,7 @@ Kernels load_libtorch_kernel(const LoadRequest& request) {
   // Called only to throw a clear error if there is no GPU.
   stream();
   // LibTorch works on the default stream.
-  return only(adapt(make_libtorch_cuda_kernel(), nullptr));
+  return single_kernel(adapt(make_libtorch_cuda_kernel(), nullptr));
 }
 
 }  // namespace assay::device

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
 #include "assay/cuda.hpp"
+#include "backends/builtin/core_struct.hpp"
 #include "backends/gpu/block.hpp"
 #include "backends/gpu/device.hpp"
 #include "backends/gpu/runtime.hpp"
 #include "system/usage_error.hpp"
-#include "backends/builtin/core_struct.hpp"
 
 namespace assay::device {
 namespace {
@@ -59,7 +59,7 @@ Kernels load_own_kernel(const LoadRequest&) {
         "CUDA_VISIBLE_DEVICES, or use --kernel cuda-sim.",
         gpu.name, gpu.major, gpu.minor));
   }
-  return only(adapt(std::make_unique<OwnCudaKernel>(), stream()));
+  return single_kernel(adapt(std::make_unique<OwnCudaKernel>(), stream()));
 }
 
 }  // namespace assay::device

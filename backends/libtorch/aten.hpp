@@ -48,7 +48,7 @@ Baseline in_place(Function function) {
 
 /// Calls `function` without autograd, and keeps the C++ stack trace out of its errors. Meanwhile
 /// `wrap` takes views to point into the memory of `device`.
-void run_plainly(const std::function<void()>& function, at::Device device = at::kCPU);
+void run_without_autograd(const std::function<void()>& function, at::Device device = at::kCPU);
 
 /// A contiguous tensor with the same elements.
 OwnedTensor to_owned(const at::Tensor& tensor);

@@ -12,8 +12,8 @@
 #include <array>
 
 #include "backends/libtorch/aten.hpp"
-#include "system/usage_error.hpp"
 #include "harness/op/op.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay {
 namespace aten {
@@ -23,7 +23,8 @@ namespace {
 constexpr std::array kScalarTypes{ASSAY_FOR_EACH_DTYPE(ASSAY_ROW)};
 #undef ASSAY_ROW
 
-/// The device that `wrap` assumes. A view does not record its device, so `run_plainly` sets this.
+/// The device that `wrap` assumes. A view does not record its device, so `run_without_autograd`
+/// sets this.
 thread_local at::Device device_of_views = at::kCPU;
 
 }  // namespace
@@ -64,7 +65,7 @@ void keep_thread_count() {
   static_cast<void>(done);
 }
 
-void run_plainly(const std::function<void()>& function, at::Device device) {
+void run_without_autograd(const std::function<void()>& function, at::Device device) {
   keep_thread_count();
   device_of_views = device;
   const auto back_to_cpu = c10::make_scope_exit([] { device_of_views = at::kCPU; });
@@ -104,15 +105,15 @@ class LibTorchKernel : public Kernel {
     };
     const auto state = std::make_shared<State>();
     const auto& op = dynamic_cast<const aten::HasBaseline&>(*call.test_case->op);
-    aten::run_plainly([&] { state->baseline = op.baseline(call); }, device_);
+    aten::run_without_autograd([&] { state->baseline = op.baseline(call); }, device_);
     const auto run = [state] {
       // Freed first, so that the allocator can hand the same warm memory back.
       state->allocated.clear();
-      aten::run_plainly([&] { state->allocated = state->baseline.run(); });
+      aten::run_without_autograd([&] { state->allocated = state->baseline.run(); });
     };
     const auto results = [state, &call] {
       if (state->allocated.empty()) return call.results();
-      aten::run_plainly([&] {
+      aten::run_without_autograd([&] {
         const auto& convert = state->baseline.convert;
         state->converted = convert ? convert(state->allocated) : state->allocated;
         for (at::Tensor& result : state->converted) result = result.cpu();
@@ -138,7 +139,7 @@ std::unique_ptr<Kernel> make_libtorch_cuda_kernel() {
   const at::Device gpu(at::kCUDA, 0);
   try {
     // LibTorch's CUDA set-up is slow, and must not count against the first case's timeout.
-    aten::run_plainly([&] { at::ones({1}, gpu).cpu(); });
+    aten::run_without_autograd([&] { at::ones({1}, gpu).cpu(); });
   } catch (const std::runtime_error& error) {
     throw UsageError(std::string("LibTorch cannot use the GPU: ") + error.what());
   }

@@ -3,9 +3,9 @@
 #include <oneapi/dnnl/dnnl.hpp>
 #include <string_view>
 
+#include "backends/builtin/core_struct.hpp"
 #include "backends/loaders.hpp"
 #include "harness/op/op.hpp"
-#include "backends/builtin/core_struct.hpp"
 
 namespace assay {
 namespace {
@@ -95,8 +95,9 @@ BoundPrimitive bind_primitive(const dnnl::engine& /*engine*/, const Other& /*op*
 }
 
 bool has_primitive(const Op& op) {
-  constexpr std::array kOps{"softmax", "log_softmax", "softmax_backward", "log_softmax_backward",
-                            "amax",    "amin",        "sum",              "mean"};
+  constexpr std::array kOps{
+      "softmax", "log_softmax", "softmax_backward", "log_softmax_backward", "amax", "amin",
+      "sum",     "mean"};
   return std::ranges::count(kOps, op.name) > 0;
 }
 
@@ -134,7 +135,7 @@ class OneDnnKernel : public Kernel {
 }  // namespace
 
 Kernels load_onednn_kernel(const LoadRequest&) {
-  return only(std::make_unique<OneDnnKernel>());
+  return single_kernel(std::make_unique<OneDnnKernel>());
 }
 
 }  // namespace assay

@@ -37,9 +37,10 @@ PluginCall::PluginCall(const AssayKernel& kernel, const Call& call)
       argument.ints = list.data();
     } else {
       argument.count = 1;
-      argument.ints = &scalars_.emplace_back(parameter.kind == ParameterKind::Bool
-                                                 ? call.test_case->option<bool>(parameter.name)
-                                                 : call.test_case->option<std::int64_t>(parameter.name));
+      argument.ints =
+          &scalars_.emplace_back(parameter.kind == ParameterKind::Bool
+                                     ? call.test_case->option<bool>(parameter.name)
+                                     : call.test_case->option<std::int64_t>(parameter.name));
     }
     arguments_.push_back(argument);
   }
@@ -54,7 +55,7 @@ PluginCall::PluginCall(const AssayKernel& kernel, const Call& call)
            .stream = is_for_cuda(kernel) ? device::stream() : nullptr,
            .message = message_.data(),
            .message_capacity = std::ssize(message_) - 1,
- .floats = floats_.data()};
+           .floats = floats_.data()};
 }
 
 DLTensor PluginCall::to_dlpack(const TensorView& view) {

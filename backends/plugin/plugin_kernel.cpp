@@ -8,11 +8,11 @@
 #include <map>
 #include <sstream>
 
-#include "harness/case/case_text.hpp"
 #include "backends/gpu/device.hpp"
-#include "backends/user/library.hpp"
 #include "backends/loaders.hpp"
 #include "backends/plugin/plugin_call.hpp"
+#include "backends/user/library.hpp"
+#include "harness/case/case_text.hpp"
 #include "harness/op/op_set.hpp"
 #include "system/suggestions.hpp"
 #include "system/usage_error.hpp"
@@ -32,8 +32,7 @@ std::vector<DType> dtypes_of(const char* text) {
 }
 
 /// Parses a list of argument names. Each must be an optional argument of `op`.
-std::vector<std::string> optional_arguments(const Op& op, const char* text,
-                                            bool tensors_only) {
+std::vector<std::string> optional_arguments(const Op& op, const char* text, bool tensors_only) {
   std::vector<std::string> choices;
   for (const Parameter& parameter : op.parameters) {
     if (parameter.kind == ParameterKind::OptionalTensor ||
@@ -92,7 +91,8 @@ class PluginKernel : public Kernel {
   }
 
   PreparedCall prepare(const Call& call) override {
-    const auto bound = std::make_shared<PluginCall>(*declarations_.at(call.test_case->op).first, call);
+    const auto bound =
+        std::make_shared<PluginCall>(*declarations_.at(call.test_case->op).first, call);
     return {[bound] { bound->run(); }, [bound] { return bound->results(); }};
   }
 

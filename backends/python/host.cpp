@@ -24,7 +24,8 @@ constexpr unsigned char kWorkerArchive[] = {
 };
 
 constexpr std::string_view kAdvice =
-    "Give --python an interpreter of version 3.9 or later, or the folder of its virtual environment.";
+    "Give --python an interpreter of version 3.9 or later, or the folder of its virtual "
+    "environment.";
 
 std::string interpreter_for(const KernelOptions& options) {
   if (options.python.empty()) return "python3";
@@ -52,10 +53,10 @@ int worker_archive() {
 Subprocess host_program(const std::string& interpreter, const std::string& path,
                         const KernelOptions& options) {
   const char* const purpose = options.timed ? "time" : options.grad ? "differentiate" : "check";
-  Subprocess program{
-      .words = {interpreter, "-u", fmt::format("/proc/self/fd/{}", worker_archive()),
-                std::to_string(kWorkerDescriptor), path, options.numpy ? "numpy" : "torch", purpose},
-      .descriptors = {{worker_archive(), worker_archive()}}};
+  Subprocess program{.words = {interpreter, "-u", fmt::format("/proc/self/fd/{}", worker_archive()),
+                               std::to_string(kWorkerDescriptor), path,
+                               options.numpy ? "numpy" : "torch", purpose},
+                     .descriptors = {{worker_archive(), worker_archive()}}};
   if (options.timed) return program;
   program.default_variables = {
       // All fuzzing workers together have more threads than cores, so idle threads must sleep.

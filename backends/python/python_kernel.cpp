@@ -7,10 +7,10 @@
 
 #include "backends/loaders.hpp"
 #include "backends/python/session.hpp"
-#include "system/suggestions.hpp"
-#include "system/usage_error.hpp"
 #include "backends/user/user_function.hpp"
+#include "system/suggestions.hpp"
 #include "system/text.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay {
 namespace {

@@ -133,7 +133,8 @@ std::vector<OwnedTensor> PythonSession::receive_results(const json& reply) {
     const DType dtype = dtype_from_python(type.at("dtype"));
     const OutputView& view =
         results.emplace_back(allocate_tensor({dtype, Dims(type.at("sizes").get<IntList>())})).view;
-    if (!channel_.receive_raw(view.data, view.numel() * size_of(dtype))) die_like_python(SIGKILL, 0);
+    if (!channel_.receive_raw(view.data, view.numel() * size_of(dtype)))
+      die_like_python(SIGKILL, 0);
   }
   return results;
 }

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "backends/python/host.hpp"
 #include "harness/memory/owned_tensor.hpp"
 #include "system/shared_regions.hpp"
-#include "backends/python/host.hpp"
 
 namespace assay {
 
@@ -60,7 +60,7 @@ class PythonSession {
   std::map<std::uint64_t, Mapped> mapped_;
   /// The part of `mapped_` that Python has not been told about.
   std::vector<std::uint64_t> unmapped_;
-  std::uintptr_t fault_ = 0;             ///< The address that Python's last fault was at.
+  std::uintptr_t fault_ = 0;  ///< The address that Python's last fault was at.
 };
 
 }  // namespace assay

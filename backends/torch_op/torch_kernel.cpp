@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "backends/user/library.hpp"
-#include "backends/loaders.hpp"
 #include "backends/libtorch/libtorch.hpp"
+#include "backends/loaders.hpp"
+#include "backends/torch_op/op_call.hpp"
+#include "backends/user/library.hpp"
 #include "harness/op/op.hpp"
 #include "system/suggestions.hpp"
-#include "backends/torch_op/op_call.hpp"
 #include "system/usage_error.hpp"
 
 namespace assay {
@@ -53,8 +53,8 @@ class TorchFunction : public UserFunction {
       const c10::TypePtr given = link.parameter ? type_of(link.parameter->kind) : result;
       const c10::Argument& taken = schema.arguments().at(*schema.argumentIndexWithName(link.name));
       if (given->isSubtypeOf(*taken.type())) continue;
-      throw mismatch(fmt::format("it takes '{}' as {}, and not as {}", link.name, taken.type()->str(),
-                               given->str()));
+      throw mismatch(fmt::format("it takes '{}' as {}, and not as {}", link.name,
+                                 taken.type()->str(), given->str()));
     }
     const bool takes_outputs = std::ranges::count(links, nullptr, &Link::parameter) > 0;
     if (takes_outputs) return;

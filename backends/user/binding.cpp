@@ -11,11 +11,12 @@
 namespace assay {
 namespace {
 
-/// Nothing if the op has no such name. 
+/// Nothing if the op has no such name.
 std::optional<Link> link_for(const Op& op, const Signature::Argument& argument) {
   const Parameter* parameter = op.parameter(argument.name);
   for (const Parameter& other : op.parameters) {
-    if (parameter == nullptr && std::ranges::count(other.aliases, argument.name) > 0) parameter = &other;
+    if (parameter == nullptr && std::ranges::count(other.aliases, argument.name) > 0)
+      parameter = &other;
   }
   if (parameter != nullptr) return Link{argument.name, parameter};
   const auto output = std::ranges::find(op.outputs, argument.name);
@@ -25,8 +26,7 @@ std::optional<Link> link_for(const Op& op, const Signature::Argument& argument) 
 
 /// A Python function without defaults does not say whether an argument may be None. We assume that
 /// it may from the op's first parameter with a default onwards.
-bool must_be_given(const Op& op, const Parameter& parameter,
-                   const Signature::Argument& argument) {
+bool must_be_given(const Op& op, const Parameter& parameter, const Signature::Argument& argument) {
   if (parameter.kind != ParameterKind::OptionalTensor || argument.takes_none) return false;
   return argument.refuses_none ||
          std::none_of(op.parameters.data(), &parameter,
@@ -124,7 +124,7 @@ Binding bind_by_name(const Op& op, const Signature& signature, const Support& na
     if (!link && argument.has_default) continue;
     if (!link) {
       throw_mismatch(op,
-                   fmt::format("it needs '{}', which {} does not have", argument.name, op.name));
+                     fmt::format("it needs '{}', which {} does not have", argument.name, op.name));
     }
     binding.links.push_back(*link);
     if (link->parameter != nullptr && must_be_given(op, *link->parameter, argument)) {

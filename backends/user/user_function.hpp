@@ -60,8 +60,8 @@ class UserFunction {
   /// Throws UsageError if the function's declared types do not fit these arguments of `op`.
   virtual void check_types(const Op& /*op*/, std::span<const Link> /*links*/) const {}
 
-  /// The views of `invocation` must outlive the PreparedCall. It has no results if the function returns
-  /// nothing.
+  /// The views of `invocation` must outlive the PreparedCall. It has no results if the function
+  /// returns nothing.
   virtual PreparedCall prepare(const Invocation& invocation) = 0;
 };
 

@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
+#include "backends/loaders.hpp"
+#include "backends/user/binding.hpp"
 #include "harness/autograd/forward_pass.hpp"
 #include "harness/autograd/gradient_results.hpp"
 #include "harness/op/op.hpp"
 #include "system/usage_error.hpp"
-#include "backends/user/binding.hpp"
-#include "backends/loaders.hpp"
 
 namespace assay {
 namespace {
 
 class UserKernel : public Kernel {
  public:
-  UserKernel(const std::string& spec, const Op& op,
-             std::unique_ptr<UserFunction> function, const KernelOptions& options)
+  UserKernel(const std::string& spec, const Op& op, std::unique_ptr<UserFunction> function,
+             const KernelOptions& options)
       : Kernel(spec, false),
         op_(op),
         function_(std::move(function)),
@@ -100,7 +100,8 @@ Kernels make_user_kernel(const std::string& spec, const std::string& name,
                          std::unique_ptr<UserFunction> function, const LoadRequest& request) {
   try {
     const Op& op = implemented_op(name, request);
-    return only(std::make_unique<UserKernel>(spec, op, std::move(function), request.options));
+    return single_kernel(
+        std::make_unique<UserKernel>(spec, op, std::move(function), request.options));
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}: {}", spec, error.what()));
   }

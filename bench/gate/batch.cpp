@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "system/machine.hpp"
 #include "harness/case/case_text.hpp"
+#include "system/machine.hpp"
 
 namespace assay::bench {
 namespace {
@@ -21,7 +21,7 @@ std::string text_without_values(Case test_case) {
 }
 
 bool wants_launch(const Comparison& comparison, bool is_late) {
-  return comparison.is_open() && (!is_late || comparison.decision->is_owed_launches());
+  return comparison.is_open() && (!is_late || comparison.decision->needs_more_launches());
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ std::int64_t WorkloadBatch::bytes() const {
 }
 
 void WorkloadBatch::add(const Workload& workload, const MemoryLayout& layout,
-                std::vector<Comparison>& comparisons) {
+                        std::vector<Comparison>& comparisons) {
   Member& member = members_.emplace_back();
   member.memory.grow_to(layout.bytes);
   member.comparisons = &comparisons;

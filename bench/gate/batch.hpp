@@ -15,7 +15,8 @@ class WorkloadBatch {
   WorkloadBatch(Sides& sides, const BenchOptions& options) : sides_(sides), options_(options) {}
 
   /// Fills the workload's inputs, and checks both sides' outputs. Throws UsageError.
-  void add(const Workload& workload, const MemoryLayout& layout, std::vector<Comparison>& comparisons);
+  void add(const Workload& workload, const MemoryLayout& layout,
+           std::vector<Comparison>& comparisons);
 
   std::int64_t bytes() const;
   std::size_t size() const { return members_.size(); }

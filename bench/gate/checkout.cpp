@@ -50,7 +50,9 @@ void Checkout::WorktreeRemover::start(const std::string& worktree) {
     throw UsageError(std::string("cannot create a pipe: ") + std::strerror(errno));
   }
   // The process gets its own session, so that Ctrl-C does not reach it.
-  process_ = start_subprocess({.words = {"/bin/sh", "-c", kScript, "sh", worktree}, .descriptors = {{ends[0], STDIN_FILENO}}}, setsid);
+  process_ = start_subprocess({.words = {"/bin/sh", "-c", kScript, "sh", worktree},
+                               .descriptors = {{ends[0], STDIN_FILENO}}},
+                              setsid);
   close(ends[0]);
   pipe_ = ends[1];
 }
@@ -69,8 +71,7 @@ Checkout::Checkout(const std::string& ref) {
                     "'. Check the name, or fetch more history if the clone is shallow.");
   root_ = make_temporary_folder();
   remover_.start(root_);
-  git({"worktree", "add", "--quiet", "--detach", root_, commit_},
-      "cannot check out '" + ref + "'");
+  git({"worktree", "add", "--quiet", "--detach", root_, commit_}, "cannot check out '" + ref + "'");
   folder_ = root_ + "/" + prefix;
   if (access(folder_.c_str(), F_OK) != 0) {
     throw UsageError("'" + ref + "' has no folder " + prefix +

@@ -65,7 +65,7 @@ void RowDecision::add_launch(double ratio) {
   }
 }
 
-bool RowDecision::is_owed_launches() const {
+bool RowDecision::needs_more_launches() const {
   return verdict_ == GateVerdict::Undecided &&
          (launches() < kFewestLaunches || confirmations_.has_value());
 }

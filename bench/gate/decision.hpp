@@ -30,7 +30,7 @@ class RowDecision {
   int launches() const { return static_cast<int>(log_ratios_.size()); }
 
   /// Whether more launches must run even after time is up: the first few, and confirming ones.
-  bool is_owed_launches() const;
+  bool needs_more_launches() const;
 
  private:
   Estimate estimate() const;

@@ -31,7 +31,8 @@ Specs specs_with(const TimingProcess& process, const std::string& op, int thread
   return specs;
 }
 
-TimedKernel timed_kernel_for(TimingProcess& process, const std::string& spec, const std::string& op) {
+TimedKernel timed_kernel_for(TimingProcess& process, const std::string& spec,
+                             const std::string& op) {
   const std::vector<KernelInfo>& kernels = process.kernels();
   const auto found = std::ranges::find_if(
       kernels, [&](const KernelInfo& kernel) { return kernel.spec == spec && kernel.has_op(op); });
@@ -54,8 +55,9 @@ class Pairer {
     for (const std::string& spec :
          is_in_suite ? specs_with(sides_.candidate(), workload.op, threads) : Specs{}) {
       if (options_.stored && spec == speedup_reference) continue;
-      Comparison& comparison = comparisons.emplace_back(Comparison{
-          row_for(workload, threads, spec), timed_kernel_for(sides_.candidate(), spec, workload.op)});
+      Comparison& comparison = comparisons.emplace_back(
+          Comparison{row_for(workload, threads, spec),
+                     timed_kernel_for(sides_.candidate(), spec, workload.op)});
       const std::optional<std::string> old = counterpart(spec, choices);
       if (old) chosen.insert(*old);
       if (!old || (stored != nullptr && stored->case_text != workload.case_text)) {
@@ -64,14 +66,15 @@ class Pairer {
                                   : "The baseline has no such row for this kernel.";
         continue;
       }
-      if (stored != nullptr && threads == kOnGpu && options_.bench.registry->backends.gpu_peers.empty()) {
+      if (stored != nullptr && threads == kOnGpu &&
+          options_.bench.registry->backends.gpu_peers.empty()) {
         throw UsageError(
             "the stored times on the GPU are ratios to libtorch:cuda, which this build lacks. "
             "Build against a CUDA LibTorch, or give --baseline a SPEC or git:REF.");
       }
       comparison.is_successor = has_successor(*old);
-      comparison.baseline =
-          timed_kernel_for(sides_.baseline(), stored != nullptr ? speedup_reference : *old, workload.op);
+      comparison.baseline = timed_kernel_for(
+          sides_.baseline(), stored != nullptr ? speedup_reference : *old, workload.op);
       if (stored != nullptr) comparison.stored = stored_ratio(*stored, *old);
     }
 

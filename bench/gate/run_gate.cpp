@@ -46,7 +46,8 @@ void measure(const GateOptions& options, const std::vector<Workload>& workloads,
       const Workload& workload = workloads[next];
       options.bench.progress("checking " + workload.info.name);
       try {
-        batch.add(workload, plan_within_memory(workload, options.bench), pairing.comparisons[next]);
+        batch.add(workload, layout_within_budget(workload, options.bench),
+                  pairing.comparisons[next]);
       } catch (const UsageError& error) {
         throw UsageError("cannot time " + workload.info.name + ": " + error.what());
       }
@@ -66,8 +67,7 @@ GateResult run_gate(const GateOptions& options) {
     throw UsageError(options.baseline +
                      " holds no benchmarks. `assay bench` writes one that does.");
   }
-  const std::vector<Workload> workloads =
-      select_workloads(options.bench);
+  const std::vector<Workload> workloads = select_workloads(options.bench);
 
   Pairing pairing;
   try {

@@ -63,7 +63,7 @@ OutputView writable(const TensorView& view) {
 
 }  // namespace
 
-MemoryLayout plan_layout(const Case& test_case, std::int64_t cache_bytes) {
+MemoryLayout memory_layout_of(const Case& test_case, std::int64_t cache_bytes) {
   MemoryLayout layout;
   layout.offsets.resize(count_input_sets(test_case, cache_bytes));
   const std::int64_t page = sysconf(_SC_PAGESIZE);
@@ -103,11 +103,12 @@ void fill_input_sets(const Case& test_case, const std::vector<Call>& input_sets)
     const Call& call = input_sets[variant < 2 ? 1 - variant : variant];
     for (std::size_t i = 0; i < test_case.inputs.size(); ++i) {
       if (variant > 0 && call.inputs[i].data == input_sets[1].inputs[i].data) continue;
-      fill(with_other_seeds(test_case.inputs[i].values, variant), test_case.op->index_ranges(test_case, i),
-           writable(call.inputs[i]));
+      fill(with_other_seeds(test_case.inputs[i].values, variant),
+           test_case.op->index_ranges(test_case, i), writable(call.inputs[i]));
     }
     for (std::size_t i = 0; i < test_case.inputs.size(); ++i) {
-      if (test_case.inputs[i].values.derived) test_case.op->derive_input(call, i, writable(call.inputs[i]));
+      if (test_case.inputs[i].values.derived)
+        test_case.op->derive_input(call, i, writable(call.inputs[i]));
     }
     validate_with_values(call);
   }

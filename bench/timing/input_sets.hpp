@@ -17,7 +17,7 @@ struct MemoryLayout {
 
 /// At least two input sets. A gather gets enough to reach its whole table, or several times
 /// `cache_bytes` of it. The sets share one table if the indices have a seed to vary.
-MemoryLayout plan_layout(const Case& test_case, std::int64_t cache_bytes);
+MemoryLayout memory_layout_of(const Case& test_case, std::int64_t cache_bytes);
 
 /// One call for each input set.
 std::vector<Call> lay_out(const Case& test_case, const MemoryLayout& layout, void* memory);

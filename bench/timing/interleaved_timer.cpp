@@ -6,8 +6,8 @@
 #include <cmath>
 #include <utility>
 
-#include "system/machine.hpp"
 #include "reports/model/bench_result.hpp"
+#include "system/machine.hpp"
 
 namespace assay::bench {
 namespace {
@@ -29,8 +29,8 @@ std::int64_t warm_calls_for(double call_seconds) {
 
 }  // namespace
 
-InterleavedTimer::InterleavedTimer(std::vector<TimedKernel*> kernels, const MemoryLayout& layout, int threads,
-                 bool same_cpu)
+InterleavedTimer::InterleavedTimer(std::vector<TimedKernel*> kernels, const MemoryLayout& layout,
+                                   int threads, bool same_cpu)
     : kernels_(std::move(kernels)),
       input_sets_(std::ssize(layout.offsets)),
       threads_(threads),
@@ -49,7 +49,7 @@ Reply InterleavedTimer::ask(TimedKernel& timed, Request request) {
     timed.failure = reply;
     timed.dropped = request.action != "judge" || reply.known_reason.empty();
   }
-  if (!timed.process->alive()) throw ProcessLost();
+  if (!timed.process->alive()) throw ProcessDied();
   return reply;
 }
 

@@ -25,7 +25,7 @@ struct TimedKernel {
 };
 
 /// Thrown after a kernel's crash or hang has been recorded in its `failure`.
-class ProcessLost : public std::exception {};
+class ProcessDied : public std::exception {};
 
 /// Repeats `attempt`, which must replace dead processes, until no process dies. Each death drops a
 /// kernel, so the loop ends.
@@ -34,7 +34,7 @@ auto until_no_process_is_lost(const Attempt& attempt) {
   while (true) {
     try {
       return attempt();
-    } catch (const ProcessLost&) {
+    } catch (const ProcessDied&) {
       continue;
     }
   }
@@ -45,7 +45,8 @@ auto until_no_process_is_lost(const Attempt& attempt) {
 class InterleavedTimer {
  public:
   /// With `same_cpu`, single-threaded bursts all run on one CPU, whichever process they are in.
-  InterleavedTimer(std::vector<TimedKernel*> kernels, const MemoryLayout& layout, int threads, bool same_cpu);
+  InterleavedTimer(std::vector<TimedKernel*> kernels, const MemoryLayout& layout, int threads,
+                   bool same_cpu);
 
   /// Runs each kernel on every input set, and measures its call_seconds if that is not yet known.
   void warm_up();

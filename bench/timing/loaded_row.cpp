@@ -2,13 +2,14 @@
 
 #include <omp.h>
 
-#include "system/machine.hpp"
 #include "bench/timing/ceiling.hpp"
 #include "harness/case/case_text.hpp"
+#include "system/machine.hpp"
 
 namespace assay::bench {
 
-LoadedRow::LoadedRow(const Request& load, const OpSet& ops, const Allowances& allowances, const KnownFailures& known)
+LoadedRow::LoadedRow(const Request& load, const OpSet& ops, const Allowances& allowances,
+                     const KnownFailures& known)
     : allowances_(allowances),
       known_(known),
       case_(parse_case(load.case_text, ops)),

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "bench/timing/protocol.hpp"
-#include "system/shared_memory.hpp"
 #include "harness/known/known_failures.hpp"
 #include "harness/verdict/judge.hpp"
+#include "system/shared_memory.hpp"
 
 namespace assay::bench {
 
@@ -15,7 +15,8 @@ namespace assay::bench {
 /// cannot spoil them for the next.
 class LoadedRow {
  public:
-  LoadedRow(const Request& load, const OpSet& ops, const Allowances& allowances, const KnownFailures& known);
+  LoadedRow(const Request& load, const OpSet& ops, const Allowances& allowances,
+            const KnownFailures& known);
 
   Traffic fill();
   void swap();

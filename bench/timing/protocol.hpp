@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
+#include "bench/suite.hpp"
 #include "bench/timing/input_sets.hpp"
 #include "bench/timing/stopwatch.hpp"
 #include "bench/timing/traffic.hpp"
-#include "bench/suite.hpp"
 #include "harness/bounds/allowances.hpp"
 #include "reports/model/finding.hpp"
 
@@ -45,7 +45,7 @@ struct Request {
   std::string suite;                     ///< workloads
   std::string case_text;                 ///< load
   std::string memory;                    ///< load: the path of a SharedMemory
-  MemoryLayout layout;                         ///< load
+  MemoryLayout layout;                   ///< load
   int kernel = 0;                        ///< time, run, judge: its index in the reply to start
   int threads = 1;                       ///< time, run, ceiling
   int cpu = -1;                          ///< time: the one to run on, or -1 for any

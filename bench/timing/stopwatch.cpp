@@ -93,8 +93,8 @@ double time_burst(std::span<const PreparedCall> input_sets, const Burst& burst) 
     input_sets[next].run();
     if (++next == input_sets.size()) next = 0;
   };
-  const double seconds =
-      input_sets.front().time ? time_elsewhere(input_sets.front(), call, burst) : time_here(call, burst);
+  const double seconds = input_sets.front().time ? time_elsewhere(input_sets.front(), call, burst)
+                                                 : time_here(call, burst);
   // A coarse clock can read zero, which has no ratio and no logarithm.
   return std::max(seconds, 1e-10);
 }

@@ -7,8 +7,8 @@
 #include <csignal>
 #include <cstdio>
 
-#include "system/usage_error.hpp"
 #include "system/interrupt.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::bench {
 namespace {
@@ -22,11 +22,11 @@ TimingProcess::TimingProcess(const WorkerSetup& setup)
     : worker_(Subprocess{{setup.program, kWorkerSubcommand}, setup.folder}),
       timeout_seconds_(setup.timeout_seconds) {
   worker_.send(encode(Request{.action = "start",
-                                        .kernels = setup.kernels,
-                                        .gpu_peers = setup.gpu_peers,
-                                        .kernel_options = setup.kernel_options,
-                                        .known_files = setup.known_files,
-                                        .allowances = setup.allowances}));
+                              .kernels = setup.kernels,
+                              .gpu_peers = setup.gpu_peers,
+                              .kernel_options = setup.kernel_options,
+                              .known_files = setup.known_files,
+                              .allowances = setup.allowances}));
 }
 
 void TimingProcess::wait_until_started() {
@@ -54,7 +54,8 @@ void TimingProcess::pause() {
 }
 
 Reply TimingProcess::receive(bool runs_kernel) {
-  const WorkerEvent event = worker_.receive(Seconds(runs_kernel ? timeout_seconds_ : kPreparationSeconds));
+  const WorkerEvent event =
+      worker_.receive(Seconds(runs_kernel ? timeout_seconds_ : kPreparationSeconds));
   if (event.kind == WorkerEvent::Kind::Message) {
     Reply reply = decode_reply(event.text);
     alive_ = !reply.is_fatal;

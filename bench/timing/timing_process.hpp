@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "bench/timing/protocol.hpp"
-#include "system/worker.hpp"
 #include "system/interrupt.hpp"
+#include "system/worker.hpp"
 
 namespace assay::bench {
 

@@ -8,8 +8,8 @@
 
 #include <algorithm>
 
-#include "bench/timing/loaded_row.hpp"
 #include "bench/suite.hpp"
+#include "bench/timing/loaded_row.hpp"
 #include "system/usage_error.hpp"
 #include "system/worker.hpp"
 
@@ -67,7 +67,8 @@ class Server {
     if (action == "run") return row_.value().run(*kernels_.at(request.kernel), request.threads);
     if (action == "judge") return row_.value().judge(*kernels_.at(request.kernel));
     if (action == "ceiling") return {.gigabytes_per_second = row_.value().ceiling(request.threads)};
-    if (action == "gpu-copy") return {.gigabytes_per_second = row_.value().gpu_ceiling(registry_.backends)};
+    if (action == "gpu-copy")
+      return {.gigabytes_per_second = row_.value().gpu_ceiling(registry_.backends)};
     throw UsageError("this assay does not know the timing request '" + action + "'");
   }
 
@@ -85,7 +86,8 @@ class Server {
     if (std::ranges::any_of(kernels_, &Kernel::is_on_gpu)) {
       for (const std::string& peer : request.gpu_peers) {
         if (std::ranges::count(kernels_, peer, &Kernel::spec) > 0) continue;
-        std::ranges::move(registry_.backends.load({peer}, {}, registry_.ops), std::back_inserter(kernels_));
+        std::ranges::move(registry_.backends.load({peer}, {}, registry_.ops),
+                          std::back_inserter(kernels_));
       }
     }
 
@@ -102,7 +104,8 @@ class Server {
 
   Reply list_workloads(const std::string& suite) const {
     Reply reply;
-    for (const Workload& workload : load_suite(suite, registry_.ops)) reply.workloads.push_back(workload.info);
+    for (const Workload& workload : load_suite(suite, registry_.ops))
+      reply.workloads.push_back(workload.info);
     return reply;
   }
 

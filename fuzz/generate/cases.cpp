@@ -51,7 +51,7 @@ std::optional<Case> attempt_case(Draw& draw, const GeneratorConfig& generator, S
   static const std::vector<DType> kIndexDTypes{DType::I64, DType::I32};
   const Support& support = generator.support;
   const CaseRequest request{scale, draw_dtype(draw, generator.dtypes, scale), generator.dtypes,
-                  support.index_dtypes.empty() ? kIndexDTypes : support.index_dtypes};
+                            support.index_dtypes.empty() ? kIndexDTypes : support.index_dtypes};
   Case test_case = empty_case(*generator.op);
   generator.op->generate(draw, request, test_case);
   test_case.outputs = default_outputs(test_case);
@@ -76,7 +76,8 @@ rc::Gen<std::optional<Case>> cases(const GeneratorConfig& generator, std::uint64
       Draw draw(random);
       const Scale scale = draw_scale(draw, generator, index);
       std::optional<Case> test_case;
-      for (int i = 0; i < kMaxAttempts && !test_case; ++i) test_case = attempt_case(draw, generator, scale);
+      for (int i = 0; i < kMaxAttempts && !test_case; ++i)
+        test_case = attempt_case(draw, generator, scale);
       return test_case;
     });
   };

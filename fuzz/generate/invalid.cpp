@@ -3,15 +3,16 @@
 #include <algorithm>
 
 #include "harness/edit/layout.hpp"
-#include "harness/op/op.hpp"
 #include "harness/memory/workspace.hpp"
+#include "harness/op/op.hpp"
 
 namespace assay::fuzz {
 namespace {
 
 bool break_index(Draw& draw, Case& test_case, std::size_t input) {
   Operand& operand = test_case.inputs[input];
-  if (!holds_indices(test_case, input) || operand.numel() == 0 || operand.values.derived) return false;
+  if (!holds_indices(test_case, input) || operand.numel() == 0 || operand.values.derived)
+    return false;
   const std::int64_t position =
       draw.one_of<std::int64_t>({0, operand.numel() - 1, draw.between(0, operand.numel() - 1)});
   IndexRange range;
@@ -47,8 +48,7 @@ bool break_shape(Draw& draw, Operand& operand) {
 
 bool break_dtype(Draw& draw, Case& test_case, std::size_t input) {
   // Other libraries may accept any integer dtype for indices and gradients, so leave those alone.
-  const bool to_integer =
-      test_case.inputs.size() == 1 && !test_case.op->gradient_of;
+  const bool to_integer = test_case.inputs.size() == 1 && !test_case.op->gradient_of;
   Operand& operand = test_case.inputs[input];
   operand.values = {.steps = {{"const", {0}}}};
   convert(operand, to_integer ? DType::I32 : draw.one_of(kFloatDTypes));
@@ -56,7 +56,8 @@ bool break_dtype(Draw& draw, Case& test_case, std::size_t input) {
 }
 
 std::int64_t draw_neighbour(Draw& draw, const Case& test_case, std::int64_t value) {
-  const std::int64_t rank = test_case.inputs.empty() ? 0 : std::max(test_case.inputs[0].sizes.size(), 1);
+  const std::int64_t rank =
+      test_case.inputs.empty() ? 0 : std::max(test_case.inputs[0].sizes.size(), 1);
   return draw.one_of<std::int64_t>({value + 1, value - 1, rank, -rank - 1, -1, 3});
 }
 
@@ -79,7 +80,8 @@ bool break_option(Draw& draw, Case& test_case) {
 }
 
 bool drop_input(Case& test_case, std::size_t input) {
-  if (test_case.op->parameter(test_case.inputs[input].name)->kind == ParameterKind::Tensor) return false;
+  if (test_case.op->parameter(test_case.inputs[input].name)->kind == ParameterKind::Tensor)
+    return false;
   test_case.inputs.erase(test_case.inputs.begin() + static_cast<std::ptrdiff_t>(input));
   return true;
 }
@@ -95,9 +97,10 @@ bool has_invalid_inputs(Case& test_case) {
 }  // namespace
 
 bool has_work(const Case& test_case) {
-  return !test_case.outputs.empty() && std::ranges::all_of(test_case.outputs, [&](const Operand& output) {
-    return output.numel() > 0 || output.name != test_case.outputs.front().name;
-  });
+  return !test_case.outputs.empty() &&
+         std::ranges::all_of(test_case.outputs, [&](const Operand& output) {
+           return output.numel() > 0 || output.name != test_case.outputs.front().name;
+         });
 }
 
 bool break_one_thing(Draw& draw, Case& test_case) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "harness/draw/draw.hpp"
 #include "harness/case/case.hpp"
+#include "harness/draw/draw.hpp"
 
 namespace assay::fuzz {
 

@@ -54,8 +54,8 @@ void draw_layouts(Draw& draw, Case& test_case) {
   const int chance = draw.one_of({0, 0, 25, 50, 90});
   for (std::size_t i = 0; chance > 0 && i < test_case.operand_count(); ++i) {
     Operand& operand = test_case.operand(i);
-    const bool may_overlap =
-        i < test_case.inputs.size() && !operand.values.derived && !needs_distinct_elements(test_case, i);
+    const bool may_overlap = i < test_case.inputs.size() && !operand.values.derived &&
+                             !needs_distinct_elements(test_case, i);
     if (draw.percent(chance)) draw_strides(draw, operand, may_overlap);
   }
   draw_byte_offsets(draw, test_case);

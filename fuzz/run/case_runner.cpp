@@ -8,12 +8,12 @@
 #include <cfenv>
 #include <cmath>
 
-#include "harness/edit/values.hpp"
 #include "fuzz/run/guard_fault.hpp"
 #include "fuzz/run/known_entries.hpp"
 #include "fuzz/run/pieces.hpp"
 #include "fuzz/run/table.hpp"
 #include "harness/case/traverse.hpp"
+#include "harness/edit/values.hpp"
 
 namespace assay::fuzz {
 
@@ -86,8 +86,8 @@ CaseRunner::CaseRunner(const Kernels& kernels, const Rules& rules, Activity& act
 
 CaseRunner::~CaseRunner() { explain_guard_faults(nullptr, {}); }
 
-std::vector<Outcome> CaseRunner::run_case(const Case& test_case, std::span<const int> kernels, RunMode run_mode,
-                                       bool with_table) {
+std::vector<Outcome> CaseRunner::run_case(const Case& test_case, std::span<const int> kernels,
+                                          RunMode run_mode, bool with_table) {
   const std::int64_t elements = count_elements(test_case);
   activity_.elements.store(elements, std::memory_order_relaxed);
   std::vector<KernelRun> runs;
@@ -150,9 +150,11 @@ void CaseRunner::run_pass(const Case& test_case, const Pass& pass, std::vector<K
     const Kernel& kernel = *kernels_[run.kernel];
     if (!pass.refill) outcome.validity = validity.name;
     if (malformed) {
-      set_aside(outcome, Status::Malformed,
-                test_case.expect_error ? "the case says expect=error, but is valid" : validity.error);
-    } else if (const auto reason = why_unsupported(kernel.support(*test_case.op).value(), test_case)) {
+      set_aside(
+          outcome, Status::Malformed,
+          test_case.expect_error ? "the case says expect=error, but is valid" : validity.error);
+    } else if (const auto reason =
+                   why_unsupported(kernel.support(*test_case.op).value(), test_case)) {
       set_aside(outcome, Status::Declined, *reason);
     } else if (!validity.name.empty() && !kernel.is_own() && !rules_.invalid) {
       set_aside(outcome, Status::Skipped, "");
@@ -172,7 +174,7 @@ void CaseRunner::run_pass(const Case& test_case, const Pass& pass, std::vector<K
 }
 
 void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, Judge& judge,
-                          KernelRun& run) {
+                            KernelRun& run) {
   const Call& call = workspace_.call();
   Kernel& kernel = *kernels_[run.kernel];
   Outcome& outcome = run.outcome;
@@ -190,7 +192,8 @@ void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, Judge
     prepared = kernel.prepare(call);
     prepared.run();
     results = prepared.results();
-    if (pass.with_table && pass.remark.empty() && prepared.explain) explanation = prepared.explain();
+    if (pass.with_table && pass.remark.empty() && prepared.explain)
+      explanation = prepared.explain();
   } catch (const Declined& declined) {
     if (pass.remark.empty()) set_aside(outcome, Status::Declined, declined.what());
   } catch (const FatalFault& fault) {
@@ -219,8 +222,8 @@ void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, Judge
   match_known(rules_.known, outcome);
 }
 
-void CaseRunner::check_results(const Pass& pass, Judge& judge, const std::vector<TensorView>& results,
-                             KernelRun& run) {
+void CaseRunner::check_results(const Pass& pass, Judge& judge,
+                               const std::vector<TensorView>& results, KernelRun& run) {
   const Call& call = workspace_.call();
   const Kernel& kernel = *kernels_[run.kernel];
   const bool in_pieces = needs_pieces(*call.test_case);

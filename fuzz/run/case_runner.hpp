@@ -35,8 +35,8 @@ class CaseRunner {
   ~CaseRunner();
 
   /// One outcome for each of `kernels`, which are positions in the constructor's list.
-  std::vector<Outcome> run_case(const Case& test_case, std::span<const int> kernels, RunMode run_mode,
-                               bool with_table = false);
+  std::vector<Outcome> run_case(const Case& test_case, std::span<const int> kernels,
+                                RunMode run_mode, bool with_table = false);
 
  private:
   struct Pass;

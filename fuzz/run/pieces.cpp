@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "harness/edit/layout.hpp"
-#include "harness/op/op.hpp"
 #include "harness/case/traverse.hpp"
+#include "harness/edit/layout.hpp"
 #include "harness/memory/poison.hpp"
+#include "harness/op/op.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -106,8 +106,8 @@ Verdict judge_in_pieces(const Call& call, const Kernel& kernel,
   for (std::size_t i = 0; i < results.size(); ++i) {
     total.elements += results[i].numel();
     if (has_unwritten_element(results[i])) {
-      return {Finding{FailureKind::Memory,
-                      operand_label(test_case, test_case.inputs.size() + i) + " is left partly unwritten"}};
+      return {Finding{FailureKind::Memory, operand_label(test_case, test_case.inputs.size() + i) +
+                                               " is left partly unwritten"}};
     }
   }
   total.unproven_elements = std::max<std::int64_t>(total.elements - proven, 0);

@@ -31,8 +31,8 @@ std::string list_inputs(const Call& call) {
       values.push_back(format_element(input.dtype, element_address(input, position)));
     }
     if (input.numel() > kMostInputs) values.push_back(fmt::format("... {} in all", input.numel()));
-    text += fmt::format("  {} {}{} = [{}]\n", operand_label(*call.test_case, i), name_of(input.dtype),
-                        to_string(input.sizes), fmt::join(values, ", "));
+    text += fmt::format("  {} {}{} = [{}]\n", operand_label(*call.test_case, i),
+                        name_of(input.dtype), to_string(input.sizes), fmt::join(values, ", "));
   }
   return text;
 }

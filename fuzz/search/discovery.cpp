@@ -5,8 +5,8 @@
 #include <array>
 
 #include "fuzz/search/messages.hpp"
-#include "system/usage_error.hpp"
 #include "system/interrupt.hpp"
+#include "system/usage_error.hpp"
 #include "system/worker.hpp"
 
 namespace assay::fuzz {
@@ -44,7 +44,8 @@ std::vector<KernelClaims> discover_kernels(const SearchConfig& config) {
     throw UsageError("loading the kernels takes more than two minutes");
   }
   if (event.kind == WorkerEvent::Kind::Died) {
-    throw UsageError(fmt::format("the worker was lost while it loaded the kernels: {}\n{}", event.text, worker.take_output()));
+    throw UsageError(fmt::format("the worker was lost while it loaded the kernels: {}\n{}",
+                                 event.text, worker.take_output()));
   }
   auto discovery = decode<Discovery>(event.text);
   if (!discovery.error.empty()) throw UsageError(discovery.error);

@@ -6,7 +6,7 @@ namespace assay::fuzz {
 
 void FailingCases::add(int kernel, const Case& test_case, const Outcome& outcome) {
   FailingCase& failing = cases_[{kernel, test_case.op, outcome.finding.kind, test_case.dtype(),
-                                test_case.op->mode(test_case), outcome.validity}];
+                                 test_case.op->mode(test_case), outcome.validity}];
   if (failing.occurrences++ == 0 || count_elements(test_case) < count_elements(failing.test_case)) {
     failing = {kernel, test_case, outcome, failing.occurrences};
   }
@@ -16,8 +16,8 @@ std::vector<FailingCase> FailingCases::list() const {
   std::vector<FailingCase> all;
   all.reserve(cases_.size());
   for (const auto& [key, failing] : cases_) all.push_back(failing);
-  std::ranges::stable_sort(all, {},
-                           [](const FailingCase& failing) { return count_elements(failing.test_case); });
+  std::ranges::stable_sort(
+      all, {}, [](const FailingCase& failing) { return count_elements(failing.test_case); });
   return all;
 }
 

@@ -13,7 +13,8 @@ namespace fuzz {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelClaims, spec, ops, on_gpu, simulated)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Discovery, kernels, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, stream, first, count, kernels, done_with_first)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, batch, single_case, run_mode, with_table, earlier_cases_seed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, batch, single_case, run_mode, with_table,
+                                   earlier_cases_seed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownEntries, entries, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, status, elements, unproven_elements, worst_error_share,
                                    covering, known)

@@ -7,8 +7,8 @@
 
 #include "fuzz/search/scheduler.hpp"
 #include "harness/case/case_text.hpp"
-#include "system/usage_error.hpp"
 #include "system/interrupt.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -105,8 +105,9 @@ class Search {
           fmt::format("{}, in the case {}", reply.outcome.finding.message, to_string(test_case)));
     }
     if (reply.outcome.summary.status == Status::Declined) {
-      result_.decline_reasons.try_emplace({config_.kernels.at(reply.kernel).spec, test_case.op->name},
-                                            reply.outcome.finding.message);
+      result_.decline_reasons.try_emplace(
+          {config_.kernels.at(reply.kernel).spec, test_case.op->name},
+          reply.outcome.finding.message);
       return;
     }
     result_.failing_cases.add(reply.kernel, test_case, reply.outcome);
@@ -179,7 +180,7 @@ class Search {
 }  // namespace
 
 SearchResult search(const SearchConfig& config, const SearchLimits& limits,
-                const std::function<void(const SearchResult&)>& on_tick) {
+                    const std::function<void(const SearchResult&)>& on_tick) {
   return Search(config, limits).run(on_tick);
 }
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "fuzz/search/supervisor.hpp"
 #include "fuzz/search/failing_cases.hpp"
+#include "fuzz/search/supervisor.hpp"
 #include "fuzz/search/tally.hpp"
 
 namespace assay::fuzz {
@@ -28,6 +28,6 @@ struct SearchResult {
 /// Runs the streams of `config` on workers until they end, a limit is reached or a signal arrives.
 /// `on_tick` is called many times a second. Throws UsageError on a malformed stored case.
 SearchResult search(const SearchConfig& config, const SearchLimits& limits,
-                const std::function<void(const SearchResult&)>& on_tick);
+                    const std::function<void(const SearchResult&)>& on_tick);
 
 }  // namespace assay::fuzz

@@ -23,8 +23,8 @@ struct CaseStream {
   enum class Source { Generated, Corpus, KnownExample };
 
   Source source = Source::Generated;
-  GeneratorConfig generator;             ///< For a generated stream.
-  std::vector<Case> stored;  ///< For any other stream.
+  GeneratorConfig generator;  ///< For a generated stream.
+  std::vector<Case> stored;   ///< For any other stream.
   std::vector<int> kernels;
 
   /// This run takes the positions first, first + step, ... below `end`.
@@ -52,7 +52,9 @@ struct SearchConfig {
   bool limits_simulator_share = false;
 
   /// Call this only in a worker.
-  Kernels load_kernels() const { return registry->backends.load(specs, kernel_options, registry->ops); }
+  Kernels load_kernels() const {
+    return registry->backends.load(specs, kernel_options, registry->ops);
+  }
 };
 
 }  // namespace assay::fuzz

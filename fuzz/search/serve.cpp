@@ -53,7 +53,8 @@ class Server {
       const Case test_case = parse_case(request.single_case, config_.registry->ops);
       if (request.earlier_cases_seed != 0) run_earlier_cases(test_case, request);
       reply.outcome =
-          runner_.run_case(test_case, request.batch.kernels, request.run_mode, request.with_table).front();
+          runner_.run_case(test_case, request.batch.kernels, request.run_mode, request.with_table)
+              .front();
     }
     shared_results_.activity.enter(Phase::Idle);
     channel_.send(encode(reply));
@@ -62,11 +63,12 @@ class Server {
  private:
   void run_earlier_cases(const Case& test_case, const Request& request) {
     constexpr int kEarlierCases = 3;
-    const GeneratorConfig generator{test_case.op,
-                        request.earlier_cases_seed,
-                        Tier::Small,
-                        {test_case.dtype()},
-                        kernels_.at(request.batch.kernels.front())->support(*test_case.op).value()};
+    const GeneratorConfig generator{
+        test_case.op,
+        request.earlier_cases_seed,
+        Tier::Small,
+        {test_case.dtype()},
+        kernels_.at(request.batch.kernels.front())->support(*test_case.op).value()};
     if (usable_dtypes(*test_case.op, generator.dtypes, generator.support).empty()) return;
     shared_results_.activity.in_earlier_case = true;
     for (int i = 0; i < kEarlierCases; ++i) {
@@ -81,8 +83,8 @@ class Server {
     std::vector<int> first_kernels = batch.kernels;
     std::erase_if(first_kernels,
                   [&](int k) { return std::ranges::count(batch.done_with_first, k) > 0; });
-    for (std::uint64_t i = 0; i < batch.count && !shared_results_.stop.load(std::memory_order_relaxed);
-         ++i) {
+    for (std::uint64_t i = 0;
+         i < batch.count && !shared_results_.stop.load(std::memory_order_relaxed); ++i) {
       const std::uint64_t position = batch.first + i * stream.step;
       shared_results_.activity.position = position;
       shared_results_.activity.enter(Phase::Preparing);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fuzz/search/shared_results.hpp"
 #include "fuzz/search/search_config.hpp"
+#include "fuzz/search/shared_results.hpp"
 #include "system/worker.hpp"
 
 namespace assay::fuzz {

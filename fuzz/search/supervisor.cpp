@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "fuzz/search/serve.hpp"
 #include "fuzz/run/known_entries.hpp"
+#include "fuzz/search/serve.hpp"
 #include "harness/case/case_text.hpp"
 #include "system/interrupt.hpp"
 #include "system/shared_object.hpp"
@@ -35,7 +35,8 @@ std::string text_of(const std::array<char, kSize>& buffer) {
 
 }  // namespace
 
-Supervisor::Supervisor(const SearchConfig& config) : config_(config), shared_results_(make_in_shared_memory<SharedResults>()) {}
+Supervisor::Supervisor(const SearchConfig& config)
+    : config_(config), shared_results_(make_in_shared_memory<SharedResults>()) {}
 
 void Supervisor::send(const Request& request) {
   shared_results_->count = 0;
@@ -43,8 +44,8 @@ void Supervisor::send(const Request& request) {
   if (!worker_) {
     std::construct_at(&shared_results_->activity);
     recent_output_.clear();
-    worker_ =
-        std::make_unique<Worker>([&](const Channel& channel) { serve(config_, *shared_results_, channel); });
+    worker_ = std::make_unique<Worker>(
+        [&](const Channel& channel) { serve(config_, *shared_results_, channel); });
   }
   shared_results_->activity.position = request.batch.first;
   last_check_ = Clock::now();
@@ -132,8 +133,9 @@ WorkerDeath Supervisor::end_worker(std::optional<Finding> limit, const std::stri
   return {activity.phase, activity.kernel, activity.position, std::move(outcome)};
 }
 
-std::optional<Outcome> Supervisor::run_case(const Case& test_case, int kernel, Clock::time_point deadline,
-                                           int repeat, RunMode run_mode, bool with_table) {
+std::optional<Outcome> Supervisor::run_case(const Case& test_case, int kernel,
+                                            Clock::time_point deadline, int repeat,
+                                            RunMode run_mode, bool with_table) {
   if (Clock::now() >= deadline || interrupted()) return std::nullopt;
   send({{.kernels = {kernel}},
         to_string(test_case),

@@ -5,8 +5,8 @@
 #include <optional>
 #include <variant>
 
-#include "fuzz/search/shared_results.hpp"
 #include "fuzz/search/messages.hpp"
+#include "fuzz/search/shared_results.hpp"
 #include "system/worker.hpp"
 
 namespace assay::fuzz {
@@ -33,8 +33,8 @@ class Supervisor {
   /// Sends one case and waits. Nothing if `deadline` passes or a signal arrives first. If `repeat`
   /// is not 0, other cases run first, in case the failure depends on state that they leave behind.
   std::optional<Outcome> run_case(const Case& test_case, int kernel, Clock::time_point deadline,
-                                 int repeat = 0, RunMode run_mode = RunMode::Thorough,
-                                 bool with_table = false);
+                                  int repeat = 0, RunMode run_mode = RunMode::Thorough,
+                                  bool with_table = false);
 
   /// Cuts the limits of time and memory to a tenth, which is enough to tell whether a case still
   /// hangs or runs away while it is being shrunk.

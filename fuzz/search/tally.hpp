@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "fuzz/search/shared_results.hpp"
 #include "fuzz/search/search_config.hpp"
+#include "fuzz/search/shared_results.hpp"
 #include "reports/model/fuzz_result.hpp"
 
 namespace assay::fuzz {

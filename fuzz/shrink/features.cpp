@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "assay/elements.hpp"
-#include "harness/edit/layout.hpp"
 #include "harness/case/case_text.hpp"
+#include "harness/edit/layout.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -78,7 +78,8 @@ std::vector<Feature> removable_features(const Case& test_case) {
                                    if (operand.dtype == DType::I32) convert(operand, DType::I64);
                                  }),
                       "i32"});
-  for (std::size_t i = 0; i < test_case.operand_count(); ++i) add_layout_features(test_case, i, features);
+  for (std::size_t i = 0; i < test_case.operand_count(); ++i)
+    add_layout_features(test_case, i, features);
   return features;
 }
 

@@ -6,11 +6,11 @@
 #include <set>
 #include <utility>
 
-#include "harness/edit/layout.hpp"
-#include "harness/edit/values.hpp"
 #include "fuzz/shrink/features.hpp"
 #include "fuzz/shrink/shrinker.hpp"
 #include "harness/case/case_text.hpp"
+#include "harness/edit/layout.hpp"
+#include "harness/edit/values.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -52,7 +52,8 @@ class Investigation {
   }
 
   /// The outcome of the first of several runs that fails in the same way, or else of the last.
-  std::optional<Outcome> run_case(const Case& test_case, bool fresh, RunMode run_mode = RunMode::Thorough) {
+  std::optional<Outcome> run_case(const Case& test_case, bool fresh,
+                                  RunMode run_mode = RunMode::Thorough) {
     std::optional<Outcome> outcome;
     if (fresh) supervisor_.restart();
     for (int run = 0; run < (result_.flaky ? kFlakyTries : 1); ++run) {
@@ -83,7 +84,8 @@ class Investigation {
       if (run == 0 && outcome->is_new_failure()) result_.outcome = *outcome;
       result_.flaky = !outcome->is_new_failure();
     }
-    if (result_.flaky && !adopt_if_failing(result_.test_case, run_case(result_.test_case, true))) return false;
+    if (result_.flaky && !adopt_if_failing(result_.test_case, run_case(result_.test_case, true)))
+      return false;
     isolated_ = result_.outcome.after_refill;
     return true;
   }
@@ -95,7 +97,8 @@ class Investigation {
     deadline_ -= (end - Clock::now()) / 4;
     // Thorough runs are slow on a large case, so use a single call if that fails too.
     RunMode run_mode = RunMode::Thorough;
-    if (!start.flaky && !start.outcome.hit_limit && count_elements(start.test_case) > kManyElements) {
+    if (!start.flaky && !start.outcome.hit_limit &&
+        count_elements(start.test_case) > kManyElements) {
       const auto once = run_case(start.test_case, true, RunMode::AtEnd);
       if (once && is_same_failure(*once)) run_mode = RunMode::AtEnd;
     }
@@ -168,7 +171,8 @@ class Investigation {
 
 }  // namespace
 
-Diagnosis investigate(const FailingCase& failing, Supervisor& supervisor, Clock::time_point deadline) {
+Diagnosis investigate(const FailingCase& failing, Supervisor& supervisor,
+                      Clock::time_point deadline) {
   if (failing.kernel == kOracle) return {failing.test_case, failing.outcome};
   return Investigation(failing, supervisor, deadline).run();
 }

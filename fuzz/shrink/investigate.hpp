@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "fuzz/search/supervisor.hpp"
 #include "fuzz/search/failing_cases.hpp"
+#include "fuzz/search/supervisor.hpp"
 
 namespace assay::fuzz {
 
@@ -19,6 +19,7 @@ struct Diagnosis {
 };
 
 /// Repeats a failure in a fresh worker, shrinks it, and finds which of its features it needs.
-Diagnosis investigate(const FailingCase& failing, Supervisor& supervisor, Clock::time_point deadline);
+Diagnosis investigate(const FailingCase& failing, Supervisor& supervisor,
+                      Clock::time_point deadline);
 
 }  // namespace assay::fuzz

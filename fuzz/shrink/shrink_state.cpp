@@ -1,8 +1,8 @@
 #include "fuzz/shrink/shrink_state.hpp"
 
-#include "harness/edit/layout.hpp"
 #include "fuzz/generate/invalid.hpp"
 #include "harness/case/case_text.hpp"
+#include "harness/edit/layout.hpp"
 
 namespace assay::fuzz {
 

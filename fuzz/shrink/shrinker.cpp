@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "harness/edit/values.hpp"
 #include "fuzz/shrink/passes.hpp"
 #include "harness/case/case_text.hpp"
+#include "harness/edit/values.hpp"
 
 namespace assay::fuzz {
 namespace {

@@ -60,8 +60,8 @@ void shrink_layout(ShrinkState& state, std::size_t i) {
 
 void shrink_structure(ShrinkState& state) {
   const Op& op = *state.best().op;
-  for (std::size_t axis = 0;
-       !state.is_out_of_time() && axis < op.axes(state.best()).size(); ++axis) {
+  for (std::size_t axis = 0; !state.is_out_of_time() && axis < op.axes(state.best()).size();
+       ++axis) {
     shrink_axis(state, op, axis);
   }
   state.attempt_each([](const Case& best) { return best.op->simplifications(best); });

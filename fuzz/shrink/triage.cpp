@@ -26,7 +26,9 @@ struct Group {
   std::set<DType> dtypes;
   std::int64_t occurrences = 0;
 
-  FailureClass failure_class() const { return class_of(failing->kernel, diagnosis.test_case, diagnosis.outcome); }
+  FailureClass failure_class() const {
+    return class_of(failing->kernel, diagnosis.test_case, diagnosis.outcome);
+  }
 };
 
 /// Orders the smallest case of each class first, so that every class is shrunk once before any is
@@ -37,7 +39,8 @@ std::pair<std::vector<const FailingCase*>, std::size_t> by_priority(
   std::vector<std::pair<int, const FailingCase*>> ranked;
   ranked.reserve(failing_cases.size());
   for (const FailingCase& failing : failing_cases) {
-    ranked.emplace_back(seen[class_of(failing.kernel, failing.test_case, failing.outcome)]++, &failing);
+    ranked.emplace_back(seen[class_of(failing.kernel, failing.test_case, failing.outcome)]++,
+                        &failing);
   }
   std::ranges::sort(ranked);
   std::vector<const FailingCase*> ordered;
@@ -48,17 +51,20 @@ std::pair<std::vector<const FailingCase*>, std::size_t> by_priority(
 
 bool is_better(const Diagnosis& a, const Diagnosis& b) {
   const auto cost = [](const Diagnosis& d) {
-    return std::tuple(!d.complete, d.flaky, count_elements(d.test_case), to_string(d.test_case).size());
+    return std::tuple(!d.complete, d.flaky, count_elements(d.test_case),
+                      to_string(d.test_case).size());
   };
   return cost(a) < cost(b);
 }
 
 void add_to_groups(std::vector<Group>& groups, const FailingCase& failing, Diagnosis diagnosis) {
-  const FailureClass failure_class = class_of(failing.kernel, diagnosis.test_case, diagnosis.outcome);
+  const FailureClass failure_class =
+      class_of(failing.kernel, diagnosis.test_case, diagnosis.outcome);
   // A case that could not be shrunk joins any group of its class, since nothing sets it apart.
   auto group = std::ranges::find_if(groups, [&](const Group& other) {
-    return other.failure_class() == failure_class && (!diagnosis.complete || !other.diagnosis.complete ||
-                                        other.diagnosis.identity == diagnosis.identity);
+    return other.failure_class() == failure_class &&
+           (!diagnosis.complete || !other.diagnosis.complete ||
+            other.diagnosis.identity == diagnosis.identity);
   });
   if (group == groups.end()) {
     group = groups.insert(group, {&failing, std::move(diagnosis)});
@@ -70,18 +76,19 @@ void add_to_groups(std::vector<Group>& groups, const FailingCase& failing, Diagn
   group->occurrences += failing.occurrences;
 }
 
-std::string replay_line(const SearchConfig& config, const Failure& failure, const std::string& program) {
-  std::string line = replay_command(program, failure.shrunk_case,
-                                    failure.kernel == kOracleName ? "" : failure.kernel,
-                                    config.kernel_options, config.rules.allowances, config.registry->backends);
+std::string replay_line(const SearchConfig& config, const Failure& failure,
+                        const std::string& program) {
+  std::string line = replay_command(
+      program, failure.shrunk_case, failure.kernel == kOracleName ? "" : failure.kernel,
+      config.kernel_options, config.rules.allowances, config.registry->backends);
   if (config.timeout) line += fmt::format(" --timeout {}s", *config.timeout);
   return failure.flaky ? line + " --repeat 1000" : line;
 }
 
 }  // namespace
 
-Failure describe_failure(const SearchConfig& config, const FailingCase& failing, const Diagnosis& diagnosis,
-                         const std::string& program) {
+Failure describe_failure(const SearchConfig& config, const FailingCase& failing,
+                         const Diagnosis& diagnosis, const std::string& program) {
   Failure failure{
       .kernel = failing.kernel == kOracle ? kOracleName : config.kernels[failing.kernel].spec,
       .op = failing.test_case.op->name,
@@ -97,7 +104,8 @@ Failure describe_failure(const SearchConfig& config, const FailingCase& failing,
   return failure;
 }
 
-std::vector<Failure> triage(const SearchConfig& config, const std::vector<FailingCase>& failing_cases,
+std::vector<Failure> triage(const SearchConfig& config,
+                            const std::vector<FailingCase>& failing_cases,
                             Clock::time_point deadline, const std::string& program,
                             const std::function<void(std::size_t left)>& on_step) {
   Supervisor supervisor(config);

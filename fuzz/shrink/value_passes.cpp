@@ -1,10 +1,10 @@
 #include <cmath>
 
 #include "assay/elements.hpp"
-#include "harness/edit/values.hpp"
 #include "fuzz/shrink/features.hpp"
 #include "fuzz/shrink/passes.hpp"
 #include "harness/case/case_text.hpp"
+#include "harness/edit/values.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -61,8 +61,7 @@ void simplify_literals(ShrinkState& state) {
   for (std::size_t i = 0; i < state.best().inputs.size(); ++i) {
     if (!state.best().inputs[i].values.literals) continue;
     const std::int64_t count = state.best().inputs[i].numel();
-    const std::int64_t most_runs =
-        input_elements(state.best()) > 10 * kFewElements ? 2 : kMostRuns;
+    const std::int64_t most_runs = input_elements(state.best()) > 10 * kFewElements ? 2 : kMostRuns;
     for (std::int64_t run = 2 * floor_to_power_of_two(count); run > 0 && count <= most_runs * run;
          run /= 2) {
       for (std::int64_t begin = 0; begin < count; begin += run) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 namespace assay {
 namespace {
 
@@ -34,7 +33,8 @@ std::optional<std::string> find_autograd_obstacle(const Call& backward) {
     }
   }
   std::int64_t elements = count_elements(test_case);
-  for (const Operand& variable : test_case.op->stand_in_variable(backward)) elements += variable.numel();
+  for (const Operand& variable : test_case.op->stand_in_variable(backward))
+    elements += variable.numel();
   if (elements > kMostGradientElements) return "it is too large for --grad";
   return std::nullopt;
 }

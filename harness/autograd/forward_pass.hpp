@@ -32,7 +32,7 @@ class ForwardPass {
 
   Case case_;
   Call call_;
-    std::deque<PooledBuffer> stand_ins_;
+  std::deque<PooledBuffer> stand_ins_;
 };
 
 }  // namespace assay

@@ -12,14 +12,15 @@ namespace {
 
 /// A function may return a constant where the op does, as for bags that are all empty.
 bool is_zero_gradient(const Call& backward) {
-  return std::ranges::all_of(backward.test_case->op->expect_through_autograd(backward, Oracle::LibTorch, {}),
-                             [](const ExpectedOutput& output) {
-                               const OutputView& values = output.values.view;
-                               for (std::int64_t i = 0; i < values.numel(); ++i) {
-                                 if (real_at(values, i) != 0) return false;
-                               }
-                               return true;
-                             });
+  return std::ranges::all_of(
+      backward.test_case->op->expect_through_autograd(backward, Oracle::LibTorch, {}),
+      [](const ExpectedOutput& output) {
+        const OutputView& values = output.values.view;
+        for (std::int64_t i = 0; i < values.numel(); ++i) {
+          if (real_at(values, i) != 0) return false;
+        }
+        return true;
+      });
 }
 
 /// The op's outputs have room for every index, and a count of the entries in use.

@@ -73,7 +73,8 @@ std::string to_string(const TensorType& type) {
 
 std::int64_t count_elements(const Case& test_case) {
   std::int64_t elements = 0;
-  for (std::size_t i = 0; i < test_case.operand_count(); ++i) elements += test_case.operand(i).numel();
+  for (std::size_t i = 0; i < test_case.operand_count(); ++i)
+    elements += test_case.operand(i).numel();
   return elements;
 }
 

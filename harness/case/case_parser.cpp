@@ -8,8 +8,8 @@
 #include "harness/case/case_text.hpp"
 #include "harness/case/operand_parser.hpp"
 #include "harness/case/scanner.hpp"
-#include "system/files.hpp"
 #include "harness/op/op_set.hpp"
+#include "system/files.hpp"
 #include "system/suggestions.hpp"
 
 namespace assay {
@@ -66,7 +66,8 @@ void check_required(const Case& test_case, const std::set<std::string_view>& see
   for (const Parameter& parameter : test_case.op->parameters) {
     const bool optional = parameter.is_optional() || parameter.kind == ParameterKind::TensorList;
     if (!optional && !seen.contains(parameter.name)) {
-      throw UsageError(fmt::format("{} is missing from {}", parameter.name, schema_text(*test_case.op)));
+      throw UsageError(
+          fmt::format("{} is missing from {}", parameter.name, schema_text(*test_case.op)));
     }
   }
 }
@@ -98,7 +99,8 @@ void check_values(const Case& test_case) {
 /// Puts the outputs in order, and adds those that the text leaves out.
 void complete_outputs(Case& test_case) {
   const Op& op = *test_case.op;
-  if (op.returns_list ? !test_case.outputs.empty() : test_case.outputs.size() == op.outputs.size()) {
+  if (op.returns_list ? !test_case.outputs.empty()
+                      : test_case.outputs.size() == op.outputs.size()) {
     std::ranges::stable_sort(test_case.outputs, {}, [&](const Operand& output) {
       return std::ranges::find(op.outputs, output.name);
     });
@@ -128,6 +130,7 @@ DType find_dtype(std::string_view name) {
   if (const auto dtype = parse_dtype(name)) return *dtype;
   std::vector<std::string> names;
   for (const DType dtype : kAllDTypes) names.emplace_back(name_of(dtype));
+  for (const DType dtype : {DType::F8E4M3, DType::F8E5M2}) names.emplace_back(name_of(dtype));
   throw UsageError(unknown_name_message("dtype", name, names, translate_dtype(name)));
 }
 

@@ -92,9 +92,10 @@ std::string to_string(const Case& test_case) {
     for (const Operand& input : test_case.inputs) {
       if (input.name == parameter.name) text += format_operand(input);
     }
-    if (!parameter.is_tensor() && test_case.option_value(parameter.name) != parameter.default_value) {
-      text +=
-          fmt::format(" {}={}", parameter.name, format_option(test_case.option_value(parameter.name)));
+    if (!parameter.is_tensor() &&
+        test_case.option_value(parameter.name) != parameter.default_value) {
+      text += fmt::format(" {}={}", parameter.name,
+                          format_option(test_case.option_value(parameter.name)));
     }
   }
   // Members of a list are identified by their order, so print all of them or none.

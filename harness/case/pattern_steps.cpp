@@ -203,6 +203,7 @@ Stage<Number> make_stage(const PatternStep& step, const std::vector<IndexRange>&
 }
 
 template Stage<double> make_stage(const PatternStep&, const std::vector<IndexRange>&, std::int64_t);
-template Stage<std::int64_t> make_stage(const PatternStep&, const std::vector<IndexRange>&, std::int64_t);
+template Stage<std::int64_t> make_stage(const PatternStep&, const std::vector<IndexRange>&,
+                                        std::int64_t);
 
 }  // namespace assay

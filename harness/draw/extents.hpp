@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "assay/dims.hpp"
-#include "harness/draw/draw.hpp"
 #include "harness/draw/case_request.hpp"
+#include "harness/draw/draw.hpp"
 
 namespace assay {
 

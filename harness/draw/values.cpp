@@ -203,9 +203,9 @@ Values draw_indices(Draw& draw) {
 Values draw_huge_indices(Draw& draw) { return {.steps = {{"last", {draw.seed(), 2000}}}}; }
 
 Values draw_huge_values(Draw& draw, DType dtype) {
-  return {
-      .steps = {is_float(dtype) ? PatternStep{"normal", {draw.seed(), 0, 1}} : PatternStep{"bits", {draw.seed()}},
-                {"tile", {1000003}}}};
+  return {.steps = {is_float(dtype) ? PatternStep{"normal", {draw.seed(), 0, 1}}
+                                    : PatternStep{"bits", {draw.seed()}},
+                    {"tile", {1000003}}}};
 }
 
 }  // namespace assay

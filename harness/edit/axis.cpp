@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "assay/elements.hpp"
-#include "harness/edit/layout.hpp"
 #include "harness/case/pattern_steps.hpp"
+#include "harness/edit/layout.hpp"
 #include "harness/op/op.hpp"
 
 namespace assay {
@@ -53,16 +53,19 @@ Axis make_axis(const Case& test_case, const AxisParts& parts) {
   std::vector<OperandPosition> places;
   for (const auto& [name, dim] : parts.dims) {
     const auto operand = find_operand(test_case, name, parts.member);
-    if (operand && dim < test_case.operand(*operand).sizes.size()) places.push_back({*operand, dim});
+    if (operand && dim < test_case.operand(*operand).sizes.size())
+      places.push_back({*operand, dim});
   }
-  Axis axis{.extent = places.empty() ? 0 : test_case.operand(places[0].operand).sizes[places[0].dim]};
+  Axis axis{.extent =
+                places.empty() ? 0 : test_case.operand(places[0].operand).sizes[places[0].dim]};
   if (places.empty() && !parts.extent_option.empty()) {
     Case copy = test_case;
     if (const std::int64_t* stated = stated_extent(copy, parts)) axis.extent = *stated;
   }
 
   axis.erase = [places, parts](Case& target, std::int64_t begin, std::int64_t end) {
-    for (const OperandPosition& place : places) erase(target.operand(place.operand), place.dim, begin, end);
+    for (const OperandPosition& place : places)
+      erase(target.operand(place.operand), place.dim, begin, end);
     if (std::int64_t* stated = stated_extent(target, parts)) *stated -= end - begin;
     for (const std::string_view name : parts.numbered_by) {
       const auto input = find_operand(target, name, parts.member);

@@ -27,8 +27,7 @@ std::optional<std::string> meant_spec(std::string_view spec, const std::vector<B
   if (scheme == spec) return std::nullopt;
   std::vector<std::string> schemes;
   for (const Backend& backend : backends) {
-    if (scheme_of(backend.syntax).ends_with(':'))
-      schemes.emplace_back(scheme_of(backend.syntax));
+    if (scheme_of(backend.syntax).ends_with(':')) schemes.emplace_back(scheme_of(backend.syntax));
   }
   const std::optional<std::string> nearest = nearest_name(scheme, schemes);
   return nearest ? std::optional(*nearest + std::string(spec.substr(scheme.size()))) : std::nullopt;

@@ -37,8 +37,8 @@ class FatalFault : public std::runtime_error {
 struct PreparedCall {
   /// May be called any number of times. It uses the calling thread's OpenMP thread count.
   std::function<void()> run;
-  /// The leading outputs of the last run, valid while this PreparedCall lives. They are the call's own
-  /// output views, unless the kernel allocates its results.
+  /// The leading outputs of the last run, valid while this PreparedCall lives. They are the call's
+  /// own output views, unless the kernel allocates its results.
   std::function<std::vector<TensorView>()> results;
   /// Set only by a kernel that measures its own time, because it runs on a device or in another
   /// process. `time` calls `runs`, which calls `run` on PreparedCalls of this kernel, and returns
@@ -72,8 +72,8 @@ class Kernel {
   /// Nothing if the kernel lacks the op.
   virtual std::optional<Support> support(const Op& op) const = 0;
 
-  /// `call` and its case must outlive the PreparedCall. Some kernels select process-wide state here, such
-  /// as a CPU target, which each `run` selects again if need be.
+  /// `call` and its case must outlive the PreparedCall. Some kernels select process-wide state
+  /// here, such as a CPU target, which each `run` selects again if need be.
   virtual PreparedCall prepare(const Call& call) = 0;
 
  private:
@@ -82,7 +82,7 @@ class Kernel {
 };
 
 /// A list of just this kernel.
-inline std::vector<std::unique_ptr<Kernel>> only(std::unique_ptr<Kernel> kernel) {
+inline std::vector<std::unique_ptr<Kernel>> single_kernel(std::unique_ptr<Kernel> kernel) {
   std::vector<std::unique_ptr<Kernel>> kernels;
   kernels.push_back(std::move(kernel));
   return kernels;

@@ -15,7 +15,7 @@ bool admits(const std::vector<DType>& dtypes, DType dtype) {
 
 bool needs_contiguous(const Support& support, const Case& test_case, std::size_t operand) {
   return operand < test_case.inputs.size() ? support.needs_contiguous_inputs
-                                      : support.needs_contiguous_outputs;
+                                           : support.needs_contiguous_outputs;
 }
 
 }  // namespace
@@ -26,7 +26,8 @@ std::optional<std::string> why_unsupported(const Support& support, const Case& t
   for (std::size_t i = 0; i < test_case.operand_count(); ++i) {
     const Operand& operand = test_case.operand(i);
     if (i < test_case.inputs.size() &&
-        !admits(holds_indices(test_case, i) ? support.index_dtypes : support.dtypes, operand.dtype)) {
+        !admits(holds_indices(test_case, i) ? support.index_dtypes : support.dtypes,
+                operand.dtype)) {
       return fmt::format("it does not take {} as {}", operand.name, name_of(operand.dtype));
     }
     if (needs_contiguous(support, test_case, i) &&
@@ -39,8 +40,9 @@ std::optional<std::string> why_unsupported(const Support& support, const Case& t
   }
   for (const std::string& name : support.lacks) {
     const Parameter& parameter = *op.parameter(name);
-    const bool used = parameter.is_tensor() ? test_case.find(name) != nullptr
-                                            : test_case.option_value(name) != parameter.default_value;
+    const bool used = parameter.is_tensor()
+                          ? test_case.find(name) != nullptr
+                          : test_case.option_value(name) != parameter.default_value;
     if (used) return fmt::format("it does not take {}", name);
   }
   for (const std::string& name : support.requires_present) {
@@ -52,7 +54,8 @@ std::optional<std::string> why_unsupported(const Support& support, const Case& t
 void fit_layouts(const Support& support, Case& test_case) {
   for (std::size_t i = 0; i < test_case.operand_count(); ++i) {
     Operand& operand = test_case.operand(i);
-    if (needs_contiguous(support, test_case, i)) operand.strides = contiguous_strides(operand.sizes);
+    if (needs_contiguous(support, test_case, i))
+      operand.strides = contiguous_strides(operand.sizes);
     operand.byte_offset -= operand.byte_offset % support.alignment;
   }
 }

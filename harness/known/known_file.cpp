@@ -5,9 +5,9 @@
 
 #include "harness/case/case_text.hpp"
 #include "harness/case/scanner.hpp"
-#include "system/files.hpp"
 #include "harness/known/known_failures.hpp"
 #include "harness/known/traits.hpp"
+#include "system/files.hpp"
 #include "system/suggestions.hpp"
 #include "system/usage_error.hpp"
 
@@ -110,7 +110,8 @@ KnownFailure parse_entry(const toml::table& table, const OpSet& ops) {
   return entry;
 }
 
-void parse_list(std::string_view text, const std::string& name, const OpSet& ops, KnownFailures& known) {
+void parse_list(std::string_view text, const std::string& name, const OpSet& ops,
+                KnownFailures& known) {
   std::string place = name;
   try {
     const toml::table file = toml::parse(text);

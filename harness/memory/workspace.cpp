@@ -29,7 +29,8 @@ const Call& Workspace::load(const Case& test_case, Placement placement) {
     call_.inputs.push_back(inputs.back());
   }
   call_.slack.clear();
-  for (std::size_t i = 0; i < test_case.operand_count(); ++i) call_.slack.push_back(buffers_[i].slack());
+  for (std::size_t i = 0; i < test_case.operand_count(); ++i)
+    call_.slack.push_back(buffers_[i].slack());
   fill_inputs(test_case, inputs);
   input_digests_.clear();
   for (std::size_t i = 0; i < inputs.size(); ++i) input_digests_.push_back(buffers_[i].digest());
@@ -80,8 +81,7 @@ std::int64_t bytes_needed(const Case& test_case) {
 void fill_inputs(const Case& test_case, const std::vector<OutputView>& inputs) {
   const Op& op = *test_case.op;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    fill(test_case.inputs[i].values,
-         op.index_ranges(test_case, i), inputs[i]);
+    fill(test_case.inputs[i].values, op.index_ranges(test_case, i), inputs[i]);
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!test_case.inputs[i].values.derived) continue;

@@ -37,7 +37,8 @@ class Workspace {
 /// The bytes of memory that loading `test_case` touches.
 std::int64_t bytes_needed(const Case& test_case);
 
-/// Fills views that someone else has allocated, one for each input of `test_case`, derived ones too.
+/// Fills views that someone else has allocated, one for each input of `test_case`, derived ones
+/// too.
 void fill_inputs(const Case& test_case, const std::vector<OutputView>& inputs);
 
 }  // namespace assay

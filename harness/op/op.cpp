@@ -12,14 +12,16 @@ void Op::validate(const Call& call) const {
   for (std::size_t i = 0; i < types.size(); ++i) {
     const TensorType given = call.outputs[i].type();
     if (given == types[i]) continue;
-    throw InvalidArgument(call.test_case->outputs[i].name,
-                          fmt::format(" is {}, but must be {}", to_string(given), to_string(types[i])));
+    throw InvalidArgument(
+        call.test_case->outputs[i].name,
+        fmt::format(" is {}, but must be {}", to_string(given), to_string(types[i])));
   }
 }
 
 std::vector<Operand> Op::stand_in_variable(const Call& call) const {
   std::vector<Operand> members;
-  for (const OutputView& output : call.outputs) members.push_back(small_whole_numbers(output.type()));
+  for (const OutputView& output : call.outputs)
+    members.push_back(small_whole_numbers(output.type()));
   return members;
 }
 

@@ -20,7 +20,8 @@ Expectation expect_with_flushed_inputs(const Call& call, const Allowances& allow
   Expectation expectation = call.test_case->op->expect(flushed, Oracle::Reference, allowances);
   // The values may be views of the copies.
   for (ExpectedOutput& output : expectation) {
-    output.values.owner = std::make_shared<std::pair<OwnedTensor, decltype(copies)>>(output.values, copies);
+    output.values.owner =
+        std::make_shared<std::pair<OwnedTensor, decltype(copies)>>(output.values, copies);
   }
   return expectation;
 }

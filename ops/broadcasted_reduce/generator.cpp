@@ -1,5 +1,5 @@
-#include "ops/common/slice_generator.hpp"
 #include "ops/broadcasted_reduce/broadcasted_reduce.hpp"
+#include "ops/common/slice_generator.hpp"
 
 namespace assay::ops::broadcasted_reduce {
 

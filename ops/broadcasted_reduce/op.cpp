@@ -17,7 +17,10 @@ std::int64_t dim_of(const Call& call) { return call.test_case->option<std::int64
 
 std::vector<Parameter> with_options(std::vector<Parameter> parameters) {
   parameters.push_back({"dim", ParameterKind::Int});
-  parameters.push_back({"reduction", ParameterKind::String, std::string("sum"), {"sum", "prod", "mean", "max", "min"}});
+  parameters.push_back({"reduction",
+                        ParameterKind::String,
+                        std::string("sum"),
+                        {"sum", "prod", "mean", "max", "min"}});
   return parameters;
 }
 
@@ -26,14 +29,20 @@ class BroadcastingOp : public SlicedOp<Struct> {
  public:
   using SlicedOp<Struct>::SlicedOp;
 
-  std::string mode(const Case& test_case) const override { return test_case.option<std::string>("reduction"); }
+  std::string mode(const Case& test_case) const override {
+    return test_case.option<std::string>("reduction");
+  }
 
-  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override { broadcasted_reduce::generate(draw, request, test_case); }
+  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override {
+    broadcasted_reduce::generate(draw, request, test_case);
+  }
 };
 
 class Forward : public BroadcastingOp<BroadcastedReduce> {
  public:
-  Forward() : BroadcastingOp({"broadcasted_reduce", with_options({self_parameter()}), {"out"}, all_dtypes()}) {}
+  Forward()
+      : BroadcastingOp(
+            {"broadcasted_reduce", with_options({self_parameter()}), {"out"}, all_dtypes()}) {}
 
   BroadcastedReduce to_struct(const Call& call) const override {
     return {call.tensor("self"), dim_of(call), reduction_of(call), call.output(0)};
@@ -47,12 +56,16 @@ class Forward : public BroadcastingOp<BroadcastedReduce> {
 class Backward : public BroadcastingOp<BroadcastedReduceBackward> {
  public:
   explicit Backward(const Op& forward)
-      : BroadcastingOp({"broadcasted_reduce_backward", with_options({{"grad", ParameterKind::Tensor}, self_parameter()}), {"grad_input"}, float_dtypes()}) {
+      : BroadcastingOp({"broadcasted_reduce_backward",
+                        with_options({{"grad", ParameterKind::Tensor}, self_parameter()}),
+                        {"grad_input"},
+                        float_dtypes()}) {
     gradient_of = {&forward, {"self"}, {"grad"}};
   }
 
   BroadcastedReduceBackward to_struct(const Call& call) const override {
-    return {call.tensor("grad"), call.tensor("self"), dim_of(call), reduction_of(call), call.output(0)};
+    return {call.tensor("grad"), call.tensor("self"), dim_of(call), reduction_of(call),
+            call.output(0)};
   }
 
   bool takes_only_shape_of(const Case& test_case, std::string_view input) const override {
@@ -61,7 +74,8 @@ class Backward : public BroadcastingOp<BroadcastedReduceBackward> {
   }
 
   PyTorchCode pytorch_code() const override {
-    return {std::string(kPytorchDefinition) + "x = self.clone().requires_grad_()\n"
+    return {std::string(kPytorchDefinition) +
+            "x = self.clone().requires_grad_()\n"
             "(expected,) = torch.autograd.grad(broadcasted_reduce(x), x, grad)"};
   }
 };

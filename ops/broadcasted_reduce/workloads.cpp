@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "ops/common/workloads.hpp"
 #include "ops/broadcasted_reduce/broadcasted_reduce.hpp"
+#include "ops/common/workloads.hpp"
 #include "ops/softmax/softmax.hpp"
 
 namespace assay::ops::broadcasted_reduce {
@@ -12,7 +12,7 @@ using softmax::softmax_backward_row;
 using softmax::softmax_row;
 
 WorkloadRow row(const std::string& op, const std::string& reduction, const Dims& sizes, int dim,
-        const Storage& data, const std::string& other_operands) {
+                const Storage& data, const std::string& other_operands) {
   // Factors near 1 keep a long product away from overflow and from slow subnormals.
   const char* pattern = reduction == "prod" ? "uniform(1,0.99,1.01)" : "normal(1,0,1)";
   return {shape_text(sizes), words({reduction, dim_detail(dim), data.detail()}),
@@ -20,11 +20,13 @@ WorkloadRow row(const std::string& op, const std::string& reduction, const Dims&
                  fmt::format("dim={} reduction={}", dim, reduction), other_operands})};
 }
 
-WorkloadRow forward(const std::string& reduction, const Dims& sizes, int dim, const Storage& data = {}) {
+WorkloadRow forward(const std::string& reduction, const Dims& sizes, int dim,
+                    const Storage& data = {}) {
   return row("broadcasted_reduce", reduction, sizes, dim, data, data.output("out", sizes));
 }
 
-WorkloadRow backward(const std::string& reduction, const Dims& sizes, int dim, const Storage& data = {}) {
+WorkloadRow backward(const std::string& reduction, const Dims& sizes, int dim,
+                     const Storage& data = {}) {
   return row("broadcasted_reduce_backward", reduction, sizes, dim, data,
              words({data.input("grad", sizes, "normal(2,0,1)"), data.output("grad_input", sizes)}));
 }
@@ -33,7 +35,8 @@ WorkloadGroup forwards() {
   WorkloadGroup family{"broadcasted_reduce and cgf_softmax"};
   for (const Dims& sizes : last_dim_shapes()) {
     for (const int dim : {-1, 0}) {
-      for (WorkloadRow each : {forward("sum", sizes, dim), softmax_row("cgf_softmax", sizes, dim)}) {
+      for (WorkloadRow each :
+           {forward("sum", sizes, dim), softmax_row("cgf_softmax", sizes, dim)}) {
         each.is_quick = sizes == kScores && dim == -1;
         family.rows.push_back(each);
       }

@@ -31,7 +31,7 @@ Expectation AtenOp::expect(const Call& call, Oracle wanted, const Allowances& al
   if (wanted == Oracle::Reference) values = reference_values(call);
   const Oracle used = values ? Oracle::Reference : Oracle::LibTorch;
   if (!values) {
-    aten::run_plainly([&] {
+    aten::run_without_autograd([&] {
       std::ranges::transform(oracle(call), std::back_inserter(values.emplace()), aten::to_owned);
     });
   }

@@ -5,7 +5,8 @@
 
 namespace assay::aten {
 
-inline at::Tensor reduce(Reduction reduction, const at::Tensor& x, at::IntArrayRef dim, bool keepdim) {
+inline at::Tensor reduce(Reduction reduction, const at::Tensor& x, at::IntArrayRef dim,
+                         bool keepdim) {
   switch (reduction) {
     case Reduction::Sum: return x.sum(dim, keepdim);
     case Reduction::Prod: return x.prod(dim[0], keepdim);
@@ -17,8 +18,10 @@ inline at::Tensor reduce(Reduction reduction, const at::Tensor& x, at::IntArrayR
 }
 
 /// The two factors of the gradient of a maximum or minimum, as autograd forms them.
-inline std::pair<at::Tensor, at::Tensor> share_and_winners(const at::Tensor& grad, const at::Tensor& x,
-                                                    const at::Tensor& result, at::IntArrayRef dim) {
+inline std::pair<at::Tensor, at::Tensor> share_and_winners(const at::Tensor& grad,
+                                                           const at::Tensor& x,
+                                                           const at::Tensor& result,
+                                                           at::IntArrayRef dim) {
   const at::Tensor winners = x == result;
   return {grad / winners.sum(dim, true), winners};
 }

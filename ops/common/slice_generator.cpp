@@ -60,8 +60,9 @@ Operand SlicedShape::draw_input(Draw& draw, std::string_view name, Role role) co
 SlicedShape draw_sliced_shape(Draw& draw, const CaseRequest& request) {
   if (request.scale == Scale::Huge) {
     const Dims matrix = draw_huge_matrix(draw);
-    return draw.percent(60) ? SlicedShape{{request.dtype, matrix}, 1, request.scale}
-                            : SlicedShape{{request.dtype, {matrix[1], matrix[0]}}, 0, request.scale};
+    return draw.percent(60)
+               ? SlicedShape{{request.dtype, matrix}, 1, request.scale}
+               : SlicedShape{{request.dtype, {matrix[1], matrix[0]}}, 0, request.scale};
   }
   const Dims sizes = draw_extents(draw, request.scale, draw_rank(draw, request.scale));
   const int last = std::max(sizes.size() - 1, 0);

@@ -25,7 +25,8 @@ std::string Storage::layout(std::string_view name, const Dims& sizes) const {
   return fmt::format("{}={}{}{}", name, dtype, to_string(sizes), offset);
 }
 
-std::string Storage::input(std::string_view name, const Dims& sizes, std::string_view pattern) const {
+std::string Storage::input(std::string_view name, const Dims& sizes,
+                           std::string_view pattern) const {
   // A prime, so that no two rows of a table or of a matrix are alike.
   constexpr std::int64_t kPeriod = 262147;
   const std::string tile = product(sizes) > kPeriod ? fmt::format(":tile({})", kPeriod) : "";

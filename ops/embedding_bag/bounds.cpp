@@ -1,6 +1,6 @@
-#include "ops/embedding_bag/embedding_bag.hpp"
 #include "ops/common/scatter_bounds.hpp"
 #include "ops/common/slice_bounds.hpp"
+#include "ops/embedding_bag/embedding_bag.hpp"
 
 namespace assay {
 namespace {

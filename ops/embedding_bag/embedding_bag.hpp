@@ -19,7 +19,8 @@ std::vector<Bounds> bounds_of(const EmbeddingBagSparseBackward& op, const Allowa
 
 aten::Tensors oracle_of(const EmbeddingBagPerSampleWeightsBackward& op);
 aten::Baseline baseline_of(const EmbeddingBagPerSampleWeightsBackward& op);
-std::vector<Bounds> bounds_of(const EmbeddingBagPerSampleWeightsBackward& op, const Allowances& allowances);
+std::vector<Bounds> bounds_of(const EmbeddingBagPerSampleWeightsBackward& op,
+                              const Allowances& allowances);
 
 namespace ops::embedding_bag {
 

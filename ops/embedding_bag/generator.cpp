@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "harness/edit/layout.hpp"
+#include "harness/case/traverse.hpp"
 #include "harness/draw/extents.hpp"
 #include "harness/draw/values.hpp"
-#include "harness/case/traverse.hpp"
+#include "harness/edit/layout.hpp"
 #include "harness/memory/owned_tensor.hpp"
 #include "ops/embedding_bag/embedding_bag.hpp"
 
@@ -59,15 +59,16 @@ void add_bags(Draw& draw, const CaseRequest& request, const BagShape& shape, Cas
     }
   }
   if (shape.bags > 0 && shape.indices >= shape.bags && draw.percent(18)) {
-    add_input(test_case, dense_operand("indices",
-                                  {index_dtype, {shape.bags, shape.indices / shape.bags}}, rows));
+    add_input(
+        test_case,
+        dense_operand("indices", {index_dtype, {shape.bags, shape.indices / shape.bags}}, rows));
     return;
   }
   const bool closed = test_case.option<bool>("include_last_offset") = draw.percent(35);
   const DType offset_dtype = draw.percent(92) ? index_dtype : draw.one_of(request.index_dtypes);
   add_input(test_case, dense_operand("indices", {index_dtype, {shape.indices}}, rows));
   add_input(test_case, dense_operand("offsets", {offset_dtype, {shape.bags + (closed ? 1 : 0)}},
-                                draw_offsets(draw)));
+                                     draw_offsets(draw)));
 }
 
 bool is_max_mode(const Case& test_case) {
@@ -95,8 +96,8 @@ Axis bag_axis(const Case& test_case) {
 
 Axis row_axis(const Case& test_case) {
   Axis axis = make_axis(test_case, {.dims = {{"weight", 0}, {"grad_weight", 0}},
-                               .numbered_by = {"indices"},
-                               .extent_option = "num_weights"});
+                                    .numbered_by = {"indices"},
+                                    .extent_option = "num_weights"});
   axis.erase = [erase = axis.erase](Case& target, std::int64_t begin, std::int64_t end) {
     erase(target, begin, end);
     auto& padding = target.option<std::int64_t>("padding_idx");
@@ -145,7 +146,8 @@ void generate(Draw& draw, const CaseRequest& request, Case& test_case) {
   if (mode == 0 && draw.percent(45))
     add_data("per_sample_weights", Dims(test_case.find("indices")->sizes), Role::Scales);
   for (const char* flag : {"scale_grad_by_freq", "sparse"}) {
-    if (op.parameter(flag)) test_case.option<bool>(flag) = draw.percent(op.parameter("grad") ? 35 : 10);
+    if (op.parameter(flag))
+      test_case.option<bool>(flag) = draw.percent(op.parameter("grad") ? 35 : 10);
   }
   if (mode == 2 && op.parameter("max_indices")) {
     const Operand* const offsets = test_case.find("offsets");
@@ -165,7 +167,7 @@ std::vector<Axis> axes(const Case& test_case) {
   const int along = test_case.find("offsets") ? 0 : 1;
   return {make_axis(test_case, width),
           make_axis(test_case, {.dims = {{"indices", along}, {"per_sample_weights", along}},
-                           .numbered_by = {"offsets"}}),
+                                .numbered_by = {"offsets"}}),
           bag_axis(test_case), row_axis(test_case)};
 }
 

@@ -86,7 +86,8 @@ void drop_unspecified(const Call& call, std::vector<std::optional<TensorView>>& 
 /// Replaces each value of `saved` with the row of one entry of its bag, as that bag's maximum.
 void pick_winners(const Call& call, const OutputView& saved) {
   const Bags bags = bags_of(call);
-  const EmbeddingBagSparseBackward same_bags{call.tensor("grad"), bags, table_rows(*call.test_case)};
+  const EmbeddingBagSparseBackward same_bags{call.tensor("grad"), bags,
+                                             table_rows(*call.test_case)};
   output_types(same_bags);
   validate_values(same_bags);
   if (saved.type() != TensorType{bags.index_dtype(), same_bags.grad.sizes}) return;
@@ -130,15 +131,19 @@ void count_wins(const TensorView& max_indices, const OutputView& weight) {
 }
 
 /// `before` and `after` are the parameters around indices and offsets.
-Schema bag_schema(std::string name, std::vector<Parameter> before, const std::vector<Parameter>& after, std::vector<std::string> outputs) {
+Schema bag_schema(std::string name, std::vector<Parameter> before,
+                  const std::vector<Parameter>& after, std::vector<std::string> outputs) {
   std::vector<Parameter> parameters = std::move(before);
   parameters.insert(parameters.end(), {{"indices", Tensor}, {"offsets", OptionalTensor}});
   parameters.insert(parameters.end(), after.begin(), after.end());
-  parameters.insert(parameters.end(), {{"include_last_offset", Bool, false}, {"padding_idx", Int, std::int64_t{-1}}});
+  parameters.insert(parameters.end(),
+                    {{"include_last_offset", Bool, false}, {"padding_idx", Int, std::int64_t{-1}}});
   return {std::move(name), std::move(parameters), std::move(outputs), float_dtypes()};
 }
 
-PyTorchCode with_definition(std::string_view code) { return {std::string(kPytorchDefinition).append(code)}; }
+PyTorchCode with_definition(std::string_view code) {
+  return {std::string(kPytorchDefinition).append(code)};
+}
 
 template <class Struct>
 class BagOp : public CoreOp<Struct> {
@@ -146,17 +151,27 @@ class BagOp : public CoreOp<Struct> {
   using CoreOp<Struct>::CoreOp;
 
   std::string mode(const Case& test_case) const override { return describe_mode(test_case); }
-  std::vector<IndexRange> index_ranges(const Case& test_case, std::size_t input) const override { return ranges_of(test_case, input); }
+  std::vector<IndexRange> index_ranges(const Case& test_case, std::size_t input) const override {
+    return ranges_of(test_case, input);
+  }
   std::vector<std::string> trait_names() const override { return {"bags", "unused_indices"}; }
   void add_traits(const Call& call, Traits& traits) const override { add_bag_traits(call, traits); }
 
-  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override { embedding_bag::generate(draw, request, test_case); }
-  std::vector<Axis> axes(const Case& test_case) const override { return embedding_bag::axes(test_case); }
-  std::vector<Edit> simplifications(const Case& test_case) const override { return embedding_bag::simplifications(test_case); }
+  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override {
+    embedding_bag::generate(draw, request, test_case);
+  }
+  std::vector<Axis> axes(const Case& test_case) const override {
+    return embedding_bag::axes(test_case);
+  }
+  std::vector<Edit> simplifications(const Case& test_case) const override {
+    return embedding_bag::simplifications(test_case);
+  }
 
   bool has_disputed_cases() const override { return true; }
   bool is_disputed(const Call& call) const override { return has_unused_indices(call); }
-  bool make_disputed(Draw& draw, Case& test_case) const override { return embedding_bag::make_disputed(draw, test_case); }
+  bool make_disputed(Draw& draw, Case& test_case) const override {
+    return embedding_bag::make_disputed(draw, test_case);
+  }
 
   Gather gather() const override {
     return this->parameter("weight") ? Gather{.table = "weight", .indices = "indices"} : Gather{};
@@ -170,41 +185,62 @@ const Parameter kSampleWeights{"per_sample_weights", OptionalTensor};
 
 class Forward : public BagOp<EmbeddingBag> {
  public:
-  Forward() : BagOp(bag_schema("embedding_bag", {{"weight", Tensor}}, {kByFrequency, kMode, {"sparse", Bool, false}, kSampleWeights}, {"output", "offset2bag", "bag_size", "max_indices"})) {}
+  Forward()
+      : BagOp(bag_schema("embedding_bag", {{"weight", Tensor}},
+                         {kByFrequency, kMode, {"sparse", Bool, false}, kSampleWeights},
+                         {"output", "offset2bag", "bag_size", "max_indices"})) {}
 
   EmbeddingBag to_struct(const Call& call) const override {
-    return {call.tensor("weight"), bags_of(call), mode_of(call), call.optional_tensor("per_sample_weights"),
-            call.output(0), call.output(1), call.output(2), call.output(3)};
+    return {call.tensor("weight"), bags_of(call),
+            mode_of(call),         call.optional_tensor("per_sample_weights"),
+            call.output(0),        call.output(1),
+            call.output(2),        call.output(3)};
   }
 
-  void keep_comparable(const Call& call, std::vector<std::optional<TensorView>>& results) const override { drop_unspecified(call, results); }
+  void keep_comparable(const Call& call,
+                       std::vector<std::optional<TensorView>>& results) const override {
+    drop_unspecified(call, results);
+  }
 
-  PyTorchCode pytorch_code() const override { return with_definition("expected = bag(weight, mode, per_sample_weights)"); }
+  PyTorchCode pytorch_code() const override {
+    return with_definition("expected = bag(weight, mode, per_sample_weights)");
+  }
 };
 
 class DenseBackward : public BagOp<EmbeddingBagBackward> {
  public:
   explicit DenseBackward(const Op& forward)
-      : BagOp(bag_schema("embedding_bag_backward", {{"grad", Tensor}}, {{"num_weights", Int}, kByFrequency, kMode, kSampleWeights}, {"grad_weight"})) {
+      : BagOp(bag_schema("embedding_bag_backward", {{"grad", Tensor}},
+                         {{"num_weights", Int}, kByFrequency, kMode, kSampleWeights},
+                         {"grad_weight"})) {
     parameters.push_back(saved_parameter("max_indices", OptionalTensor));
     gradient_of = {&forward, {"weight"}, {"grad"}};
   }
 
   EmbeddingBagBackward to_struct(const Call& call) const override {
-    return {call.tensor("grad"), bags_of(call), table_rows(*call.test_case), mode_of(call),
-            call.test_case->option<bool>("scale_grad_by_freq"), call.optional_tensor("per_sample_weights"),
-            call.optional_tensor("max_indices"), call.output(0)};
+    return {call.tensor("grad"),
+            bags_of(call),
+            table_rows(*call.test_case),
+            mode_of(call),
+            call.test_case->option<bool>("scale_grad_by_freq"),
+            call.optional_tensor("per_sample_weights"),
+            call.optional_tensor("max_indices"),
+            call.output(0)};
   }
 
-  void derive_input(const Call& call, std::size_t, const OutputView& view) const override { pick_winners(call, view); }
+  void derive_input(const Call& call, std::size_t, const OutputView& view) const override {
+    pick_winners(call, view);
+  }
 
-  void fill_stand_in(const Call& call, const Operand& stand_in, const OutputView& weight) const override {
+  void fill_stand_in(const Call& call, const Operand& stand_in,
+                     const OutputView& weight) const override {
     const std::optional<TensorView> winners = call.optional_tensor("max_indices");
     winners ? count_wins(*winners, weight) : Op::fill_stand_in(call, stand_in, weight);
   }
 
   /// In max mode, use the maxima of the substitute table, which may differ from max_indices.
-  Expectation expect_through_autograd(const Call& call, Oracle oracle, const Allowances& allowances) const override {
+  Expectation expect_through_autograd(const Call& call, Oracle oracle,
+                                      const Allowances& allowances) const override {
     const Operand* const saved = call.test_case->find("max_indices");
     if (saved == nullptr || find_autograd_obstacle(call)) return expect(call, oracle, allowances);
     const ForwardPass forward(call);
@@ -217,10 +253,12 @@ class DenseBackward : public BagOp<EmbeddingBagBackward> {
   PyTorchCode pytorch_code() const override {
     return with_definition(
         "weight = grad.new_zeros(num_weights, grad.shape[1], requires_grad=True)\n"
-        "output, offset2bag, bag_size, _ = bag(weight, mode, per_sample_weights, scale_grad_by_freq)\n"
+        "output, offset2bag, bag_size, _ = bag(weight, mode, per_sample_weights, "
+        "scale_grad_by_freq)\n"
         "if mode == 2:\n"
         "    expected = torch.ops.aten._embedding_bag_dense_backward(\n"
-        "        grad, indices.flatten(), offset2bag, bag_size, max_indices, num_weights, False, 2, None)\n"
+        "        grad, indices.flatten(), offset2bag, bag_size, max_indices, num_weights, False, "
+        "2, None)\n"
         "else:\n"
         "    (expected,) = torch.autograd.grad(output, weight, grad)");
   }
@@ -229,13 +267,21 @@ class DenseBackward : public BagOp<EmbeddingBagBackward> {
 class SparseBackward : public BagOp<EmbeddingBagSparseBackward> {
  public:
   explicit SparseBackward(const Op& forward)
-      : BagOp(bag_schema("embedding_bag_sparse_backward", {{"grad", Tensor}}, {{"num_weights", Int}, kMode, kSampleWeights}, {"rows", "values", "count"})) {
+      : BagOp(bag_schema("embedding_bag_sparse_backward", {{"grad", Tensor}},
+                         {{"num_weights", Int}, kMode, kSampleWeights},
+                         {"rows", "values", "count"})) {
     gradient_of = {&forward, {"weight"}, {"grad"}, "sparse"};
   }
 
   EmbeddingBagSparseBackward to_struct(const Call& call) const override {
-    return {call.tensor("grad"), bags_of(call), table_rows(*call.test_case), mode_of(call),
-            call.optional_tensor("per_sample_weights"), call.output(0), call.output(1), call.output(2)};
+    return {call.tensor("grad"),
+            bags_of(call),
+            table_rows(*call.test_case),
+            mode_of(call),
+            call.optional_tensor("per_sample_weights"),
+            call.output(0),
+            call.output(1),
+            call.output(2)};
   }
 
   std::vector<Operand> stand_in_variable(const Call& call) const override {
@@ -254,7 +300,8 @@ class SparseBackward : public BagOp<EmbeddingBagSparseBackward> {
 class SampleWeightsBackward : public BagOp<EmbeddingBagPerSampleWeightsBackward> {
  public:
   explicit SampleWeightsBackward(const Op& forward)
-      : BagOp(bag_schema("embedding_bag_per_sample_weights_backward", {{"grad", Tensor}, {"weight", Tensor}}, {}, {"grad_per_sample_weights"})) {
+      : BagOp(bag_schema("embedding_bag_per_sample_weights_backward",
+                         {{"grad", Tensor}, {"weight", Tensor}}, {}, {"grad_per_sample_weights"})) {
     gradient_of = {&forward, {"per_sample_weights"}, {"grad"}};
   }
 

@@ -39,7 +39,8 @@ struct Bag {
                   weighted ? data.input("per_sample_weights", indices(), "uniform(4,0,1)") : ""});
   }
 
-  WorkloadRow row(const std::vector<std::string>& case_words, const std::string& detail = "") const {
+  WorkloadRow row(const std::vector<std::string>& case_words,
+                  const std::string& detail = "") const {
     constexpr std::array kModes{"sum", "mean", "max"};
     return {shape_text(table),
             words({weighted ? "weighted" : "", kModes.at(static_cast<std::size_t>(mode)),

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "harness/edit/layout.hpp"
 #include "harness/draw/values.hpp"
-#include "ops/index_select/table_generator.hpp"
+#include "harness/edit/layout.hpp"
 #include "ops/index_select/index_select.hpp"
+#include "ops/index_select/table_generator.hpp"
 
 namespace assay::ops::index_select::batch {
 namespace {
@@ -133,7 +133,8 @@ void apply(Case& test_case, const Cut& cut) {
 
 void generate(Draw& draw, const CaseRequest& request, Case& test_case) {
   const bool is_huge = request.scale == Scale::Huge;
-  const bool permuted = test_case.option<bool>("permute_output_dim_0_1") = !is_huge && draw.percent(45);
+  const bool permuted = test_case.option<bool>("permute_output_dim_0_1") =
+      !is_huge && draw.percent(45);
   std::int64_t indices = 0;
   std::int64_t elements = 0;
   for (const TableShape& table : is_huge ? draw_huge_tables(draw, is_forward(test_case))
@@ -146,11 +147,11 @@ void generate(Draw& draw, const CaseRequest& request, Case& test_case) {
   }
   const TensorType data{request.dtype, {elements}};
   add_input(test_case, dense_operand(test_case.op->parameters.front().name, data,
-                                is_huge ? draw_huge_values(draw, request.dtype)
-                                        : draw_values(draw, data, Role::Terms)));
+                                     is_huge ? draw_huge_values(draw, request.dtype)
+                                             : draw_values(draw, data, Role::Terms)));
   const DType index_dtype = draw.one_of(request.index_dtypes);
   add_input(test_case, dense_operand("indices", {index_dtype, {indices}},
-                                is_huge ? draw_huge_indices(draw) : draw_indices(draw)));
+                                     is_huge ? draw_huge_indices(draw) : draw_indices(draw)));
 }
 
 std::vector<Axis> axes(const Case& test_case) {
@@ -167,8 +168,8 @@ std::vector<Axis> axes(const Case& test_case) {
   if (!permuted) {
     all[0].locate = [tables, forward = is_forward(test_case)](std::int64_t t) {
       return std::vector<OperandPosition>{{forward ? 0U : 2U, 0, tables[t].input_start},
-                                {1, 0, tables[t].index_start},
-                                {forward ? 2U : 0U, 0, tables[t].output_start}};
+                                          {1, 0, tables[t].index_start},
+                                          {forward ? 2U : 0U, 0, tables[t].output_start}};
     };
   }
   if (permuted && !tables.empty()) add(tables[0].num_indices, Indices, -1);

@@ -63,24 +63,33 @@ class BatchOp : public CoreOp<Struct> {
  public:
   using CoreOp<Struct>::CoreOp;
 
-  Struct to_struct(const Call& call) const override { return {call.inputs.front(), tables_of(call), call.output(0)}; }
+  Struct to_struct(const Call& call) const override {
+    return {call.inputs.front(), tables_of(call), call.output(0)};
+  }
 
   std::string mode(const Case& test_case) const override {
     return test_case.option<bool>("permute_output_dim_0_1") ? "permuted" : "end to end";
   }
 
-  std::vector<IndexRange> index_ranges(const Case& test_case, std::size_t input) const override { return ranges_of(test_case, input); }
+  std::vector<IndexRange> index_ranges(const Case& test_case, std::size_t input) const override {
+    return ranges_of(test_case, input);
+  }
 
-  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override { batch::generate(draw, request, test_case); }
+  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override {
+    batch::generate(draw, request, test_case);
+  }
 
   std::vector<Axis> axes(const Case& test_case) const override { return batch::axes(test_case); }
 };
 
 class Forward : public BatchOp<BatchIndexSelect> {
  public:
-  Forward() : BatchOp({"batch_index_select_dim0", parameters_with("inputs"), {"out"}, all_dtypes()}) {}
+  Forward()
+      : BatchOp({"batch_index_select_dim0", parameters_with("inputs"), {"out"}, all_dtypes()}) {}
 
-  Gather gather() const override { return {.table = "inputs", .indices = "indices", .only_copies = true}; }
+  Gather gather() const override {
+    return {.table = "inputs", .indices = "indices", .only_copies = true};
+  }
   std::vector<TableRow> lookups(const Call& call) const override { return rows_in_batch(call); }
 
   PyTorchCode pytorch_code() const override {
@@ -92,13 +101,17 @@ class Forward : public BatchOp<BatchIndexSelect> {
 class Backward : public BatchOp<BatchIndexSelectBackward> {
  public:
   explicit Backward(const Op& forward)
-      : BatchOp({"batch_index_select_dim0_backward", parameters_with("grad"), {"grad_inputs"}, float_dtypes()}) {
+      : BatchOp({"batch_index_select_dim0_backward",
+                 parameters_with("grad"),
+                 {"grad_inputs"},
+                 float_dtypes()}) {
     gradient_of = {&forward, {"inputs"}, {"grad"}};
   }
 
   PyTorchCode pytorch_code() const override {
     return {std::string(kPytorchDefinition) +
-            "x = grad.new_zeros(sum(r * c for r, c in zip(input_rows, input_columns)), requires_grad=True)\n"
+            "x = grad.new_zeros(sum(r * c for r, c in zip(input_rows, input_columns)), "
+            "requires_grad=True)\n"
             "(expected,) = torch.autograd.grad(select(x), x, grad)"};
   }
 };

@@ -1,6 +1,6 @@
-#include "ops/index_select/index_select.hpp"
 #include "ops/common/scatter_bounds.hpp"
 #include "ops/common/slice_bounds.hpp"
+#include "ops/index_select/index_select.hpp"
 
 namespace assay {
 namespace {

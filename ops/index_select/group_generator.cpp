@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "harness/edit/layout.hpp"
 #include "harness/draw/values.hpp"
-#include "ops/index_select/table_generator.hpp"
+#include "harness/edit/layout.hpp"
 #include "ops/index_select/index_select.hpp"
+#include "ops/index_select/table_generator.hpp"
 
 namespace assay::ops::index_select::group {
 namespace {
@@ -65,13 +65,13 @@ void generate(Draw& draw, const CaseRequest& request, Case& test_case) {
   for (const TableShape& table :
        is_huge ? draw_huge_table(draw) : draw_tables(draw, request.scale, uniform)) {
     const TensorType type{
-        dtype, draw_member_sizes(draw, is_forward(test_case) ? table.rows : table.indices, table.columns,
-                                 rank)};
+        dtype, draw_member_sizes(draw, is_forward(test_case) ? table.rows : table.indices,
+                                 table.columns, rank)};
     add_input(test_case, dense_operand(test_case.op->parameters.front().name, type,
-                                  is_huge ? draw_huge_values(draw, dtype)
-                                          : draw_values(draw, type, Role::Terms)));
+                                       is_huge ? draw_huge_values(draw, dtype)
+                                               : draw_values(draw, type, Role::Terms)));
     add_input(test_case, dense_operand("indices_group", {index_dtype, {table.indices}},
-                                  is_huge ? draw_huge_indices(draw) : draw_indices(draw)));
+                                       is_huge ? draw_huge_indices(draw) : draw_indices(draw)));
     if (!is_forward(test_case)) test_case.option<IntList>("input_rows").push_back(table.rows);
     if (uniform) continue;
     rank = draw_member_rank();
@@ -87,16 +87,17 @@ std::vector<Axis> axes(const Case& test_case) {
   const std::string_view gathered = is_forward(test_case) ? result : data;
   std::vector<Axis> all{{count_members(test_case), erase_members}};
   for (int k = 0; k < count_members(test_case); ++k) {
-    all.push_back(make_axis(test_case, {.dims = {{"indices_group", 0}, {gathered, 0}}, .member = k}));
+    all.push_back(
+        make_axis(test_case, {.dims = {{"indices_group", 0}, {gathered, 0}}, .member = k}));
     for (int d = 1; d < test_case.inputs[k].sizes.size(); ++d) {
-      all.push_back(
-          make_axis(test_case, {.dims = {{data, d}, {result, d}}, .member = k, .independent = true}));
+      all.push_back(make_axis(
+          test_case, {.dims = {{data, d}, {result, d}}, .member = k, .independent = true}));
     }
     all.push_back(make_axis(test_case, {.dims = {{table, 0}},
-                                   .numbered_by = {"indices_group"},
-                                   .extent_option = "input_rows",
-                                   .entry = k,
-                                   .member = k}));
+                                        .numbered_by = {"indices_group"},
+                                        .extent_option = "input_rows",
+                                        .entry = k,
+                                        .member = k}));
   }
   return all;
 }

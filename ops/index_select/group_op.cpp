@@ -27,7 +27,8 @@ std::string describe_mode(const Case& test_case) {
     return a.name == b.name && (a.dtype != b.dtype || a.sizes.size() != b.sizes.size() ||
                                 (a.name == "indices_group" && a.sizes != b.sizes));
   };
-  return std::ranges::adjacent_find(test_case.inputs, differ) == test_case.inputs.end() ? "uniform" : "mixed";
+  return std::ranges::adjacent_find(test_case.inputs, differ) == test_case.inputs.end() ? "uniform"
+                                                                                        : "mixed";
 }
 
 std::vector<TableRow> rows_in_group(const Call& call) {
@@ -50,24 +51,36 @@ class GroupOp : public CoreOp<Struct> {
 
   std::string mode(const Case& test_case) const override { return describe_mode(test_case); }
 
-  std::vector<IndexRange> index_ranges(const Case& test_case, std::size_t input) const override { return ranges_of(test_case, input); }
+  std::vector<IndexRange> index_ranges(const Case& test_case, std::size_t input) const override {
+    return ranges_of(test_case, input);
+  }
 
-  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override { group::generate(draw, request, test_case); }
+  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override {
+    group::generate(draw, request, test_case);
+  }
 
   std::vector<Axis> axes(const Case& test_case) const override { return group::axes(test_case); }
 
-  std::vector<Edit> simplifications(const Case& test_case) const override { return group::simplifications(test_case); }
+  std::vector<Edit> simplifications(const Case& test_case) const override {
+    return group::simplifications(test_case);
+  }
 };
 
 class Forward : public GroupOp<GroupIndexSelect> {
  public:
-  Forward() : GroupOp({"group_index_select_dim0", {{"input_group", ParameterKind::TensorList}, kIndices}, {"out"}, all_dtypes()}) {}
+  Forward()
+      : GroupOp({"group_index_select_dim0",
+                 {{"input_group", ParameterKind::TensorList}, kIndices},
+                 {"out"},
+                 all_dtypes()}) {}
 
   GroupIndexSelect to_struct(const Call& call) const override {
     return {call.list("input_group"), call.list("indices_group"), call.outputs};
   }
 
-  Gather gather() const override { return {.table = "input_group", .indices = "indices_group", .only_copies = true}; }
+  Gather gather() const override {
+    return {.table = "input_group", .indices = "indices_group", .only_copies = true};
+  }
   std::vector<TableRow> lookups(const Call& call) const override { return rows_in_group(call); }
 
   PyTorchCode pytorch_code() const override {
@@ -78,17 +91,24 @@ class Forward : public GroupOp<GroupIndexSelect> {
 class Backward : public GroupOp<GroupIndexSelectBackward> {
  public:
   explicit Backward(const Op& forward)
-      : GroupOp({"group_index_select_dim0_backward", {{"grad_group", ParameterKind::TensorList}, kIndices, {"input_rows", ParameterKind::IntList}}, {"grad_input_group"}, float_dtypes()}) {
+      : GroupOp({"group_index_select_dim0_backward",
+                 {{"grad_group", ParameterKind::TensorList},
+                  kIndices,
+                  {"input_rows", ParameterKind::IntList}},
+                 {"grad_input_group"},
+                 float_dtypes()}) {
     gradient_of = {&forward, {"input_group"}, {"grad_group"}};
   }
 
   GroupIndexSelectBackward to_struct(const Call& call) const override {
-    return {call.list("grad_group"), call.list("indices_group"), call.test_case->option<IntList>("input_rows"), call.outputs};
+    return {call.list("grad_group"), call.list("indices_group"),
+            call.test_case->option<IntList>("input_rows"), call.outputs};
   }
 
   PyTorchCode pytorch_code() const override {
-    return {"expected = [g.new_zeros(rows, *g.shape[1:]).index_add_(0, i, g)\n"
-            "            for g, i, rows in zip(grad_group, indices_group, input_rows)]"};
+    return {
+        "expected = [g.new_zeros(rows, *g.shape[1:]).index_add_(0, i, g)\n"
+        "            for g, i, rows in zip(grad_group, indices_group, input_rows)]"};
   }
 };
 

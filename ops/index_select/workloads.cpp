@@ -33,7 +33,8 @@ Tables mixed_widths() {
 
 enum class Pass { Forward, Backward };
 
-WorkloadRow batch_row(Pass pass, const Tables& tables, bool permuted = false, const Storage& data = {}) {
+WorkloadRow batch_row(Pass pass, const Tables& tables, bool permuted = false,
+                      const Storage& data = {}) {
   const Dims stored{tables.rows * tables.total_width()};
   const Dims gathered{tables.lookups * tables.total_width()};
   const std::string operands =
@@ -85,8 +86,9 @@ std::vector<WorkloadGroup> workloads() {
     }
     family.rows.insert(
         family.rows.end(),
-        {batch_row(pass, many, true), batch_row(pass, mixed, true), batch_row(pass, many, false, kF16),
-         quick(batch_row(pass, few)), quick(group_row(pass, few)), batch_row(pass, few, false, kMisaligned),
+        {batch_row(pass, many, true), batch_row(pass, mixed, true),
+         batch_row(pass, many, false, kF16), quick(batch_row(pass, few)),
+         quick(group_row(pass, few)), batch_row(pass, few, false, kMisaligned),
          group_row(pass, few, kMisaligned), batch_row(pass, tiny), group_row(pass, tiny)});
   }
   return {family};

@@ -1,5 +1,5 @@
-#include "ops/reduce/reduce.hpp"
 #include "ops/common/slice_bounds.hpp"
+#include "ops/reduce/reduce.hpp"
 
 namespace assay {
 

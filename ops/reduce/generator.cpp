@@ -46,8 +46,7 @@ void generate(Reduction reduction, Draw& draw, const CaseRequest& request, Case&
   Dims& sizes = shape.type.sizes;
   const IntList& dims = test_case.option<IntList>("dim") = draw_dim_list(draw, shape);
   const DimMask reduced = dim_mask(Dims(dims), sizes.size());
-  const bool needs_elements =
-      is_extremum(reduction);
+  const bool needs_elements = is_extremum(reduction);
   for (int d = 0; d < sizes.size(); ++d) {
     if (needs_elements && contains(reduced, d) && sizes[d] == 0) sizes[d] = 1;
   }
@@ -58,13 +57,15 @@ void generate(Reduction reduction, Draw& draw, const CaseRequest& request, Case&
     test_case.option<IntList>("input_sizes") = {sizes.begin(), sizes.end()};
   }
   if (!is_backward) return;
-  const TensorType result{request.dtype, reduced_sizes(sizes, reduced, test_case.option<bool>("keepdim"))};
+  const TensorType result{request.dtype,
+                          reduced_sizes(sizes, reduced, test_case.option<bool>("keepdim"))};
   add_input(test_case, dense_operand("grad", result, draw_values(draw, result, Role::Scales)));
   if (!is_extremum(reduction)) return;
   add_input(test_case, dense_operand("result", result, {.derived = true}));
   if (is_huge) {
     // The reference would take a minute to find the result, so every slice is given the same one.
-    test_case.find("self")->values = {.steps = {{"ints", {draw.seed(), -8, 8}}, {"tile", {1000003}}}};
+    test_case.find("self")->values = {
+        .steps = {{"ints", {draw.seed(), -8, 8}}, {"tile", {1000003}}}};
     test_case.find("result")->values = {
         .steps = {{"const", {reduction == Reduction::Max ? 8.0 : -8.0}}}};
   }

@@ -8,8 +8,8 @@
 
 #include "assay/elements.hpp"
 #include "backends/libtorch/aten.hpp"
-#include "ops/reduce/reduce.hpp"
 #include "ops/common/aten_reductions.hpp"
+#include "ops/reduce/reduce.hpp"
 
 namespace assay {
 

@@ -11,7 +11,7 @@ namespace {
 const Dims kLast{-1}, kFirst{0};
 
 WorkloadRow row(const Dims& sizes, const Dims& dims, const Storage& data,
-        std::vector<std::string> case_words) {
+                std::vector<std::string> case_words) {
   case_words.push_back("dim=" + to_string(dims));
   const std::string detail = dims.empty()       ? "to a scalar"
                              : dims.size() == 1 ? dim_detail(static_cast<int>(dims[0]))
@@ -19,11 +19,13 @@ WorkloadRow row(const Dims& sizes, const Dims& dims, const Storage& data,
   return {shape_text(sizes), words({detail, data.detail()}), words(case_words)};
 }
 
-WorkloadRow forward(const std::string& op, const Dims& sizes, const Dims& dims, const Storage& data = {}) {
+WorkloadRow forward(const std::string& op, const Dims& sizes, const Dims& dims,
+                    const Storage& data = {}) {
   return row(sizes, dims, data, {op, data.input("self", sizes, "normal(1,0,1)")});
 }
 
-WorkloadRow backward(const std::string& op, const Dims& sizes, const Dims& dims, const Storage& data = {}) {
+WorkloadRow backward(const std::string& op, const Dims& sizes, const Dims& dims,
+                     const Storage& data = {}) {
   const Dims reduced = reduced_sizes(sizes, dim_mask(dims, sizes.size()), false);
   const std::string saved = op == "sum" || op == "mean"
                                 ? "input_sizes=" + to_string(sizes)

@@ -60,10 +60,10 @@ void add_path_through_maximum(Slice x, Slice gradient, const ErrorModel& model,
 
 }  // namespace
 
-void admit_own_output(const SoftmaxBackward& op, const Call& forward, Oracle oracle,
-                      const Allowances& allowances, ExpectedOutput& expected) {
-  const OwnedTensor drifts =
-      drift_of(op.output, forward.test_case->op->expect(forward, oracle, allowances).front(), allowances);
+void widen_for_own_forward(const SoftmaxBackward& op, const Call& forward, Oracle oracle,
+                           const Allowances& allowances, ExpectedOutput& expected) {
+  const OwnedTensor drifts = drift_of(
+      op.output, forward.test_case->op->expect(forward, oracle, allowances).front(), allowances);
   const OwnedTensor errors = allocate_tensor({DType::F64, op.grad.sizes});
   for (std::size_t i = 0; i < expected.bounds.size(); ++i) {
     set_real(errors.view, static_cast<std::int64_t>(i), expected.bounds[i].error);

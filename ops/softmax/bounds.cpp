@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ops/softmax/softmax.hpp"
 #include "ops/common/slice_bounds.hpp"
+#include "ops/softmax/softmax.hpp"
 
 namespace assay {
 namespace {

@@ -10,7 +10,8 @@ void generate(Draw& draw, const CaseRequest& request, Case& test_case) {
   if (has_self) add_input(test_case, shape.draw_input(draw, "self", Role::Logits));
   if (!test_case.op->gradient_of) return;
 
-  add_input(test_case, shape.draw_input(draw, "grad", draw.percent(50) ? Role::Terms : Role::Scales));
+  add_input(test_case,
+            shape.draw_input(draw, "grad", draw.percent(50) ? Role::Terms : Role::Scales));
   Operand& output = add_input(test_case, shape.draw_input(draw, "output", Role::Logits));
   if (request.scale != Scale::Huge) {
     if (has_self) output.values = {};

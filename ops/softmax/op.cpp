@@ -13,21 +13,26 @@ std::int64_t dim_of(const Call& call) { return call.test_case->option<std::int64
 class Forward : public SlicedOp<Softmax> {
  public:
   Forward(std::string op_name, SoftmaxKind kind)
-      : SlicedOp({std::move(op_name), {self_parameter(), kDim}, {"out"}, float_dtypes()}), kind_(kind) {}
+      : SlicedOp({std::move(op_name), {self_parameter(), kDim}, {"out"}, float_dtypes()}),
+        kind_(kind) {}
 
   Softmax to_struct(const Call& call) const override {
     return {kind_, call.tensor("self"), dim_of(call), call.output(0)};
   }
 
-  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override { softmax::generate(draw, request, test_case); }
+  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override {
+    softmax::generate(draw, request, test_case);
+  }
 
   PyTorchCode pytorch_code() const override {
     if (kind_ == SoftmaxKind::Cgf) {
-      return {"centred = self - self.mean(dim, True)\n"
-              "n = torch.ones_like(self).sum(dim, True)\n"
-              "expected = (centred - centred.square().mean(dim, True) / 2 - n.log()).exp()"};
+      return {
+          "centred = self - self.mean(dim, True)\n"
+          "n = torch.ones_like(self).sum(dim, True)\n"
+          "expected = (centred - centred.square().mean(dim, True) / 2 - n.log()).exp()"};
     }
-    return {"expected = torch." + name + "(self, dim)", "torch._" + name + "(self, dim, False, out=out)"};
+    return {"expected = torch." + name + "(self, dim)",
+            "torch._" + name + "(self, dim, False, out=out)"};
   }
 
  private:
@@ -44,20 +49,27 @@ std::vector<Parameter> backward_parameters(SoftmaxKind kind) {
 class Backward : public SlicedOp<SoftmaxBackward> {
  public:
   Backward(const Op& forward, SoftmaxKind kind)
-      : SlicedOp({forward.name + "_backward", backward_parameters(kind), {"grad_input"}, float_dtypes()}),
+      : SlicedOp({forward.name + "_backward",
+                  backward_parameters(kind),
+                  {"grad_input"},
+                  float_dtypes()}),
         kind_(kind) {
     gradient_of = {&forward, {"self"}, {"grad"}};
   }
 
   SoftmaxBackward to_struct(const Call& call) const override {
-    return {kind_, call.tensor("grad"), call.tensor("output"), call.optional_tensor("self"), dim_of(call), call.output(0)};
+    return {kind_,        call.tensor("grad"), call.tensor("output"), call.optional_tensor("self"),
+            dim_of(call), call.output(0)};
   }
 
-  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override { softmax::generate(draw, request, test_case); }
+  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override {
+    softmax::generate(draw, request, test_case);
+  }
 
   /// Where the op has no `self`, the drawn values of `output` serve as the logits.
   void derive_input(const Call& call, std::size_t, const OutputView& output) const override {
-    reference::run(Softmax{kind_, call.optional_tensor("self").value_or(output), dim_of(call), output});
+    reference::run(
+        Softmax{kind_, call.optional_tensor("self").value_or(output), dim_of(call), output});
   }
 
   std::vector<Operand> stand_in_variable(const Call& call) const override {
@@ -66,17 +78,20 @@ class Backward : public SlicedOp<SoftmaxBackward> {
     return {logits};
   }
 
-  Expectation expect_through_autograd(const Call& call, Oracle oracle, const Allowances& allowances) const override {
+  Expectation expect_through_autograd(const Call& call, Oracle oracle,
+                                      const Allowances& allowances) const override {
     Expectation expectation = expect(call, oracle, allowances);
     if (find_autograd_obstacle(call)) return expectation;
-    admit_own_output(to_struct(call), ForwardPass(call).call(), oracle, allowances, expectation.front());
+    widen_for_own_forward(to_struct(call), ForwardPass(call).call(), oracle, allowances,
+                          expectation.front());
     return expectation;
   }
 
   PyTorchCode pytorch_code() const override {
     if (kind_ == SoftmaxKind::Cgf) {
-      return {"centred = self - self.mean(dim, True)\n"
-              "expected = grad * output - (grad * output).mean(dim, True) * (1 + centred)"};
+      return {
+          "centred = self - self.mean(dim, True)\n"
+          "expected = grad * output - (grad * output).mean(dim, True) * (1 + centred)"};
     }
     const std::string call = "torch._" + name + "_data(grad, output, dim, grad.dtype";
     const std::string out = kind_ == SoftmaxKind::Log ? "out" : "grad_input";
@@ -91,7 +106,9 @@ class Backward : public SlicedOp<SoftmaxBackward> {
 
 OpFamily family() {
   OpFamily family{.workloads = workloads, .suite_order = -1};
-  for (const auto& [name, kind] : {std::pair{"softmax", SoftmaxKind::Plain}, std::pair{"log_softmax", SoftmaxKind::Log}, std::pair{"cgf_softmax", SoftmaxKind::Cgf}}) {
+  for (const auto& [name, kind] :
+       {std::pair{"softmax", SoftmaxKind::Plain}, std::pair{"log_softmax", SoftmaxKind::Log},
+        std::pair{"cgf_softmax", SoftmaxKind::Cgf}}) {
     family.add<Backward>(family.add<Forward>(name, kind), kind);
   }
   return family;

@@ -19,15 +19,16 @@ namespace ops::softmax {
 void generate(Draw& draw, const CaseRequest& request, Case& test_case);
 
 /// Widens the bounds of a gradient for a kernel that computes the forward output itself.
-void admit_own_output(const SoftmaxBackward& op, const Call& forward, Oracle oracle, const Allowances& allowances, ExpectedOutput& expected);
+void widen_for_own_forward(const SoftmaxBackward& op, const Call& forward, Oracle oracle,
+                           const Allowances& allowances, ExpectedOutput& expected);
 
 std::vector<WorkloadGroup> workloads();
 
 /// Rows of softmax, log_softmax or cgf_softmax, and of the backward op of each.
-WorkloadRow softmax_row(const std::string& op, const Dims& sizes, int dim, const Storage& data = {});
-WorkloadRow softmax_backward_row(const std::string& op, const Dims& sizes, int dim, const Storage& data = {});
-
-
+WorkloadRow softmax_row(const std::string& op, const Dims& sizes, int dim,
+                        const Storage& data = {});
+WorkloadRow softmax_backward_row(const std::string& op, const Dims& sizes, int dim,
+                                 const Storage& data = {});
 
 }  // namespace ops::softmax
 }  // namespace assay

@@ -62,7 +62,8 @@ WorkloadRow softmax_row(const std::string& op, const Dims& sizes, int dim, const
                  data.output("out", sizes)})};
 }
 
-WorkloadRow softmax_backward_row(const std::string& op, const Dims& sizes, int dim, const Storage& data) {
+WorkloadRow softmax_backward_row(const std::string& op, const Dims& sizes, int dim,
+                                 const Storage& data) {
   // On the largest shape, the reference's forward pass would take longer than the rest of the row.
   const bool is_huge = op == "softmax" && product(sizes) > kSquare[0] * kSquare[1];
   const std::string output = is_huge ? data.input("output", sizes, "uniform(1,0,0.0005)")

@@ -139,14 +139,14 @@ TEST(Gate, MeasuresASuspectAgain) {
   RowDecision cleared = confirmed;
   for (int i = 0; i < 2; ++i) {
     EXPECT_EQ(confirmed.verdict(), GateVerdict::Undecided);
-    EXPECT_TRUE(confirmed.is_owed_launches());
+    EXPECT_TRUE(confirmed.needs_more_launches());
     confirmed.add_launch(1.5);
     cleared.add_launch(1);
   }
   EXPECT_EQ(confirmed.verdict(), GateVerdict::Slower);
   EXPECT_NEAR(confirmed.ratio()->value, 1.5, 1e-12);
   EXPECT_EQ(cleared.verdict(), GateVerdict::Undecided);
-  EXPECT_FALSE(cleared.is_owed_launches());
+  EXPECT_FALSE(cleared.needs_more_launches());
 }
 
 TEST(Gate, CannotBeSurerThanAStoredRatioIs) {

@@ -4,13 +4,13 @@
 #include <set>
 
 #include "assay/elements.hpp"
-#include "bench/timing/input_sets.hpp"
-#include "system/shared_memory.hpp"
-#include "bench/timing/traffic.hpp"
 #include "bench/suite.hpp"
+#include "bench/timing/input_sets.hpp"
+#include "bench/timing/traffic.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/memory/workspace.hpp"
 #include "harness/op/op.hpp"
+#include "system/shared_memory.hpp"
 #include "tests/built_in.hpp"
 
 namespace assay::bench {
@@ -20,7 +20,7 @@ constexpr std::int64_t kCacheBytes = 1 << 16;
 
 struct FilledRow {
   explicit FilledRow(const std::string& text)
-      : test_case(parse_case(text)), layout(plan_layout(test_case, kCacheBytes)) {
+      : test_case(parse_case(text)), layout(memory_layout_of(test_case, kCacheBytes)) {
     memory.grow_to(layout.bytes);
     mapping.emplace(memory.path(), layout.bytes, layout.input_bytes);
     input_sets = lay_out(test_case, layout, mapping->data());
@@ -67,7 +67,8 @@ TEST(Suites, CoverEveryOpAndGiveEachFamilyItsAwkwardRows) {
 
 TEST(Suites, GiveEachMisalignedRowAnAlignedTwin) {
   std::set<std::string> names;
-  for (const Workload& workload : load_suite("nightly", built_in().ops)) names.insert(workload.info.name);
+  for (const Workload& workload : load_suite("nightly", built_in().ops))
+    names.insert(workload.info.name);
   for (const std::string& name : names) {
     EXPECT_TRUE(names.contains(name.substr(0, name.find(" misaligned")))) << name;
   }
@@ -106,7 +107,9 @@ TEST(InputSets, CopiesTheTableWhenTheIndicesCannotVary) {
 }
 
 TEST(Traffic, CountsOnlyWhatACallMustMove) {
-  const auto traffic_of = [](const char* text) { return measure_traffic(FilledRow(text).input_sets); };
+  const auto traffic_of = [](const char* text) {
+    return measure_traffic(FilledRow(text).input_sets);
+  };
 
   const Traffic dense = traffic_of("sum self=f16[10,20]s[0,1]:normal(1,0,1) dim=[1]");
   EXPECT_EQ(dense.read_bytes, 20 * 2);

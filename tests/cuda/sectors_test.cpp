@@ -5,9 +5,9 @@
 #include <cstdlib>
 
 #include "assay/cuda_sim.hpp"
+#include "backends/builtin/core_struct.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/memory/workspace.hpp"
-#include "backends/builtin/core_struct.hpp"
 #include "tests/built_in.hpp"
 
 // The benchmarks' shapes, scaled down with the device. Each is held against the traffic that its
@@ -23,8 +23,8 @@ void expect_economy(const std::string& text, double needed_bytes) {
   Workspace workspace;
   double requested = 0;
   std::string launches;
-  for (const auto& launch :
-       cuda::sim::run(to_any_op(workspace.load(test_case)), {.processors = 4, .counts_sectors = true})) {
+  for (const auto& launch : cuda::sim::run(to_any_op(workspace.load(test_case)),
+                                           {.processors = 4, .counts_sectors = true})) {
     requested += launch.requested_sectors;
     launches += fmt::format("\n{:>8} {}", launch.requested_sectors,
                             cuda::sim::kernel_variants().at(launch.variant));

@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "harness/edit/values.hpp"
 #include "fuzz/generate/cases.hpp"
 #include "fuzz/shrink/shrinker.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/case/traverse.hpp"
+#include "harness/edit/values.hpp"
 #include "harness/memory/workspace.hpp"
 #include "ops/common/sliced_dims.hpp"
 #include "tests/built_in.hpp"
@@ -37,13 +37,15 @@ std::vector<std::vector<std::byte>> input_bytes(const Case& test_case) {
 
 TEST(Generators, GiveCasesThatAreWhatTheySayAndSurviveAsText) {
   for (const Op* each : built_in().ops.all()) {
- const Op& op = *each;
+    const Op& op = *each;
     for (std::uint64_t i = 0; i < 300; ++i) {
       const Case test_case = generate_case(config_for(op, Tier::Small, i % 3 == 0), i).value();
       const std::string text = to_string(test_case);
       ASSERT_EQ(is_valid(test_case), !test_case.expect_error) << text;
       ASSERT_EQ(to_string(parse_case(text)), text);
-      ASSERT_EQ(input_bytes(parse_case(to_string(with_literals(test_case)))), input_bytes(test_case)) << text;
+      ASSERT_EQ(input_bytes(parse_case(to_string(with_literals(test_case)))),
+                input_bytes(test_case))
+          << text;
     }
   }
 }
@@ -53,7 +55,8 @@ TEST(Generators, ReachEveryRankAndWidthAndLongExtents) {
   std::set<std::int64_t> widths;
   std::set<std::pair<bool, bool>> long_extents;
   for (std::uint64_t i = 0; i < 150000; ++i) {
-    const Case test_case = generate_case(config_for(built_in().ops.find("softmax"), Tier::Default), i).value();
+    const Case test_case =
+        generate_case(config_for(built_in().ops.find("softmax"), Tier::Default), i).value();
     const Dims& sizes = test_case.inputs[0].sizes;
     ranks.insert(sizes.size());
     for (int d = 0; d < sizes.size(); ++d) {
@@ -69,12 +72,13 @@ TEST(Generators, ReachEveryRankAndWidthAndLongExtents) {
 
 TEST(Generators, GoPast2To31InEveryLargeCase) {
   for (const Op* each : built_in().ops.all()) {
- const Op& op = *each;
+    const Op& op = *each;
     for (std::uint64_t i = 0; i < 1000; ++i) {
       const Case test_case = generate_case(config_for(op, Tier::Large), i).value();
       std::int64_t reach = 0;
       for (std::size_t k = 0; k < test_case.operand_count(); ++k) {
-        reach = std::max(reach, i % 64 == 63 ? test_case.operand(k).numel() : test_case.operand(k).span());
+        reach = std::max(reach,
+                         i % 64 == 63 ? test_case.operand(k).numel() : test_case.operand(k).span());
       }
       EXPECT_GT(reach, std::int64_t{1} << 31) << op.name;
     }
@@ -86,9 +90,10 @@ TEST(Generators, GoPast2To31WithinOneTableOfABatch) {
   std::int64_t largest = 0;
   for (std::uint64_t i = 63; i < 2000; i += 64) {
     const Case test_case =
-        generate_case(config_for(built_in().ops.find("batch_index_select_dim0"), Tier::Large), i).value();
-    largest = std::max(
-        largest, test_case.option<IntList>("input_rows")[0] * test_case.option<IntList>("input_columns")[0]);
+        generate_case(config_for(built_in().ops.find("batch_index_select_dim0"), Tier::Large), i)
+            .value();
+    largest = std::max(largest, test_case.option<IntList>("input_rows")[0] *
+                                    test_case.option<IntList>("input_columns")[0]);
   }
   EXPECT_GT(largest, std::int64_t{1} << 31);
 }
@@ -102,8 +107,8 @@ TEST(Shrinker, KeepsOnlyWhatTheFailureNeeds) {
     // The fuzzer, too, refuses a candidate that leaves indices in no bag.
     Workspace workspace;
     return is_valid(test_case) && !test_case.op->is_disputed(workspace.load(test_case)) &&
-           weight.sizes[1] % 16 == 8 && weight.byte_offset != 0 && test_case.outputs[0].numel() > 0 &&
-           test_case.inputs[1].numel() >= 2;
+           weight.sizes[1] % 16 == 8 && weight.byte_offset != 0 &&
+           test_case.outputs[0].numel() > 0 && test_case.inputs[1].numel() >= 2;
   });
   EXPECT_EQ(to_string(shrunk),
             "embedding_bag weight=f32[1,8]+4:[0*8] indices=i64[2]:[0,0] offsets=i64[1]:[0]");

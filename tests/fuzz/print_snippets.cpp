@@ -16,7 +16,7 @@ int main() {
   Workspace workspace;
   fmt::print("[\n");
   for (const Op* each : built_in().ops.all()) {
- const Op& op = *each;
+    const Op& op = *each;
     for (std::uint64_t i = 0; i < 40; ++i) {
       Case test_case = fuzz::generate_case({&op, 1, fuzz::Tier::Small, {DType::F32}}, i).value();
       // LibTorch raises on some empty operands, such as a table with no columns.
@@ -31,7 +31,8 @@ int main() {
       const TensorView oracle = expectation[is_sparse ? 1 : 0].values.view;
       std::vector<double> values(oracle.numel());
       for (std::int64_t k = 0; k < oracle.numel(); ++k) values[k] = real_at(oracle, k);
-      fmt::print("({:?}, {:?}, {}),\n", to_string(test_case), fuzz::pytorch_snippet(test_case), values);
+      fmt::print("({:?}, {:?}, {}),\n", to_string(test_case), fuzz::pytorch_snippet(test_case),
+                 values);
     }
   }
   fmt::print("]\n");

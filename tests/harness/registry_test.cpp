@@ -26,7 +26,8 @@ TEST(OpSet, ListsGradientsLastWhateverTheirNames) {
 TEST(BackendSet, LoadsEachSpecOnceByItsScheme) {
   BackendSet backends;
   backends.add({"mine:NAME", "", [](const LoadRequest& request) {
-                  return only(std::make_unique<NamedKernel>("mine:" + std::string(request.target)));
+                  return single_kernel(
+                      std::make_unique<NamedKernel>("mine:" + std::string(request.target)));
                 }});
   const Kernels kernels = backends.load({"mine:a:b", "mine:c", "mine:a:b"}, {}, {});
   ASSERT_EQ(kernels.size(), 2);

@@ -19,7 +19,8 @@ Verdict verdict_on(const std::string& text, const std::vector<double>& values,
   Workspace workspace;
   const Call& call = workspace.load(test_case);
   for (std::int64_t i = 0; i < std::ssize(values); ++i) set_real(call.outputs[0], i, values[i]);
-  return Judge(call, allowances).judge(*built_in().backends.load({"libtorch"}, {}, built_in().ops)[0], {call.outputs[0]});
+  return Judge(call, allowances)
+      .judge(*built_in().backends.load({"libtorch"}, {}, built_in().ops)[0], {call.outputs[0]});
 }
 
 std::string kind_on(const std::string& text, const std::vector<double>& values,
@@ -84,7 +85,8 @@ TEST(Judge, ChecksShapeAndDtype) {
   const Call& call = workspace.load(test_case);
   for (const TensorType& type : {TensorType{DType::F32, {2, 1}}, TensorType{DType::F64, {2}}}) {
     const OwnedTensor result = allocate_tensor(type);
-    const Verdict verdict = Judge(call, {}).judge(*built_in().backends.load({"libtorch"}, {}, built_in().ops)[0], {result.view});
+    const Verdict verdict = Judge(call, {}).judge(
+        *built_in().backends.load({"libtorch"}, {}, built_in().ops)[0], {result.view});
     ASSERT_TRUE(verdict.finding);
     EXPECT_EQ(verdict.finding->kind, FailureKind::Shape);
   }

@@ -54,7 +54,7 @@ class MockLibTorch : public Kernel {
 bool device::has_libtorch_kernel() { return !mock::has_setting("no-libtorch"); }
 
 Kernels device::load_libtorch_kernel(const LoadRequest&) {
-  return only(adapt(std::make_unique<MockLibTorch>(), nullptr));
+  return single_kernel(adapt(std::make_unique<MockLibTorch>(), nullptr));
 }
 
 namespace cuda {
