@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ops/intervals/trace.hpp"
+
+namespace assay::intervals {
+
+/// Finds additions that continue a sum, such as a + b + c or a product plus a bias, since a kernel
+/// may add all of their terms in any order. Sets `terms_in_all` and `is_partial_sum`.
+void find_sum_trees(Trace& trace);
+
+}  // namespace assay::intervals

@@ -1,0 +1,6 @@
+"""Records a PyTorch reference as ATen calls, for the interval evaluator in ops/intervals."""
+
+from .recording import Recording, record
+from .trace import DefinitionError
+
+__all__ = ["DefinitionError", "Recording", "record"]
