@@ -1,5 +1,7 @@
 #include "ops/intervals/array.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <numeric>
 #include <stdexcept>
@@ -64,6 +66,15 @@ Layout Layout::with_last(const Shape& dims) const {
     result.strides[d] = strides[order[d]];
   }
   return result;
+}
+
+void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  if (std::align(kHugePage, kHugePage, start, bytes) != nullptr) {
+    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+#endif
 }
 
 Array Array::empty(const Shape& sizes) {

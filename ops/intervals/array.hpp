@@ -74,9 +74,14 @@ struct Choices {
   std::function<std::int64_t(std::int64_t offset)> group;
 };
 
+/// Call it before the first write. Otherwise page faults take a third of a large evaluation.
+void prefer_huge_pages(void* start, std::size_t bytes);
+
 struct Buffer {
   explicit Buffer(std::int64_t size)
-      : size(size), elements(std::make_unique_for_overwrite<Interval[]>(size)) {}
+      : size(size), elements(std::make_unique_for_overwrite<Interval[]>(size)) {
+    prefer_huge_pages(elements.get(), size * sizeof(Interval));
+  }
 
   std::int64_t size;
   std::unique_ptr<Interval[]> elements;

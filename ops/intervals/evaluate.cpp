@@ -22,9 +22,10 @@ struct Output {
       : is_float(type.is_float()),
         resolution(is_float ? std::ldexp(1, type.min_exponent) : 1),
         proof(array.count(), Proof::Proved) {
-    value.reserve(array.count());
-    low.reserve(array.count());
-    high.reserve(array.count());
+    for (std::vector<double>* numbers : {&value, &low, &high}) {
+      numbers->reserve(array.count());
+      prefer_huge_pages(numbers->data(), array.count() * sizeof(double));
+    }
     double finite = 0;
     array.for_each([&](const Interval& x) {
       value.push_back(x.value);
@@ -77,14 +78,17 @@ struct Spread {
   double largest = 0;
 };
 
-bool is_cheap_to_sample(const Trace& trace) {
+/// Sampling gains nothing without a product or an op that has no rule.
+bool is_worth_sampling(const Trace& trace, const Evaluation& evaluation) {
+  bool may_gain = !evaluation.ops_without_rule.empty();
   std::int64_t work = 0;
   for (const Instruction& instruction : trace.instructions) {
+    may_gain = may_gain || terms_of_product(instruction) > 0;
     for (const TensorRef& result : instruction.results) {
       work += result.layout.count() * (1 + terms_of_product(instruction) / 64);
     }
   }
-  return work <= kSamplingBudget;
+  return may_gain && work <= kSamplingBudget;
 }
 
 void sample(const Trace& trace, std::span<const TensorView> inputs, const Settings& settings,
@@ -126,6 +130,7 @@ Evaluation evaluate(std::string_view bytes, std::span<const TensorView> inputs,
                     const Settings& settings) {
   Trace trace = parse_trace(bytes);
   find_sum_trees(trace);
+  find_scalings(trace, settings.fast_math || settings.logsumexp);
   Evaluation evaluation;
   std::vector<Array> arrays = Interpreter(trace, settings).run(inputs, evaluation);
   const auto outputs = std::make_shared<std::vector<Output>>();
@@ -149,7 +154,7 @@ Evaluation evaluate(std::string_view bytes, std::span<const TensorView> inputs,
   const bool has_wide =
       std::ranges::any_of(*outputs, [](const Output& output) { return !output.too_wide.empty(); });
   if (has_wide && settings.may_sample && evaluation.open_branch.empty() &&
-      is_cheap_to_sample(trace)) {
+      is_worth_sampling(trace, evaluation)) {
     sample(trace, inputs, settings, *outputs);
   }
   for (std::size_t k = 0; k < outputs->size(); ++k) {

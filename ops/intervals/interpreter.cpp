@@ -53,6 +53,10 @@ void assume_local_error(const Array& array, const Arithmetic& arithmetic) {
   }
 }
 
+bool is_exact(const Array& array) {
+  return std::ranges::all_of(array.elements(), &Interval::is_point);
+}
+
 /// For each storage, the last instruction that touches it.
 std::vector<std::size_t> last_uses(const Trace& trace) {
   std::vector<std::size_t> last(trace.storages.size());
@@ -131,16 +135,16 @@ void Interpreter::leave_open(std::string reason) {
   if (findings_->open_branch.empty()) findings_->open_branch = std::move(reason);
 }
 
-void Interpreter::pick_points(const Array& array) const {
-  if (seed_ == 0) return;
-  const std::uint64_t key = mix(mix(seed_) + step_);
-  array.for_each([&](Interval& x) {
-    if (x.is_point() || !x.is_finite()) return;
+Array Interpreter::pick_points(const Array& array) {
+  if (seed_ == 0) return array;
+  const std::uint64_t key = mix(mix(seed_) + picks_++);
+  return array.map([&](const Interval& x) {
+    if (x.is_point() || !x.is_finite()) return x;
     // Equal values get equal noise, because a kernel rounds them the same way.
     const std::uint64_t bits = mix(key ^ std::bit_cast<std::uint64_t>(x.value));
     const double noise = static_cast<double>(bits >> 11) * 0x1p-52 - 1;
     const double picked = x.value + kNoiseGain * noise * x.radius();
-    x = point(std::clamp(picked, x.low >= 0 ? 0 : -kInfinity, x.high <= 0 ? 0 : kInfinity));
+    return point(std::clamp(picked, x.low >= 0 ? 0 : -kInfinity, x.high <= 0 ? 0 : kInfinity));
   });
 }
 
@@ -153,20 +157,21 @@ void Interpreter::execute(const Instruction& instruction) {
   } catch (const NotCovered&) {
     rule = nullptr;
   }
-  if (rule == nullptr) {
+  if (rule == nullptr) results = run_without_rule(call);
+  if (rule == nullptr && !std::ranges::all_of(results, is_exact)) {
     const std::string name = instruction.schema.substr(0, instruction.schema.find('.'));
     auto& names = findings_->ops_without_rule;
     if (std::ranges::find(names, name) == names.end()) names.push_back(name);
-    results = run_without_rule(call);
   }
   const bool rounds = rule == nullptr || rule->kind == Rule::Kind::Rounds;
-  if (rounds && call.type().is_narrow()) findings_->has_16_bit_arithmetic = true;
+  if ((rounds || call.has("ends_fused_op")) && call.type().is_narrow())
+    findings_->has_16_bit_arithmetic = true;
   for (std::size_t k = 0; k < results.size(); ++k) {
     const TensorRef& tensor = instruction.results.at(k);
     if (tensor.storage < 0) continue;
     if (tensor.type->is_float()) {
       if (rule == nullptr && seed_ != 0) assume_local_error(results[k], call.arithmetic);
-      pick_points(results[k]);
+
     } else if (rounds) {
       results[k] = results[k].map([&](Interval x) { return fit_to_integer(x, *tensor.type); });
     }

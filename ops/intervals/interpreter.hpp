@@ -16,7 +16,8 @@ class Interpreter {
   /// A sampling run exaggerates each error this many times.
   static constexpr double kNoiseGain = 4;
 
-  /// With a `seed` other than 0, each op gives a random point near its value and not an interval.
+  /// With a `seed` other than 0, the run samples: products, ops without a rule and roundings to a
+  /// narrow type take random points in place of intervals.
   Interpreter(const Trace& trace, const Settings& settings, std::uint64_t seed = 0)
       : trace_(trace), settings_(settings), seed_(seed), buffers_(trace.storages.size()) {}
 
@@ -26,8 +27,8 @@ class Interpreter {
   const Settings& settings() const { return settings_; }
   Array load(const TensorRef& tensor);
   void leave_open(std::string reason);
-  /// In a sampling run, replaces each interval of a dense array by a point.
-  void pick_points(const Array& array) const;
+  /// In a sampling run, a random point near each element. Otherwise `array` itself.
+  Array pick_points(const Array& array);
 
  private:
   void load_input(const TensorRef& tensor, const TensorView& view);
@@ -37,6 +38,7 @@ class Interpreter {
   const Trace& trace_;
   const Settings& settings_;
   std::uint64_t seed_;
+  std::uint64_t picks_ = 0;
   std::size_t step_ = 0;
   std::vector<std::shared_ptr<Buffer>> buffers_;
   Evaluation* findings_ = nullptr;

@@ -54,11 +54,11 @@ inline Interval widen(Interval x, double relative, double absolute) {
   const auto step = [&](double end) { return std::abs(end) * relative + absolute; };
   if (x.low > 0) {
     if (x.low < kInfinity) x.low = std::max(x.low - step(x.low), 0.0);
-  } else if (x.low < 0) {
+  } else if (x.low < 0 && x.low > -kInfinity) {
     x.low -= step(x.low);
   }
   if (x.high > 0) {
-    x.high += step(x.high);
+    if (x.high < kInfinity) x.high += step(x.high);
   } else if (x.high < 0 && x.high > -kInfinity) {
     x.high = std::min(x.high + step(x.high), 0.0);
   }
@@ -106,6 +106,9 @@ struct Arithmetic {
   bool ftz;
   bool fast_math;
 
+  /// A lone operation counts twice as much as a step of a sum, since kernels that regroup a short
+  /// formula often take more steps than the reference.
+  double lone_error() const { return 2 * u; }
   /// exp, log and their kin may be 4 ulp off.
   double function_error() const { return 8 * u; }
   /// Sums of whole numbers are exact while their magnitudes add up to at most this.
@@ -117,7 +120,7 @@ struct Arithmetic {
   }
 
   Interval round(Interval x, double roundings) const {
-    return overflow(widen(x, roundings * u, underflow), largest);
+    return overflow(widen(x, roundings * lone_error(), underflow), largest);
   }
 };
 

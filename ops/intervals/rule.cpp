@@ -80,13 +80,13 @@ Array Call::pass(const Argument& argument) const {
 Array Call::rounded(const Array& array, const ElementType& type) const {
   if (array.buffer->exact_in == &type) return array;
   const double flushed = settings.ftz && type.min_exponent == -126 ? 0x1p-126 : 0;
-  Array result = array.map([&](Interval x) {
+  return sampled(array.map([&](Interval x) {
     x = maybe_rounded(x, type);
     return std::min(std::abs(x.low), std::abs(x.high)) < flushed ? hull(x, point(0)) : x;
-  });
-  interpreter_.pick_points(result);
-  return result;
+  }));
 }
+
+Array Call::sampled(const Array& array) const { return interpreter_.pick_points(array); }
 
 void Call::leave_open(std::string reason) const { interpreter_.leave_open(std::move(reason)); }
 
@@ -113,7 +113,7 @@ Results run_without_rule(const Call& call) {
     numbers = dispatch(call.instruction, [&](const Argument& argument) {
       const Array array = call.read(argument);
       array.for_each([&](const Interval& x) { is_exact = is_exact && x.is_point(); });
-      Numbers result = values_of(array);
+      Numbers result = values_of(argument.tensor.type->is_float() ? call.sampled(array) : array);
       if (!argument.tensor.type->is_float()) result.integer_type = argument.tensor.type;
       return result;
     });

@@ -40,6 +40,9 @@ class Call {
   /// Permits a rounding of every element to `type`.
   Array rounded(const Array& array, const ElementType& type) const;
 
+  /// In a sampling run, a random point near each element. Otherwise `array` itself.
+  Array sampled(const Array& array) const;
+
   /// Notes that the reference's control flow may have gone another way.
   void leave_open(std::string reason) const;
 

@@ -1,5 +1,7 @@
 #include "ops/intervals/sum_trees.hpp"
 
+#include <ranges>
+
 #include "ops/intervals/rule.hpp"
 
 namespace assay::intervals {
@@ -27,7 +29,35 @@ std::int64_t own_terms(const Instruction& instruction) {
          std::max<std::int64_t>(instruction.results.at(0).layout.count(), 1);
 }
 
+/// What `reader`, whose own scaling is known, multiplies its `operand` by.
+Scaling scaling_by(const Instruction& reader, const Argument& operand, bool exp_scales) {
+  const std::string& op = reader.op;
+  const Argument& other = reader[operand.name == "self" ? "other" : "self"];
+  if ((op == "mul" && other.tensor != operand.tensor) || (op == "div" && operand.name == "self")) {
+    return other.tensor.layout.rank() == 0 ? Scaling::ByNumber : Scaling::ByTensor;
+  }
+  if (exp_scales && (op == "exp" || op == "exp2")) return Scaling::ByTensor;
+  const bool passes_on = is_addition(reader) || op == "neg" || op == "clone" || op == "_to_copy" ||
+                         (op == "copy" && operand.name == "src");
+  return passes_on ? reader.scaling : Scaling::None;
+}
+
 }  // namespace
+
+void find_scalings(Trace& trace, bool exp_scales) {
+  std::vector<Scaling> of_storage(trace.storages.size(), Scaling::None);
+  for (Instruction& instruction : trace.instructions | std::views::reverse) {
+    for (const TensorRef& result : instruction.results) {
+      if (result.storage < 0) continue;
+      instruction.scaling = std::max(instruction.scaling, of_storage[result.storage]);
+    }
+    for (const Argument& operand : instruction.arguments) {
+      if (!operand.is_tensor() || !operand.tensor.type->is_float()) continue;
+      Scaling& scaling = of_storage[operand.tensor.storage];
+      scaling = std::max(scaling, scaling_by(instruction, operand, exp_scales));
+    }
+  }
+}
 
 void find_sum_trees(Trace& trace) {
   std::vector<Instruction>& code = trace.instructions;

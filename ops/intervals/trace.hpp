@@ -40,6 +40,9 @@ struct Argument {
   }
 };
 
+/// What a result is later multiplied by. A kernel may move such a factor inside a sum.
+enum class Scaling : std::uint8_t { None, ByTensor, ByNumber };
+
 struct Instruction {
   std::string op;      ///< "add", for the in-place and out= forms too.
   std::string schema;  ///< "aten::add_.Tensor".
@@ -47,6 +50,9 @@ struct Instruction {
   std::vector<TensorRef> results;
   /// For an addition or a sum: the terms of the whole sum that it is a part of.
   std::int64_t terms_in_all = 0;
+  Scaling scaling = Scaling::None;
+
+  bool is_scaled() const { return scaling != Scaling::None; }
 
   /// An argument that was left out is None.
   const Argument& operator[](std::string_view name) const;

@@ -46,7 +46,9 @@ named(torch, "log log2 log10 log1p sqrt rsqrt reciprocal", lambda f: lambda x: f
 named(torch, "asin acos atanh logit", lambda f: lambda x: f(fraction(x)))
 named(torch, "floor ceil round trunc sign frac nan_to_num isnan isinf isfinite", grad=False)
 named(F, "gelu silu mish softplus elu selu celu relu relu6 leaky_relu hardtanh hardswish glu")
-named(F, "hardsigmoid logsigmoid softsign softshrink hardshrink normalize")
+# PyTorch's gradient has 1/6 as an f32, even in f64.
+add("hardsigmoid", F.hardsigmoid, grad=False)
+named(F, "logsigmoid softsign softshrink hardshrink normalize")
 named(torch, "add sub mul rsub maximum minimum fmax fmin logaddexp hypot", lambda f: f, M, (6,))
 named(torch, "lt le gt ge eq ne logical_and logical_or logical_xor", lambda f: f, M, M, grad=False)
 named(torch, "div xlogy", lambda f: lambda a, b: f(a, positive(b)), M, M)

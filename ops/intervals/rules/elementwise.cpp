@@ -48,14 +48,19 @@ Results add_or_subtract(const Call& call, bool subtracts) {
     const Interval alpha = call.read("alpha").at_offset(0);
     other = other.map([&](Interval x) { return multiply(model, x, alpha); });
   }
-  const std::int64_t roundings = call.instruction.terms_in_all - 1;
+  const bool is_scaled = call.instruction.is_scaled();
+  const bool has_number = !call["self"].is_tensor() || !call["other"].is_tensor();
+  const std::int64_t terms = call.instruction.terms_in_all;
+  const double roundings = (terms > 2 ? terms - 1 : 0) + (is_scaled ? kScalingRoundings : 0);
   // A partial sum already holds the error of its terms in the whole sum.
   const double self_weight = call["self"].is_partial_sum ? 0 : roundings * model.u;
   const double other_weight = call["other"].is_partial_sum ? 0 : roundings * model.u;
   return {zip(call.sizes(), promoted(call, "self"), other, [&](Interval a, Interval b) {
     if (subtracts) b = negate(b);
     const Interval y = add(model, a, b);
-    if (roundings <= 1 || !y.is_finite()) return y;
+    if (roundings == 0 || !y.is_finite()) return y;
+    // The second case keeps (1 - mask) * -1e9 exact.
+    if (terms <= 2 && (a.is_zero() || b.is_zero() || (has_number && y.is_zero()))) return y;
     const Interval wide = pad(y, self_weight * a.magnitude() + other_weight * b.magnitude());
     return Interval{y.value, a.low >= 0 && b.low >= 0 ? std::max(wide.low, 0.0) : wide.low,
                     a.high <= 0 && b.high <= 0 ? std::min(wide.high, 0.0) : wide.high};
@@ -69,7 +74,7 @@ Results multiply_rule(const Call& call) {
     return {self.map([&](Interval x) { return square(model, x); })};
   }
   return {zip(call.sizes(), self, factor(call, "other"),
-              [&](Interval a, Interval b) { return multiply(model, a, b); })};
+              [&](const Interval& a, const Interval& b) { return multiply(model, a, b); })};
 }
 
 Interval whole_quotient(const Arithmetic& model, Interval a, Interval b, bool floors) {
@@ -97,6 +102,9 @@ Results remainder_rule(const Call& call, bool floors) {
 }
 
 Results power_rule(const Call& call) {
+  if (!call["exponent"].is_tensor() && call["exponent"].number == 2) {
+    return {call.read("self").map([&](const Interval& x) { return square(call.arithmetic, x); })};
+  }
   return {zip(call.sizes(), factor(call, "self"), promoted(call, "exponent"),
               [&](Interval a, Interval b) { return power(call.arithmetic, a, b); })};
 }

@@ -111,8 +111,9 @@ Results scatter_add(const Call& call) {
                    if (write == Write::Surely) return sums[at].add(x);
                    sums[at].add(write == Write::Perhaps ? hull(point(0), x) : hull(x, point(0)));
                  });
-  std::ranges::transform(sums, result.elements().begin(),
-                         [&](const Sum& sum) { return sum.total(call.arithmetic); });
+  std::ranges::transform(sums, result.elements().begin(), [&](const Sum& sum) {
+    return sum.total(call.arithmetic, call.instruction.is_scaled());
+  });
   return {result};
 }
 

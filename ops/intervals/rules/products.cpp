@@ -48,22 +48,28 @@ struct Factor {
   bool is_nonnegative = true;
 };
 
-Factor read_factor(const Call& call, std::string_view name) {
+/// With `takes_scale`, a kernel may multiply it by the product's scale first, and round it again.
+Factor read_factor(const Call& call, std::string_view name, bool takes_scale) {
   Array array = call.read(name);
   const Settings& settings = call.settings;
-  if (!call.type().is_float() || call.arithmetic.is_f64) return Factor(array);
+  if (!call.type().is_float() || call.arithmetic.is_f64) return Factor(call.sampled(array));
   const bool is_half = settings.case_dtype == DType::F16;
   if (settings.rounded_operands && (is_half || settings.case_dtype == DType::BF16)) {
     const ElementType& type = element_type(is_half ? "float16" : "bfloat16");
     if (call[name].tensor.type != &type) array = call.rounded(array, type);
+    if (takes_scale) {
+      const double relative = std::ldexp(1, -type.precision);
+      array = array.map([&](const Interval& x) { return widen(x, relative, 0); });
+    }
   }
   if (settings.tf32 && !call[name].tensor.type->is_narrow()) {
     static const ElementType kTf32{.precision = 11, .min_exponent = -126};
-    array = array.map([](const Interval& x) {
-      return x.is_point() && kTf32.round(x.low) == x.low ? x : widen(x, 0x1p-10, 0x1p-136);
+    array = array.map([&](const Interval& x) {
+      const bool fits = !takes_scale && x.is_point() && kTf32.round(x.low) == x.low;
+      return fits ? x : widen(x, 0x1p-10, 0x1p-136);
     });
   }
-  return Factor(array);
+  return Factor(call.sampled(array));
 }
 
 Results product_rule(const Call& call) {
@@ -79,9 +85,10 @@ Results product_rule(const Call& call) {
     return std::move(results.at(slot).values);
   };
   const Arithmetic& model = call.arithmetic;
-  const Factor a = read_factor(call, left_name);
-  const Factor b = read_factor(call, right_name);
-  const auto terms = static_cast<double>(call.instruction.terms_in_all);
+  const Factor a = read_factor(call, left_name, call.instruction.scaling == Scaling::ByNumber);
+  const Factor b = read_factor(call, right_name, false);
+  const double terms =
+      call.instruction.terms_in_all + (call.instruction.is_scaled() ? kScalingRoundings : 0);
   const double relative = std::expm1(terms * model.u);
 
   const std::vector<double> values = product(values_of(a.array), values_of(b.array));

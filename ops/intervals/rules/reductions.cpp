@@ -34,7 +34,7 @@ Results sum_rule(const Call& call) {
   return reduce(call, terms_of(call), [&](Row row) {
     const Sum sum = sum_of(row);
     const auto added_later = call.instruction.terms_in_all - std::ssize(row);
-    return sum.total(call.arithmetic, sum.terms() - 1 + added_later);
+    return sum.total(call.arithmetic, sum.terms() - 1 + added_later, call.instruction.is_scaled());
   });
 }
 
@@ -42,19 +42,9 @@ Results mean_rule(const Call& call) {
   const Arithmetic& model = call.arithmetic;
   return reduce(call, terms_of(call), [&](Row row) {
     const auto n = static_cast<double>(row.size());
-    const Interval mean = divide(model, sum_of(row).total(model, n - 1), point(n));
-    if (n <= 1 || !mean.is_finite()) return mean;
-    // A running mean rounds at every step, even where the sum is exact.
-    double magnitude = 0;
-    for (const Interval& x : row) magnitude += x.magnitude();
-    if (magnitude == 0) return mean;
-    const Interval running =
-        pad(point(mean.value), (n + 2) * model.u * magnitude / n + n * model.underflow);
-    Interval result = hull(mean, running);
-    if (mean.low >= 0 && std::ranges::all_of(row, [](Interval x) { return x.low >= 0; })) {
-      result.low = std::max(result.low, 0.0);
-    }
-    return result;
+    // A running mean scales each term, so even a mean of one term or of whole numbers rounds.
+    const Interval mean = divide(model, sum_of(row).total(model, n, true), point(n));
+    return widen(mean, 0, n * model.underflow);
   });
 }
 
@@ -129,7 +119,7 @@ Results scan(const Call& call, Step step) {
 Results cumulative_sum(const Call& call) {
   return scan<Sum>(call, [&](Sum& sum, const Interval& x) {
     sum.add(x);
-    return sum.total(call.arithmetic);
+    return sum.total(call.arithmetic, call.instruction.is_scaled());
   });
 }
 
@@ -157,7 +147,8 @@ Results cumulative_log_sum_exp(const Call& call) {
     state.is_unknown = state.is_unknown || x.is_unknown();
     if (state.is_unknown) return unknown(y.value);
     ++state.steps;
-    return pad(y, state.steps * (2 * model.function_error() + model.u * (y.magnitude() + 1)));
+    return pad(widen(y, state.steps * model.u, 0),
+               state.steps * (2 * model.function_error() + model.u));
   });
 }
 

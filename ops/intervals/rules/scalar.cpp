@@ -43,10 +43,10 @@ Interval add(const Arithmetic& model, Interval a, Interval b) {
   const bool is_exact = a.is_point() && b.is_point() && y.low - a.low == b.low &&
                         y.low - b.low == a.low && (model.holds(y.low) || y.low == 0);
   if (is_exact) return y;
-  return overflow(widen(y, model.u, model.ftz ? model.underflow : 0), model.largest);
+  return overflow(widen(y, model.lone_error(), model.ftz ? model.underflow : 0), model.largest);
 }
 
-Interval multiply(const Arithmetic& model, Interval a, Interval b) {
+Interval multiply_any(const Arithmetic& model, const Interval& a, const Interval& b) {
   const double value = a.value * b.value;
   if (a.is_point() && b.is_point()) {
     const bool is_exact = model.holds(value) || a.is_zero() || b.is_zero();
@@ -64,10 +64,8 @@ Interval multiply(const Arithmetic& model, Interval a, Interval b) {
       model, spanning(value, a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high), 1);
 }
 
-Interval square(const Arithmetic& model, Interval x) {
-  x = absolute(x);
-  if (x.is_point()) return multiply(model, x, x);
-  return model.round(rising(x, [](double end) { return end * end; }), 1);
+Interval square_of_range(const Arithmetic& model, Interval x) {
+  return model.round(rising(absolute(x), [](double end) { return end * end; }), 1);
 }
 
 Interval divide(const Arithmetic& model, Interval a, Interval b) {
@@ -149,7 +147,7 @@ void Sum::add_special(const Interval& x) {
   }
 }
 
-Interval Sum::total(const Arithmetic& model, double roundings) const {
+Interval Sum::total(const Arithmetic& model, double roundings, bool is_scaled) const {
   if (std::isnan(special_)) return point(kNaN);
   const bool cancels = has_negative_ && has_positive_;
   if (std::isnan(total_.low) || std::isnan(total_.high) ||
@@ -157,7 +155,11 @@ Interval Sum::total(const Arithmetic& model, double roundings) const {
     return unknown(total_.value);
   }
   if (roundings <= 0 || model.u == 0 || special_ != 0) return total_;
-  if (is_whole_ && magnitude_ <= model.exact_sums()) return total_;
+  if (is_scaled) {
+    roundings += kScalingRoundings;
+  } else if (is_whole_ && magnitude_ <= model.exact_sums()) {
+    return total_;
+  }
   // (1 + u)^n - 1, where the margin in u does not cover the terms of higher order.
   const double first_order = roundings * model.u;
   const double relative = first_order < 0.5 ? first_order : std::expm1(first_order);

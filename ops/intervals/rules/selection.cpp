@@ -52,8 +52,7 @@ struct Picks {
                  may_be(rows[at / per_row][index], chosen.at_offset(at));
         },
         [=](std::int64_t at) { return distinct ? at / per_row : -1; });
-    // Sampling changes the values in place.
-    return {values.copy(), indices};
+    return {values, indices};
   }
 };
 

@@ -152,12 +152,12 @@ class _Recorder(TorchDispatchMode):
                 continue
             if value is None or target.numel() == 0:
                 self.trace.emit("empty", [target])
-            elif value.shape == target.shape or target.is_complex():
-                self.trace.emit("copy", [target], src=value)
-            else:
+                continue
+            if value.shape != target.shape and not target.is_complex():
                 with torch.no_grad(), self:
                     value = value.reshape(target.shape)
-                self.trace.emit("copy", [target], src=value)
+            narrows = target.element_size() == 2 and value.dtype == torch.float32
+            self.trace.emit("copy", [target], src=value, ends_fused_op=narrows or None)
         return True
 
     def _record_read(

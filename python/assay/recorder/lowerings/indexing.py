@@ -151,6 +151,12 @@ def masked_scatter(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     return self.flatten().scatter(0, positions, source.flatten())
 
 
+@lowers("masked_scatter_backward")
+def masked_scatter_backward(grad_output: Tensor, mask: Tensor, sizes: Sequence[int]) -> Tensor:
+    taken = masked_select(grad_output, mask)
+    return torch.cat([taken, taken.new_zeros(math.prod(sizes) - len(taken))])
+
+
 @lowers("embedding")
 def embedding(weight: Tensor, indices: Tensor, **_: Any) -> Tensor:
     return index_select(weight, 0, indices)

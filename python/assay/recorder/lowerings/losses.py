@@ -141,4 +141,6 @@ def soft_margin_loss(self: Tensor, target: Tensor, reduction: int) -> Tensor:
 def soft_margin_loss_backward(
     grad_output: Tensor, self: Tensor, target: Tensor, reduction: int
 ) -> Tensor:
-    return _chain(grad_output, -target * torch.sigmoid(-self * target), reduction)
+    # Not a sigmoid, because PyTorch's own quotient overflows.
+    odds = torch.exp(-self * target)
+    return _chain(grad_output, -target * odds / (1 + odds), reduction)

@@ -160,7 +160,7 @@ def hardsigmoid_backward(grad_output: Tensor, self: Tensor) -> Tensor:
 
 @fuses("hardswish")
 def hardswish(self: Tensor) -> Tensor:
-    return self * hardsigmoid(self)
+    return self * (self + 3).clamp(0, 6) / 6
 
 
 @fuses("hardswish_backward")
