@@ -22,7 +22,7 @@ at::Tensor to_tensor(Numbers numbers) {
   auto values = std::make_shared<std::vector<double>>(std::move(numbers.values));
   const at::Tensor tensor =
       at::from_blob(values->data(), numbers.sizes, [values](void*) {}, at::kDouble);
-  return numbers.integer_type ? tensor.to(scalar_type(*numbers.integer_type)) : tensor;
+  return numbers.type ? tensor.to(scalar_type(*numbers.type)) : tensor;
 }
 
 Numbers to_numbers(const at::Tensor& tensor) {

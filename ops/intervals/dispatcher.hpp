@@ -12,7 +12,7 @@ struct Numbers {
   Shape sizes;
   std::vector<double> values;
   /// The dtype that the op gets, if that is not f64.
-  const ElementType* integer_type = nullptr;
+  const ElementType* type = nullptr;
 };
 
 template <class Function>

@@ -40,19 +40,6 @@ void load_numbers(const void* data, const Layout& source, const ElementType& typ
   target.buffer->exact_in = &type;
 }
 
-/// What a result without a rule is taken to lose in a sampling run.
-void assume_local_error(const Array& array, const Arithmetic& arithmetic) {
-  double squares = 0;
-  for (const Interval& x : array.elements()) {
-    if (std::isfinite(x.value)) squares += x.value * x.value;
-  }
-  const double rms = std::sqrt(squares / std::max<double>(array.count(), 1));
-  for (Interval& x : array.elements()) {
-    if (!std::isfinite(x.value)) continue;
-    x = pad(point(x.value), arithmetic.function_error() * (std::abs(x.value) + rms));
-  }
-}
-
 bool is_exact(const Array& array) {
   return std::ranges::all_of(array.elements(), &Interval::is_point);
 }
@@ -157,7 +144,7 @@ void Interpreter::execute(const Instruction& instruction) {
   } catch (const NotCovered&) {
     rule = nullptr;
   }
-  if (rule == nullptr) results = run_without_rule(call);
+  if (rule == nullptr) results = run_without_rule(call, seed_ != 0);
   if (rule == nullptr && !std::ranges::all_of(results, is_exact)) {
     const std::string name = instruction.schema.substr(0, instruction.schema.find('.'));
     auto& names = findings_->ops_without_rule;
@@ -169,10 +156,7 @@ void Interpreter::execute(const Instruction& instruction) {
   for (std::size_t k = 0; k < results.size(); ++k) {
     const TensorRef& tensor = instruction.results.at(k);
     if (tensor.storage < 0) continue;
-    if (tensor.type->is_float()) {
-      if (rule == nullptr && seed_ != 0) assume_local_error(results[k], call.arithmetic);
-
-    } else if (rounds) {
+    if (rounds && !tensor.type->is_float()) {
       results[k] = results[k].map([&](Interval x) { return fit_to_integer(x, *tensor.type); });
     }
     store(tensor, results[k]);

@@ -28,6 +28,26 @@ const TensorRef* first_defined(const std::vector<TensorRef>& results) {
   return found == results.end() ? &kNone : &*found;
 }
 
+/// Gives ends to the result of an op without a rule. `in_f32` is what PyTorch gets in f32, which
+/// shows whether the op is badly conditioned.
+void estimate_error(const Array& result, const std::vector<double>& in_f32,
+                    const Arithmetic& model) {
+  double squares = 0;
+  double observed = 0;
+  for (std::int64_t i = 0; i < result.count(); ++i) {
+    const double value = result.at_offset(i).value;
+    if (!std::isfinite(value)) continue;
+    squares += value * value;
+    if (std::isfinite(in_f32[i])) observed = std::max(observed, std::abs(in_f32[i] - value));
+  }
+  const double rms = std::sqrt(squares / std::max<double>(result.count(), 1));
+  for (Interval& x : result.elements()) {
+    if (!(std::abs(x.value) <= model.largest)) continue;
+    const double error = model.function_error() * (std::abs(x.value) + rms) + observed;
+    x = pad(point(x.value), Interpreter::kNoiseGain * error + model.smallest_normal);
+  }
+}
+
 }  // namespace
 
 Call::Call(const Instruction& instruction, Interpreter& interpreter)
@@ -106,29 +126,40 @@ const Rule* find_rule(std::string_view op) {
   return found == kRules.end() ? nullptr : &found->second;
 }
 
-Results run_without_rule(const Call& call) {
+Results run_without_rule(const Call& call, bool is_sampling) {
   bool is_exact = true;
-  std::vector<Numbers> numbers;
-  try {
-    numbers = dispatch(call.instruction, [&](const Argument& argument) {
-      const Array array = call.read(argument);
-      array.for_each([&](const Interval& x) { is_exact = is_exact && x.is_point(); });
-      Numbers result = values_of(argument.tensor.type->is_float() ? call.sampled(array) : array);
-      if (!argument.tensor.type->is_float()) result.integer_type = argument.tensor.type;
-      return result;
-    });
-  } catch (const std::runtime_error&) {
-    // An op that was registered in Python, or one with no f64 kernel: its results have no value.
-    numbers.clear();
-  }
+  std::map<const Argument*, Numbers> operands;
+  const auto run_in = [&](const char* float_type) -> std::vector<Numbers> {
+    try {
+      return dispatch(call.instruction, [&](const Argument& argument) {
+        const ElementType& type = *argument.tensor.type;
+        if (!operands.contains(&argument)) {
+          const Array array = call.read(argument);
+          array.for_each([&](const Interval& x) { is_exact = is_exact && x.is_point(); });
+          operands[&argument] = values_of(type.is_float() ? call.sampled(array) : array);
+        }
+        Numbers operand = operands[&argument];
+        operand.type = type.is_float() ? &element_type(float_type) : &type;
+        return operand;
+      });
+    } catch (const std::runtime_error&) {
+      // An op that was registered in Python, or one with no such kernel, gives no values.
+      return {};
+    }
+  };
+  const std::vector<Numbers> wide = run_in("float64");
+  const std::vector<Numbers> narrow =
+      is_sampling && !call.arithmetic.is_f64 ? run_in("float32") : std::vector<Numbers>();
   Results results;
   for (const TensorRef& tensor : call.instruction.results) {
     const std::size_t k = results.size();
     const Array& result = results.emplace_back(Array::filled(tensor.layout.sizes, unknown(kNaN)));
-    if (tensor.storage < 0 || k >= numbers.size() || numbers[k].sizes != result.sizes()) continue;
-    std::ranges::transform(
-        numbers[k].values, result.elements().begin(),
-        is_exact && !call.type().is_float() && !tensor.type->is_float() ? point : unknown);
+    if (tensor.storage < 0 || k >= wide.size() || wide[k].sizes != result.sizes()) continue;
+    const bool is_certain = is_exact && !call.type().is_float() && !tensor.type->is_float();
+    std::ranges::transform(wide[k].values, result.elements().begin(), is_certain ? point : unknown);
+    if (!is_sampling || !tensor.type->is_float()) continue;
+    const bool has_narrow = k < narrow.size() && narrow[k].sizes == result.sizes();
+    estimate_error(result, (has_narrow ? narrow : wide)[k].values, call.arithmetic);
   }
   return results;
 }

@@ -81,8 +81,8 @@ void add_softmax_rules(RuleTable& rules);
 /// Null if the op has none.
 const Rule* find_rule(std::string_view op);
 
-/// Runs the op in f64, and says nothing about how far off a kernel may be.
-Results run_without_rule(const Call& call);
+/// Runs the op in f64. Only a sampling run estimates how far off a kernel may be.
+Results run_without_rule(const Call& call, bool is_sampling);
 
 /// How many terms a product or a convolution adds up for one element. 0 for other ops.
 std::int64_t terms_of_product(const Instruction& instruction);

@@ -53,6 +53,7 @@ named(torch, "add sub mul rsub maximum minimum fmax fmin logaddexp hypot", lambd
 named(torch, "lt le gt ge eq ne logical_and logical_or logical_xor", lambda f: f, M, M, grad=False)
 named(torch, "div xlogy", lambda f: lambda a, b: f(a, positive(b)), M, M)
 named(torch, "remainder fmod floor_divide", lambda f: lambda x: f(x, 0.75), grad=False)
+add("copysign", torch.copysign, M, M, grad=False)
 add("acosh", lambda x: (x.abs() + 2).acosh())
 add("gelu_tanh", lambda x: F.gelu(x, approximate="tanh"))
 add("prelu", F.prelu, M, (6,))

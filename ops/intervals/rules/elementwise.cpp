@@ -196,6 +196,12 @@ Interval sign(Interval x) {
   return rising(x, [](double end) { return end > 0 ? 1.0 : (end < 0 ? -1.0 : 0.0); });
 }
 
+/// Intervals do not track the sign of a zero or a NaN, so either may have both signs.
+Interval copy_sign(Interval x, Interval from) {
+  const Interval y = std::signbit(from.value) ? negate(absolute(x)) : absolute(x);
+  return from.low > 0 || from.high < 0 ? y : hull(y, negate(y));
+}
+
 Interval is_infinite(Interval x) {
   return truth(std::isinf(x.value), x.is_point() && !x.is_finite(), !x.is_finite() && !x.is_nan());
 }
@@ -270,6 +276,7 @@ void add_elementwise_rules(RuleTable& rules) {
   rules["minimum"] = extremum_rule(minimum);
   rules["clamp"] = rules["clamp_min"] = rules["clamp_max"] = {Exact, clamp_rule};
   rules["sign"] = rules["sgn"] = unary_rule(sign);
+  rules["copysign"] = binary_rule(copy_sign);
   rules["floor"] = unary_rule(stepwise<std::floor>);
   rules["ceil"] = unary_rule(stepwise<std::ceil>);
   rules["trunc"] = unary_rule(stepwise<std::trunc>);

@@ -31,6 +31,8 @@ template <Real kFunction>
 Interval exponential(Model model, Interval x) {
   if (x.is_point() && std::isinf(x.low)) return point(kFunction(x.low));
   Interval y = monotone<kFunction>(model, rebased(model, x));
+  // An overflow is no exact infinity, or a later 0 * y would require NaN.
+  if (y.low == kInfinity) y.low = std::numeric_limits<double>::max();
   if (y.high == 0) y.high = model.smallest_normal;
   return y;
 }
