@@ -59,6 +59,7 @@ REGROUPED = {
     "folded_norm_of_one": (layer_norm, folded_norm, [(9, 1)]),
     "online_softmax": (lambda x: x.softmax(-1), online_softmax, [(4, 33)]),
     "silu": (F.silu, lambda x: x / (1 + torch.exp2(x * -LOG2_E)), [(200,)]),
+    "softplus": (F.softplus, lambda x: torch.where(x > 20, x, (1 + x.exp()).log()), [(200,)]),
     "one_plus_weight": (lambda x, w: x * (1 + w), lambda x, w: x + x * w, [(200,), (200,)]),
     "split_k": (
         lambda a, b, c: F.linear(a, b, c),
@@ -106,7 +107,8 @@ def test_an_overflow_does_not_require_nan():
 def test_sums_of_whole_numbers_and_masks_are_exact():
     x = torch.ones(50_000)
     assert enclose(torch.sum, x).outside(torch.tensor(49_999.0))
-    assert enclose(lambda mask: (1 - mask) * -1e9, x[:1]).outside(torch.tensor([1e-30]))
+    masked = enclose(lambda mask: mask + (1 - mask) * -1e9, x[:1])
+    assert masked.outside(torch.tensor([1.00001]))
 
 
 def test_pytorchs_bf16_layer_norm_stalls_in_the_bias_gradient():

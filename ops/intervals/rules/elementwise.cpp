@@ -59,8 +59,9 @@ Results add_or_subtract(const Call& call, bool subtracts) {
     if (subtracts) b = negate(b);
     const Interval y = add(model, a, b);
     if (roundings == 0 || !y.is_finite()) return y;
-    // The second case keeps (1 - mask) * -1e9 exact.
-    if (terms <= 2 && (a.is_zero() || b.is_zero() || (has_number && y.is_zero()))) return y;
+    if (terms <= 2 && (a.is_zero() || b.is_zero())) return y;
+    // No kernel expands (1 - mask) * -1e9, and its error would leave all scores unproven.
+    if (is_scaled && has_number && y.is_zero()) return y;
     const Interval wide = pad(y, self_weight * a.magnitude() + other_weight * b.magnitude());
     return Interval{y.value, a.low >= 0 && b.low >= 0 ? std::max(wide.low, 0.0) : wide.low,
                     a.high <= 0 && b.high <= 0 ? std::min(wide.high, 0.0) : wide.high};

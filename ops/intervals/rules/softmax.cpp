@@ -1,5 +1,7 @@
 // softmax, log_softmax and logsumexp.
 
+#include <ranges>
+
 #include "ops/intervals/rule.hpp"
 #include "ops/intervals/rules/functions.hpp"
 #include "ops/intervals/rules/scalar.hpp"
@@ -10,13 +12,12 @@ namespace {
 using Row = std::span<const Interval>;
 
 /// How often the running maximum of a row rises.
-template <class Iterator>
-double count_rises(Iterator first, Iterator last) {
+double count_rises(const auto& row) {
   double rises = -1;
   double top = -kInfinity;
-  for (; first != last; ++first) {
-    rises += first->high > top ? 1 : 0;
-    top = std::max(top, first->low);
+  for (const Interval& x : row) {
+    rises += x.high > top ? 1 : 0;
+    top = std::max(top, x.low);
   }
   return rises;
 }
@@ -46,8 +47,7 @@ class Normaliser {
       weighted_distance += largest_term * (top_.high - x.high);
       ++terms;
     }
-    const double rises =
-        std::max(count_rises(row.begin(), row.end()), count_rises(row.rbegin(), row.rend()));
+    const double rises = std::max(count_rises(row), count_rises(row | std::views::reverse));
     // Without the margin in u, each rise costs an exp and a product.
     const double relative = model_.function_error() + shift_error_ +
                             model_.u * (4 * weighted_distance / sum.high + terms - 1 + 4.5 * rises);

@@ -86,9 +86,9 @@ def _draws_numbers(arguments: dict[str, Any]) -> bool:
     return not is_off and dropout != 0
 
 
-class _Recorder(TorchDispatchMode):
+class _Recorder(TorchDispatchMode):  # type: ignore[no-untyped-call]
     def __init__(self, trace: Trace) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.trace = trace
 
     @classmethod

@@ -71,7 +71,7 @@ def layer_norm_backward(
 def group_norm(
     input: Tensor, weight: Tensor | None, bias: Tensor | None, group: int, eps: float, **_: Any
 ) -> Any:
-    deviations, mean, variance = _moments(input.unflatten(1, (group, -1)).flatten(2), [2])
+    deviations, mean, variance = _moments(torch.unflatten(input, 1, (group, -1)).flatten(2), [2])
     rstd = torch.rsqrt(variance + eps)
     normalised = (deviations * rstd).reshape(input.shape)
     return _affine(normalised, _per_channel(weight, input), _per_channel(bias, input)), mean, rstd

@@ -55,7 +55,8 @@ def tanh_backward(grad_output: Tensor, output: Tensor) -> Tensor:
 @fuses("softplus")
 def softplus(self: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
     scaled = self * beta
-    return torch.where(scaled > threshold, self, torch.log1p(torch.exp(scaled)) / beta)
+    # PyTorch documents log(1 + exp(x)), whose interval also holds log1p(exp(x)).
+    return torch.where(scaled > threshold, self, torch.log(1 + torch.exp(scaled)) / beta)
 
 
 @fuses("softplus_backward")
@@ -191,7 +192,7 @@ def hardshrink_backward(grad_out: Tensor, self: Tensor, lambd: float) -> Tensor:
 
 @fuses("log_sigmoid_forward")
 def log_sigmoid(self: Tensor) -> Tensor:
-    return self.clamp(max=0) - torch.log1p(torch.exp(-self.abs()))
+    return self.clamp(max=0) - torch.log(1 + torch.exp(-self.abs()))
 
 
 @fuses("log_sigmoid_backward")
@@ -244,7 +245,8 @@ def addcdiv(self: Tensor, tensor1: Tensor, tensor2: Tensor, value: float) -> Ten
 @fuses("lerp")
 def lerp(self: Tensor, end: Tensor, weight: Any) -> Tensor:
     # Three terms, so that the interval holds both a + w (b - a) and (1 - w) a + w b.
-    return self + end * weight - self * weight
+    result: Tensor = self + end * weight - self * weight
+    return result
 
 
 @fuses("xlogy")
