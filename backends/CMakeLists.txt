@@ -6,8 +6,10 @@ assay_add_library(backends
   libtorch/libtorch.cpp
   plugin/plugin_call.cpp
   plugin/plugin_kernel.cpp
+  python/definition_session.cpp
   python/host.cpp
   python/python_kernel.cpp
+  python/reference_kernel.cpp
   python/session.cpp
   torch_op/guarded_allocator.cpp
   torch_op/op_call.cpp

@@ -4,6 +4,7 @@
 #include "backends/gpu/device.hpp"
 #include "backends/libtorch/libtorch.hpp"
 #include "backends/loaders.hpp"
+#include "backends/python/reference_kernel.hpp"
 
 namespace assay {
 namespace {
@@ -35,9 +36,16 @@ BackendSet all_backends() {
 
   set.add({"reference", "the naive kernels", load_reference_kernel});
   set.add({.syntax = "libtorch",
-           .meaning = "LibTorch in the case's own dtype",
-           .load = [](const LoadRequest&) { return single_kernel(make_libtorch_kernel()); },
+           .meaning = "LibTorch, or a declared op's reference, in the case's own dtype",
+           .load = load_libtorch_kernel,
+           .start_host = start_reference_hosts,
+           .loading_flags = reference_kernel_flags,
            .known_failures = {"libtorch_faults.toml", kLibTorchFaults}});
+  set.add({.syntax = kCompiledSpec,
+           .meaning = "a declared op's reference under torch.compile",
+           .load = load_compiled_kernel,
+           .start_host = start_reference_hosts,
+           .loading_flags = reference_kernel_flags});
   set.add(
       {"libtorch:cuda", "the same on the GPU, if LibTorch has CUDA", device::load_libtorch_kernel});
 #ifdef ASSAY_HAS_ONEDNN

@@ -31,5 +31,5 @@ assay_unify_folders(assay_bench top gate timing)
 
 # Only the timed loops and the walks over data are worth the time that optimising takes.
 target_compile_options(assay_bench PRIVATE -O0)
-set_source_files_properties(timing/ceiling.cpp timing/stopwatch.cpp timing/traffic.cpp
+set_source_files_properties(timing/protocol.cpp timing/ceiling.cpp timing/stopwatch.cpp timing/traffic.cpp
   PROPERTIES COMPILE_OPTIONS -O2)

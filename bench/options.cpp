@@ -6,11 +6,23 @@
 #include <set>
 
 #include "harness/kernel/replay_command.hpp"
+#include "harness/limits/case_filter.hpp"
 #include "system/machine.hpp"
 #include "system/memory_limits.hpp"
 #include "system/usage_error.hpp"
 
 namespace assay::bench {
+
+std::vector<Workload> select_workloads(const BenchOptions& options) {
+  std::vector<Workload> workloads =
+      select_workloads(options.suite, options.filter, options.registry->ops);
+  std::vector<const Op*> ops;
+  for (const Workload& workload : workloads) ops.push_back(workload.test_case.op);
+  // An error should list the traits of the user's own op.
+  std::ranges::stable_partition(ops, &Op::is_declared);
+  Where(options.worker.where).check_for(ops);
+  return workloads;
+}
 
 bool is_peer(const std::string& spec, const BenchOptions& options) {
   return (std::ranges::count(options.registry->backends.peers, spec) > 0 ||

@@ -38,9 +38,7 @@ inline bool is_timed_with(int threads, const KernelInfo& kernel) {
 }
 
 /// The suite's workloads that pass the filter. Throws UsageError if there are none.
-inline std::vector<Workload> select_workloads(const BenchOptions& options) {
-  return select_workloads(options.suite, options.filter, options.registry->ops);
-}
+std::vector<Workload> select_workloads(const BenchOptions& options);
 
 /// Whether `spec` is among the peers, and was not asked for by name.
 bool is_peer(const std::string& spec, const BenchOptions& options);

@@ -96,6 +96,7 @@ class RowTimer {
                    traffic.read_bytes + traffic.written_bytes,
                    traffic.working_set_bytes,
                    ceiling.gigabytes_per_second};
+      row.flops = traffic.flops;
       for (const TimedKernel& timed : kernels_by_threads_[t]) {
         row.timings.push_back(timing_of(timed, kernels_by_threads_[t], row));
       }
@@ -129,6 +130,7 @@ class RowTimer {
 
     timing.seconds = median_with_interval(timed.samples);
     timing.gigabytes_per_second = 1e-9 * row.necessary_bytes / timing.seconds->value;
+    timing.gigaflops_per_second = 1e-9 * row.flops / timing.seconds->value;
     timing.ceiling_share = timing.gigabytes_per_second / row.ceiling_gigabytes_per_second;
     for (const TimedKernel& other : all) {
       if (&other == &timed || other.dropped) continue;
@@ -158,6 +160,9 @@ void time_workloads(const BenchOptions& options, BenchResult& result) {
     try {
       for (BenchRow& row : timer.measure(workloads[i])) result.rows.push_back(std::move(row));
     } catch (const UsageError& error) {
+      if (workloads[i].test_case.op->is_declared) {
+        throw UsageError(fmt::format("cannot time {}: {}", name, error.what()));
+      }
       // The user must fix their own row. A built-in row is just too large for this machine.
       if (!is_built_in_suite(options.suite)) {
         throw UsageError(fmt::format("{}: cannot time {}: {}", options.suite, name, error.what()));
@@ -176,6 +181,14 @@ BenchResult run_bench(const BenchOptions& options) {
     time_workloads(options, result);
   } catch (const Interrupted&) {
     result.notes.emplace_back("Interrupted before all workloads were timed.");
+  }
+  const auto is_declared = [&](const BenchRow& row) {
+    return options.registry->ops.find(row.op).is_declared;
+  };
+  if (std::ranges::any_of(result.rows, is_declared)) {
+    result.notes.emplace_back(
+        "For a declared op, libtorch is the eager reference, and compiled is the reference under "
+        "torch.compile.");
   }
   if (options.registry->backends.gpu_peers.empty() &&
       std::ranges::count(result.rows, kOnGpu, &BenchRow::threads) > 0) {

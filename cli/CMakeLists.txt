@@ -23,7 +23,8 @@ assay_configure_target(assay_cli)
 # Flags are parsed once, and CLI11 is slow to optimise.
 target_compile_options(assay_cli PRIVATE -O0)
 assay_unify_folders(assay_cli)
-target_link_libraries(assay_cli PUBLIC assay::backends assay::bench assay::fuzz assay::reports
+target_link_libraries(assay_cli PUBLIC assay::backends assay::bench assay::fuzz assay::ops
+    assay::reports
   PRIVATE assay::cpu CLI11::CLI11)
 
 include(BuildCommit)

@@ -34,10 +34,55 @@ double parse_quantity(const std::string& flag, const std::string& text,
 }
 
 void allow(const std::string& name, Allowances& allowances) {
-  if (name != "ftz" && name != "signed-zero") {
-    throw UsageError(unknown_name_message("allowance", name, {"ftz", "signed-zero"}));
+  std::vector<std::string> names;
+  for (const NamedAllowance& each : kNamedAllowances) {
+    if (each.name == name) return void(allowances.*each.flag = true);
+    names.emplace_back(each.name);
   }
-  (name == "ftz" ? allowances.ftz : allowances.signed_zero) = true;
+  throw UsageError(unknown_name_message("allowance", name, names));
+}
+
+double parse_tolerance(const std::string& flag, const std::string& text) {
+  double number = -1;
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, number).ptr == end && number >= 0 && std::isfinite(number))
+    return number;
+  throw UsageError(
+      fmt::format("{} cannot be '{}'. Give a number of at least 0, such as 1e-3.", flag, text));
+}
+
+SpecialValues parse_special_values(const std::string& name) {
+  const auto* const found = std::ranges::find(kSpecialValuesNames, name);
+  if (found != kSpecialValuesNames.end())
+    return static_cast<SpecialValues>(found - kSpecialValuesNames.begin());
+  throw UsageError(unknown_name_message("value of --special-values", name,
+                                        {kSpecialValuesNames.begin(), kSpecialValuesNames.end()}));
+}
+
+void add_allowance_flags(CLI::App& command, Allowances& allowances) {
+  command.add_flag("--strict", allowances.strict, "Hold long sums to the error of a blocked sum");
+  add_list_flag(command, "--allow", "WHAT",
+                "ftz, signed-zero, tf32, fast-math, rounded-operands or logsumexp; repeatable",
+                [&allowances](const std::string& name) { allow(name, allowances); })
+      ->delimiter(',');
+  const auto add_tolerance = [&](const std::string& flag, double& value,
+                                 const std::string& description) {
+    const auto take = [flag, &value](const std::string& text) {
+      value = parse_tolerance(flag, text);
+    };
+    command.add_option_function<std::string>(flag, take, description)->type_name("X");
+  };
+  add_tolerance("--rtol", allowances.rtol, "Add this share of the true value to every bound");
+  add_tolerance("--atol", allowances.atol, "Add this to every bound");
+  command
+      .add_option_function<std::string>(
+          "--special-values",
+          [&allowances](const std::string& name) {
+            allowances.special_values = parse_special_values(name);
+          },
+          "What a wrong value does if an input is NaN, infinite, huge or tiny. By default warn for "
+          "ops of --define, and fail for others")
+      ->type_name("fail|warn|skip");
 }
 
 }  // namespace
@@ -101,6 +146,16 @@ void add_seed_flag(CLI::App& command, std::uint64_t& seed) {
       ->type_name("N");
 }
 
+void add_flags_to_report(const CLI::App& command, Report& report) {
+  report.warnings = definition_warnings();
+  for (const auto& [flag, value] :
+       {std::pair("--rtol", &report.rtol), std::pair("--atol", &report.atol)}) {
+    const CLI::Option* const option = command.get_option_no_throw(flag);
+    if (option != nullptr && !option->empty())
+      *value = parse_tolerance(flag, option->as<std::string>());
+  }
+}
+
 void add_judging_flags(CLI::App& command, fuzz::JudgingOptions& options) {
   options.registry = &registry();
   options.program = program_name();
@@ -109,12 +164,10 @@ void add_judging_flags(CLI::App& command, fuzz::JudgingOptions& options) {
       "A kernel to check; repeatable. `assay list` shows the forms. By default reference, "
       "cpu:all, and cuda or, without a GPU, cuda-sim",
       [&options](const std::string& spec) { options.kernels.push_back(spec); });
-  command.add_flag("--strict", options.allowances.strict,
-                   "Hold long sums to the error of a blocked sum");
-  add_list_flag(command, "--allow", "WHAT",
-                "ftz: subnormals may be flushed. signed-zero: a zero may have either sign",
-                [&options](const std::string& name) { allow(name, options.allowances); })
-      ->delimiter(',');
+  add_definition_flags(command, options.kernel_options);
+  command.add_option("--where", options.where, "Only cases that meet this, such as 'd % 8 == 0'")
+      ->type_name("EXPR");
+  add_allowance_flags(command, options.allowances);
   add_list_flag(command, "--known", "FILE|none",
                 "A list of accepted failures; repeatable. none drops the shipped list for libtorch",
                 [&options](const std::string& file) { options.known_files.push_back(file); });

@@ -24,8 +24,14 @@ CLI::Option* add_list_flag(CLI::App& command, const std::string& name, const std
 void add_filter_flags(CLI::App& command, std::vector<std::string>& ops, std::vector<DType>& dtypes,
                       KernelOptions& kernel_options);
 
-/// `--python`, `--arrays`, `--grad`, and the flags that narrow a torch or Python kernel's cases.
+/// `--arrays`, `--grad`, and the flags that narrow a torch or Python kernel's cases.
 void add_kernel_flags(CLI::App& command, KernelOptions& options);
+
+/// `--define` and `--python`. The files are loaded before any other flag's value is read.
+void add_definition_flags(CLI::App& command, KernelOptions& options);
+
+/// Records `--rtol`, `--atol` and the warnings of `--define`, once the command line is parsed.
+void add_flags_to_report(const CLI::App& command, Report& report);
 
 /// A flag that takes a time such as 500ms, 30s, 5m or 1h.
 void add_duration_flag(CLI::App& command, const std::string& name, std::optional<double>& seconds,

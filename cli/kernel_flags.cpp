@@ -64,13 +64,31 @@ void add_narrowing_flags(CLI::App& command, Support& support) {
 
 }  // namespace
 
+void add_definition_flags(CLI::App& command, KernelOptions& options) {
+  command
+      .add_option("--python", options.python,
+                  "The interpreter for definitions and Python kernels, or its virtual environment. "
+                  "By default python3")
+      ->type_name("PATH")
+      ->callback_priority(CLI::CallbackPriority::First);
+  const auto define = [&options, &command](const std::vector<std::string>& files) {
+    // Python imports what autograd needs once, and not in each process that it forks.
+    const CLI::Option* const grad = command.get_option_no_throw("--grad");
+    options.grad = grad != nullptr && !grad->empty();
+    options.definitions = files;
+    define_ops(options);
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--define", define, "A Python file with @assay.op functions; repeatable")
+      ->type_name("FILE")
+      ->allow_extra_args(false)
+      ->callback_priority(CLI::CallbackPriority::First);
+}
+
 void add_kernel_flags(CLI::App& command, KernelOptions& options) {
   const std::string usual_group = command.option_defaults()->get_group();
   command.option_defaults()->group("For torch: and python: kernels");
-  command
-      .add_option("--python", options.python,
-                  "The interpreter, or its virtual environment. By default python3")
-      ->type_name("PATH");
   command
       .add_option_function<std::string>(
           "--arrays", [&options](const std::string& name) { options.numpy = is_numpy(name); },

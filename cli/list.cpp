@@ -7,6 +7,7 @@
 #include "assay/cpu.hpp"
 #include "bench/suite.hpp"
 #include "cli/commands.hpp"
+#include "cli/flags.hpp"
 #include "cli/output.hpp"
 #include "cli/registry.hpp"
 #include "cli/usage.hpp"
@@ -50,7 +51,10 @@ void list_workloads() {
 
 Action define_list(CLI::App& command) {
   add_examples(command, {"assay list | grep softmax"});
-  return [](Report&) {
+  const auto options = std::make_shared<KernelOptions>();
+  add_definition_flags(command, *options);
+  return [options](Report& report) {
+    for (const std::string& warning : report.warnings) print_error(warning);
     list_ops();
     list_kernels();
     list_workloads();

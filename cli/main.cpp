@@ -9,6 +9,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/environment.hpp"
+#include "cli/flags.hpp"
 #include "cli/output.hpp"
 #include "cli/usage.hpp"
 #include "system/interrupt.hpp"
@@ -94,6 +95,7 @@ int run(int argc, char** argv) {
   Report report = command->get_description().empty()
                       ? Report()
                       : start_report({argv, static_cast<std::size_t>(argc)});
+  add_flags_to_report(*command, report);
   catch_interrupts();
   return actions.at(command)(report);
 }

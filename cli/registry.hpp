@@ -4,7 +4,13 @@
 
 namespace assay::cli {
 
-/// The ops and back ends of this run.
+/// The program's ops and back ends.
 Registry& registry();
+
+/// Adds the ops of `options.definitions` to the registry. Throws UsageError.
+void define_ops(const KernelOptions& options);
+
+/// What a report should say about those ops.
+const std::vector<std::string>& definition_warnings();
 
 }  // namespace assay::cli

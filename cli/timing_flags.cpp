@@ -63,10 +63,13 @@ bench::BenchOptions bench_options(const TimingFlags& flags, ProgressLine& progre
   const fuzz::JudgingOptions& judging = flags.judging;
   options.registry = judging.registry;
   options.worker.kernels = judging.kernels;
+  if (judging.kernels.empty() && !judging.kernel_options.definitions.empty())
+    throw UsageError(kDefinitionsNeedKernel);
   if (judging.kernels.empty()) options.worker.kernels = {registry().backends.tuned_spec};
   options.worker.kernel_options = judging.kernel_options;
   options.worker.known_files = judging.known_files;
   options.worker.allowances = judging.allowances;
+  options.worker.where = judging.where;
   options.worker.timeout_seconds = judging.timeout.value_or(options.worker.timeout_seconds);
   options.memory_budget = judging.memory_budget;
   options.program_name = judging.program;

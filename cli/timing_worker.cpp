@@ -7,7 +7,7 @@ namespace assay::cli {
 
 Action define_timing_worker(CLI::App& /*command*/) {
   return [](Report& /*report*/) {
-    bench::serve_timing_requests(registry());
+    bench::serve_timing_requests(registry(), define_ops);
     return 0;
   };
 }

@@ -11,7 +11,6 @@ assay_add_library(fuzz
   run/case_runner.cpp
   run/guard_fault.cpp
   run/known_entries.cpp
-  run/pieces.cpp
   run/table.cpp
   search/discovery.cpp
   search/failing_cases.cpp
@@ -33,6 +32,3 @@ target_link_libraries(assay_fuzz
   PUBLIC assay::harness OpenMP::OpenMP_CXX
   PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 assay_unify_folders(assay_fuzz top generate run search shrink)
-
-# Messages are few, and the JSON library is slow to optimise.
-set_source_files_properties(search/messages.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -116,6 +116,44 @@ void check_every_spec_is_used(const SearchConfig& config) {
   }
 }
 
+/// Gives each generated stream its filter, and drops those streams that have no case to pass it.
+void apply_where(SearchConfig& config) {
+  // Each try makes 200 attempts.
+  constexpr std::uint64_t kTries = 16;
+  const Where& where = config.rules.where;
+  std::vector<const Op*> ops;
+  for (const CaseStream& stream : config.streams) ops.push_back(stream.generator.op);
+  where.check_for(ops);
+  std::set<std::string> left_out;
+  const auto is_unmet = [&](CaseStream& stream) {
+    if (stream.source != CaseStream::Source::Generated) return false;
+    GeneratorConfig trial = stream.generator;
+    trial.filter = stream.generator.filter = where.filter_for(*trial.op);
+    for (std::uint64_t i = 0; i < 2 * kTries && trial.filter != nullptr; ++i) {
+      // The default tier has few medium cases, and a limit may ask for just those.
+      if (stream.generator.tier == Tier::Default)
+        trial.tier = i < kTries ? Tier::Small : Tier::Medium;
+      if (!generate_case(trial, i)) continue;
+      if (i >= kTries) stream.generator.tier = trial.tier;
+      return false;
+    }
+    left_out.insert(trial.op->name);
+    return true;
+  };
+  std::vector<CaseStream> kept;
+  for (CaseStream& stream : config.streams) {
+    if (!is_unmet(stream)) kept.push_back(std::move(stream));
+  }
+  config.streams = std::move(kept);
+  if (left_out.empty()) return;
+  const std::string problem =
+      fmt::format("no case of {} was found that meets it", fmt::join(left_out, ", "));
+  if (std::ranges::count(config.streams, CaseStream::Source::Generated, &CaseStream::source) == 0) {
+    SourceReader("--where", where.text()).fail(problem + ". Loosen it, or try another --tier");
+  }
+  config.notes.push_back("--where: " + problem);
+}
+
 }  // namespace
 
 SearchConfig configure_judging(const JudgingOptions& options) {
@@ -124,9 +162,12 @@ SearchConfig configure_judging(const JudgingOptions& options) {
       .registry = &registry,
       .specs = options.kernels,
       .kernel_options = options.kernel_options,
-      .rules = {options.allowances, load_known_failures(options.known_files, registry)},
+      .rules = {options.allowances, load_known_failures(options.known_files, registry),
+                Where(options.where)},
       .timeout = options.timeout,
       .memory_budget = options.memory_budget.value_or(default_memory_budget())};
+  if (config.specs.empty() && !options.kernel_options.definitions.empty())
+    throw UsageError(kDefinitionsNeedKernel);
   if (config.specs.empty()) config.specs = registry.backends.own_specs();
   config.hosts = registry.backends.start_hosts(config.specs, config.kernel_options, registry.ops);
   config.kernels = discover_kernels(config);
@@ -150,6 +191,7 @@ SearchConfig configure_fuzzing(const FuzzOptions& given) {
     if (is_selected(options, *op)) add_generated_cases(config, options, *op);
   }
   check_every_spec_is_used(config);
+  if (!judging.where.empty()) apply_where(config);
   return config;
 }
 

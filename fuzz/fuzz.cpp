@@ -53,7 +53,10 @@ FuzzResult run(const FuzzOptions& options) {
       .invalid = options.invalid,
       .allowed = allowed_names(options.judging.allowances),
       .notes = found.notes};
+  result.where = options.judging.where;
   found.tally.write(result);
+  result.notes.insert(result.notes.end(), config.notes.begin(), config.notes.end());
+  for (const auto& [key, text] : found.keyed_notes) result.notes.push_back(text);
   // A mistyped folder would otherwise look like a corpus that passes.
   if (is_new_corpus) {
     result.notes.push_back(

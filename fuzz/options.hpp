@@ -18,6 +18,7 @@ struct JudgingOptions {
   std::vector<std::string> kernels;  ///< Empty means the reference and every CPU target.
   KernelOptions kernel_options;
   Allowances allowances;
+  std::string where;
   std::vector<std::string> known_files;
   std::optional<double> timeout;
   std::optional<std::int64_t> memory_budget;

@@ -24,6 +24,9 @@ std::string describe_case(const SearchConfig& config, const Case& test_case) {
 std::string describe_status(const SearchConfig& config, const Case& test_case,
                             const Outcome& outcome) {
   if (outcome.summary.status == Status::Declined) return "declined: " + outcome.finding.message;
+  if (outcome.summary.has_warning && !outcome.failed()) {
+    return "disagrees, but an input has special values. To fail on that, add --special-values fail";
+  }
   if (!outcome.failed())
     return test_case.expect_error ? "passed, with an error as expected" : "passed";
   const std::string_view kind = name_of(outcome.finding.kind);
@@ -54,6 +57,9 @@ FuzzResult replay(const std::vector<Case>& cases, const JudgingOptions& options,
   const Clock::time_point start = Clock::now();
   SearchConfig config = configure_judging(options);
   config.rules.invalid = true;
+  std::vector<const Op*> ops;
+  std::ranges::transform(cases, std::back_inserter(ops), &Case::op);
+  config.rules.where.check_for(ops);
   Supervisor supervisor(config);
   Tally tally(config);
   FuzzResult result{.tier = "replay",
@@ -72,6 +78,7 @@ FuzzResult replay(const std::vector<Case>& cases, const JudgingOptions& options,
       const Outcome& outcome = diagnosis->outcome;
       show(fmt::format("\n{}: {}\n{}", kernel.spec, describe_status(config, test_case, outcome),
                        outcome.table));
+      for (const auto& [key, text] : outcome.notes) show("note: " + text + "\n");
       record.summary = outcome.summary;
       judged = tally.add(record, CaseStream::Source::Corpus) || judged;
       if (outcome.is_new_failure()) {

@@ -115,11 +115,13 @@ std::string blank_tensor(const Operand& output) {
 /// Statements that build the outputs with their layouts, and let PyTorch write into them if it can.
 /// Empty if all outputs have the default layout.
 std::string output_statements(const Case& test_case) {
-  if (std::ranges::all_of(test_case.outputs, has_default_layout)) return "";
   const Op& op = *test_case.op;
+  const auto outputs =
+      std::span(test_case.outputs).first(test_case.outputs.size() - op.overwritten);
+  if (std::ranges::all_of(outputs, has_default_layout)) return "";
   std::string text = "\n# The outputs, as the kernel got them.\n";
   if (op.returns_list) text += fmt::format("{} = []\n", op.outputs.front());
-  for (const Operand& output : test_case.outputs) {
+  for (const Operand& output : outputs) {
     text += op.returns_list ? fmt::format("{}.append({})\n", output.name, blank_tensor(output))
                             : fmt::format("{} = {}\n", output.name, blank_tensor(output));
   }
@@ -131,7 +133,8 @@ std::string output_statements(const Case& test_case) {
 }  // namespace
 
 std::string pytorch_snippet(const Case& test_case) {
-  std::string text = "from math import inf, nan\nimport torch\n\n";
+  std::string text =
+      "from math import inf, nan\nimport torch\n\n" + test_case.op->pytorch_code().set_up;
   auto tensors = written_tensors(test_case);
   if (!tensors) {
     text +=
@@ -153,12 +156,18 @@ std::string pytorch_snippet(const Case& test_case) {
   }
   if (places) text += kPlaceFunction;
 
+  for (const Parameter& dim : test_case.op->dims) {
+    const bool is_passed =
+        test_case.op->pytorch_code().expected.find(dim.name + "=" + dim.name) != std::string::npos;
+    if (!is_passed || test_case.op->parameter(dim.name) != nullptr) continue;
+    text += fmt::format("{} = {}\n", dim.name, test_case.op->dim_value(test_case, dim.name));
+  }
   std::vector<std::string_view> data;
   std::vector<std::string> upcast;
   for (const Parameter& parameter : test_case.op->parameters) {
     text += fmt::format("{} = {}\n", parameter.name, argument_text(test_case, parameter, *tensors));
     const Operand* const input = test_case.find(parameter.name);
-    if (input == nullptr || !is_float(input->dtype)) continue;
+    if (input == nullptr || !is_float(input->dtype) || parameter.has_fixed_dtype) continue;
     data.push_back(parameter.name);
     upcast.push_back(parameter.kind == ParameterKind::TensorList
                          ? fmt::format("[x.double() for x in {}]", parameter.name)

@@ -1,4 +1,5 @@
 include(OpList)
+find_package(nlohmann_json 3.12 REQUIRED)
 
 assay_add_library(ops)
 target_link_libraries(assay_ops PUBLIC assay::backends PRIVATE assay::reference LibTorch::LibTorch)
@@ -31,6 +32,14 @@ add_family(broadcasted_reduce bounds.cpp generator.cpp op.cpp oracle.cpp workloa
 add_family(softmax autograd_bounds.cpp bounds.cpp generator.cpp op.cpp oracle.cpp workloads.cpp)
 add_family(index_select batch_generator.cpp batch_op.cpp bounds.cpp group_generator.cpp group_op.cpp
   op.cpp oracle.cpp table_generator.cpp workloads.cpp)
+
+add_subdirectory(intervals)
+set(declared axes.cpp declared_op.cpp define.cpp generator.cpp oracle.cpp probes.cpp requests.cpp
+  signature.cpp signature_parser.cpp sizes.cpp values.cpp workloads.cpp)
+list(TRANSFORM declared PREPEND declared/)
+target_sources(assay_ops PRIVATE ${declared})
+set_source_files_properties(${declared} PROPERTIES UNITY_GROUP declared)
+target_link_libraries(assay_ops PRIVATE assay::intervals nlohmann_json::nlohmann_json)
 
 assay_add_op_list(built_in_ops ${ASSAY_OP_FAMILIES})
 set(ASSAY_OP_FAMILIES ${ASSAY_OP_FAMILIES} PARENT_SCOPE)

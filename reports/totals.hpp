@@ -14,6 +14,8 @@ inline void add_tally(KernelTally& total, const KernelTally& part) {
   total.declined += part.declined;
   total.elements += part.elements;
   total.unproven_elements += part.unproven_elements;
+  total.sampled_elements += part.sampled_elements;
+  total.warned += part.warned;
   total.worst_error_share = std::max(total.worst_error_share, part.worst_error_share);
 }
 

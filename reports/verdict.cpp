@@ -43,6 +43,22 @@ void weigh(const FuzzResult& fuzz, Evidence& evidence) {
       evidence.warnings.push_back(kernel + " was judged on no case.");
     }
   }
+  for (const KernelTally& tally : fuzz.tallies) {
+    if (tally.warned == 0) continue;
+    evidence.warnings.push_back(
+        fmt::format("{} disagrees on {} of {} with NaN, infinite, huge or tiny inputs. "
+                    "--special-values fail makes those failures.",
+                    tally.kernel, counted(tally.warned, "case"), tally.op));
+  }
+  // One case may well prove nothing, but so many in a row mean that the op has no useful bound.
+  constexpr std::int64_t kEnoughCases = 20;
+  for (const KernelTally& tally : fuzz.tallies) {
+    if (tally.judged < kEnoughCases || tally.elements == 0 ||
+        tally.unproven_elements < tally.elements)
+      continue;
+    evidence.gaps.push_back(
+        fmt::format("no element of {} was proved for {}", tally.op, tally.kernel));
+  }
   for (const KnownFailureUse& known : fuzz.known) {
     if (!known.stale) continue;
     evidence.warnings.push_back(
@@ -112,13 +128,15 @@ std::string_view name_of(Outcome outcome) { return traits_of(outcome).name; }
 int exit_status(Outcome outcome) { return traits_of(outcome).exit_status; }
 
 Verdict verdict_of(const Report& report) {
-  Evidence evidence;
+  Evidence evidence{.warnings = report.warnings};
   if (report.fuzz) weigh(*report.fuzz, evidence);
   if (report.bench) weigh(*report.bench, evidence);
   if (report.gate) weigh(*report.gate, evidence);
   if (report.merge) weigh(*report.merge, evidence);
 
-  const auto verdict = [&](Outcome outcome, const std::vector<std::string>& phrases) {
+  const auto verdict = [&](Outcome outcome, std::vector<std::string> phrases) {
+    if (report.rtol > 0) phrases.push_back(fmt::format("with --rtol {}", report.rtol));
+    if (report.atol > 0) phrases.push_back(fmt::format("with --atol {}", report.atol));
     return Verdict{outcome, joined(phrases, "; "), evidence.warnings};
   };
   if (!evidence.failures.empty()) {

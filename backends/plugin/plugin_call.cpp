@@ -1,6 +1,7 @@
 #include "backends/plugin/plugin_call.hpp"
 
 #include "backends/gpu/device.hpp"
+#include "harness/case/in_place.hpp"
 #include "harness/kernel/kernel.hpp"
 #include "harness/op/op.hpp"
 
@@ -23,7 +24,7 @@ PluginCall::PluginCall(const AssayKernel& kernel, const Call& call)
     AssayArgument argument{.name = parameter.name.c_str()};
     floats_.push_back(0);
     if (parameter.is_tensor()) {
-      for (const TensorView& view : call.list(parameter.name)) {
+      for (const TensorView& view : argument_views(call, parameter.name)) {
         tensors_.push_back(to_dlpack(view));
         if (argument.count++ == 0) argument.tensors = &tensors_.back();
       }
@@ -49,7 +50,7 @@ PluginCall::PluginCall(const AssayKernel& kernel, const Call& call)
   call_ = {.op = op.name.c_str(),
            .num_arguments = std::ssize(arguments_),
            .arguments = arguments_.data(),
-           .num_outputs = std::ssize(call.outputs),
+           .num_outputs = static_cast<std::int64_t>(call.outputs.size() - op.overwritten),
            .outputs = tensors_.data() + call.inputs.size(),
            .user_data = kernel.user_data,
            .stream = is_for_cuda(kernel) ? device::stream() : nullptr,
@@ -82,7 +83,7 @@ std::vector<TensorView> PluginCall::results() const {
   const bool partial = kernel_.num_outputs > 0 && kernel_.num_outputs < call_.num_outputs &&
                        !source_.test_case->op->returns_list;
   return {source_.outputs.begin(),
-          source_.outputs.begin() + (partial ? kernel_.num_outputs : call_.num_outputs)};
+          source_.outputs.begin() + (partial ? kernel_.num_outputs : std::ssize(source_.outputs))};
 }
 
 }  // namespace assay

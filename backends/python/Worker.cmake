@@ -22,11 +22,10 @@ target_link_options(assay_fault_reporter PRIVATE -s)
 set_target_properties(assay_fault_reporter PROPERTIES SKIP_BUILD_RPATH ON
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-# Listed, since a glob would have to be checked again on every call of ./assay.
+# A glob with CONFIGURE_DEPENDS would be checked again on every call of ./assay. A new module is
+# imported by an old one, and the change to that one packs both.
 set(package ${PROJECT_SOURCE_DIR}/python/assay)
-set(worker_sources __init__ worker/__init__ worker/arrays worker/autograd worker/channel
-  worker/errors worker/function worker/host worker/server worker/system worker/user_file)
-list(TRANSFORM worker_sources REPLACE ".+" "${package}/\\0.py")
+file(GLOB_RECURSE worker_sources ${package}/*.py)
 list(APPEND worker_sources python/__main__.py)
 add_custom_command(OUTPUT python_worker.inc
   COMMAND ${CMAKE_COMMAND} -DREPORTER=$<TARGET_FILE:assay_fault_reporter>

@@ -51,13 +51,15 @@ int worker_archive() {
 }
 
 Subprocess host_program(const std::string& interpreter, const std::string& path,
-                        const KernelOptions& options) {
-  const char* const purpose = options.timed ? "time" : options.grad ? "differentiate" : "check";
-  Subprocess program{.words = {interpreter, "-u", fmt::format("/proc/self/fd/{}", worker_archive()),
-                               std::to_string(kWorkerDescriptor), path,
-                               options.numpy ? "numpy" : "torch", purpose},
-                     .descriptors = {{worker_archive(), worker_archive()}}};
-  if (options.timed) return program;
+                        const KernelOptions& options, PythonRole role) {
+  std::string purpose = options.timed ? "time" : options.grad ? "differentiate" : "check";
+  if (role == PythonRole::Definition) purpose = "define, " + purpose;
+  Subprocess program{
+      .words = {interpreter, "-u", fmt::format("/proc/self/fd/{}", worker_archive()),
+                std::to_string(kWorkerDescriptor), path,
+                options.numpy && role == PythonRole::Kernel ? "numpy" : "torch", purpose},
+      .descriptors = {{worker_archive(), worker_archive()}}};
+  if (options.timed || role == PythonRole::Definition) return program;
   program.default_variables = {
       // All fuzzing workers together have more threads than cores, so idle threads must sleep.
       {"OMP_WAIT_POLICY", "passive"},
@@ -68,17 +70,18 @@ Subprocess host_program(const std::string& interpreter, const std::string& path,
 
 }  // namespace
 
-std::shared_ptr<PythonHost> PythonHost::of(const std::string& path, const KernelOptions& options) {
-  static std::map<std::string, std::weak_ptr<PythonHost>> hosts;
-  std::shared_ptr<PythonHost> host = hosts[path].lock();
-  if (!host) hosts[path] = host = std::make_shared<PythonHost>(path, options);
+std::shared_ptr<PythonHost> PythonHost::of(const std::string& path, const KernelOptions& options,
+                                           PythonRole role) {
+  static std::map<std::pair<std::string, PythonRole>, std::weak_ptr<PythonHost>> hosts;
+  std::shared_ptr<PythonHost> host = hosts[{path, role}].lock();
+  if (!host) hosts[{path, role}] = host = std::make_shared<PythonHost>(path, options, role);
   return host;
 }
 
-PythonHost::PythonHost(const std::string& path, const KernelOptions& options)
+PythonHost::PythonHost(const std::string& path, const KernelOptions& options, PythonRole role)
     : interpreter_(interpreter_for(options)) {
   try {
-    process_.emplace(host_program(interpreter_, path, options));
+    process_.emplace(host_program(interpreter_, path, options, role));
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}. {}", error.what(), kAdvice));
   }

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "backends/loaders.hpp"
+#include "backends/python/reference_kernel.hpp"
 #include "backends/python/session.hpp"
 #include "backends/user/user_function.hpp"
 #include "system/suggestions.hpp"
@@ -150,12 +151,19 @@ Location locate(std::string_view path_and_function, const KernelOptions& options
 }  // namespace
 
 std::shared_ptr<void> start_python_host(const LoadRequest& request) {
-  return PythonHost::of(locate(request.target, request.options).path, request.options);
+  return PythonHost::of(locate(request.target, request.options).path, request.options,
+                        PythonRole::Kernel);
 }
 
 std::string python_kernel_flags(const KernelOptions& options) {
   return (options.python.empty() ? "" : " --python " + shell_quote(options.python)) +
          (options.numpy ? " --arrays numpy" : "") + user_kernel_flags(options);
+}
+
+std::unique_ptr<UserFunction> find_reference(const std::string& path, const std::string& name,
+                                             const KernelOptions& options) {
+  return std::make_unique<PythonFunction>(PythonSession::of(path, options, PythonRole::Baseline),
+                                          name);
 }
 
 Kernels load_python_kernel(const LoadRequest& request) {
@@ -164,7 +172,8 @@ Kernels load_python_kernel(const LoadRequest& request) {
   const std::string spec = "python:" + std::string(request.target);
   std::unique_ptr<PythonFunction> function;
   try {
-    function = std::make_unique<PythonFunction>(PythonSession::of(path, options), name);
+    function = std::make_unique<PythonFunction>(
+        PythonSession::of(path, options, PythonRole::Kernel), name);
   } catch (const std::runtime_error& error) {
     throw UsageError(fmt::format("{}: {}", spec, error.what()));
   }

@@ -21,15 +21,16 @@ DType dtype_from_python(const std::string& name) {
 }
 
 std::shared_ptr<PythonSession> PythonSession::of(const std::string& path,
-                                                 const KernelOptions& options) {
-  static std::map<std::string, std::weak_ptr<PythonSession>> sessions;
-  std::shared_ptr<PythonSession> session = sessions[path].lock();
-  if (!session) sessions[path] = session = std::make_shared<PythonSession>(path, options);
+                                                 const KernelOptions& options, PythonRole role) {
+  static std::map<std::pair<std::string, PythonRole>, std::weak_ptr<PythonSession>> sessions;
+  std::shared_ptr<PythonSession> session = sessions[{path, role}].lock();
+  if (!session)
+    sessions[{path, role}] = session = std::make_shared<PythonSession>(path, options, role);
   return session;
 }
 
-PythonSession::PythonSession(const std::string& path, const KernelOptions& options)
-    : path_(path), host_(PythonHost::of(path, options)), channel_(host_->connect()) {
+PythonSession::PythonSession(const std::string& path, const KernelOptions& options, PythonRole role)
+    : path_(path), host_(PythonHost::of(path, options, role)), channel_(host_->connect()) {
   share_guarded_buffers();
   std::vector<std::string_view> dtypes;
   for (const DTypeNames& names : kDTypeNames) dtypes.push_back(names.torch_name);

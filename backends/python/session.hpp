@@ -22,9 +22,10 @@ DType dtype_from_python(const std::string& name);
 class PythonSession {
  public:
   /// This process's session for `path`. Throws UsageError if the file cannot be imported.
-  static std::shared_ptr<PythonSession> of(const std::string& path, const KernelOptions& options);
+  static std::shared_ptr<PythonSession> of(const std::string& path, const KernelOptions& options,
+                                           PythonRole role);
 
-  PythonSession(const std::string& path, const KernelOptions& options);
+  PythonSession(const std::string& path, const KernelOptions& options, PythonRole role);
   PythonSession(const PythonSession&) = delete;
   PythonSession& operator=(const PythonSession&) = delete;
   ~PythonSession();

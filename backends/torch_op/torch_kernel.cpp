@@ -57,7 +57,7 @@ class TorchFunction : public UserFunction {
                                  taken.type()->str(), given->str()));
     }
     const bool takes_outputs = std::ranges::count(links, nullptr, &Link::parameter) > 0;
-    if (takes_outputs) return;
+    if (takes_outputs || op.overwritten == op.outputs.size()) return;
     if (schema.returns().empty() || !result->isSubtypeOf(*schema.returns().front().type())) {
       throw mismatch(fmt::format("it does not return a {}", result->str()));
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "harness/case/in_place.hpp"
 #include "harness/op/op_set.hpp"
 #include "system/usage_error.hpp"
 
@@ -19,6 +20,8 @@ std::optional<Link> link_for(const Op& op, const Signature::Argument& argument) 
       parameter = &other;
   }
   if (parameter != nullptr) return Link{argument.name, parameter};
+  const auto dim = std::ranges::find(op.dims, argument.name, &Parameter::name);
+  if (dim != op.dims.end() && !argument.has_default) return Link{argument.name, &*dim};
   const auto output = std::ranges::find(op.outputs, argument.name);
   if (output == op.outputs.end() || argument.has_default) return std::nullopt;
   return Link{argument.name, nullptr, static_cast<std::size_t>(output - op.outputs.begin())};
@@ -28,6 +31,7 @@ std::optional<Link> link_for(const Op& op, const Signature::Argument& argument) 
 /// it may from the op's first parameter with a default onwards.
 bool must_be_given(const Op& op, const Parameter& parameter, const Signature::Argument& argument) {
   if (parameter.kind != ParameterKind::OptionalTensor || argument.takes_none) return false;
+  if (op.is_declared) return argument.refuses_none;
   return argument.refuses_none ||
          std::none_of(op.parameters.data(), &parameter,
                       [](const Parameter& earlier) { return earlier.default_value.has_value(); });
@@ -87,11 +91,13 @@ Invocation Binding::invocation(const Call& call) const {
       value = call.results();
     } else if (link.parameter == nullptr) {
       value = TensorView(call.outputs.at(link.output));
+    } else if (call.test_case->op->parameter(link.parameter->name) == nullptr) {
+      value = OptionValue(call.test_case->op->dim_value(*call.test_case, link.parameter->name));
     } else if (!link.parameter->is_tensor()) {
       value = call.test_case->option_value(link.parameter->name);
-    } else if (const auto views = call.list(link.parameter->name);
+    } else if (const auto views = argument_views(call, link.parameter->name);
                link.parameter->kind == ParameterKind::TensorList) {
-      value = std::vector<TensorView>(views.begin(), views.end());
+      value = views;
     } else if (!views.empty()) {
       value = views.front();
     }
@@ -107,7 +113,13 @@ const Op& implemented_op(const std::string& name, const LoadRequest& request) {
     chosen.insert(means_forward ? op.gradient_of->forward : &op);
   }
   if (chosen.size() == 1) return **chosen.begin();
-  if (const Op* const op = request.ops.try_find(name)) return *op;
+  const Op* const named = request.ops.try_find(name);
+  std::vector<const Op*> declared;
+  std::ranges::copy_if(request.ops.all(), std::back_inserter(declared),
+                       [](const Op* op) { return op->is_declared && !op->gradient_of; });
+  if (chosen.empty() && declared.size() == 1 && (named == nullptr || !named->is_declared))
+    return *declared.front();
+  if (named != nullptr) return *named;
   throw UsageError(
       fmt::format("'{}' is not the name of an op, so say what it implements with {}. `assay list` "
                   "shows the ops.",
@@ -133,6 +145,7 @@ Binding bind_by_name(const Op& op, const Signature& signature, const Support& na
   }
   for (const Parameter& parameter : op.parameters) {
     if (std::ranges::count(binding.links, &parameter, &Link::parameter) > 0) continue;
+    if (std::ranges::count(op.dims, parameter.name, &Parameter::name) > 0) continue;
     if (signature.takes_any_name) {
       binding.links.push_back({std::string(parameter.name), &parameter});
     } else if (parameter.is_optional()) {

@@ -7,6 +7,7 @@
 #include "harness/autograd/forward_pass.hpp"
 #include "harness/autograd/gradient_results.hpp"
 #include "harness/op/op.hpp"
+#include "harness/op/op_set.hpp"
 #include "system/usage_error.hpp"
 
 namespace assay {
@@ -15,19 +16,27 @@ namespace {
 class UserKernel : public Kernel {
  public:
   UserKernel(const std::string& spec, const Op& op, std::unique_ptr<UserFunction> function,
-             const KernelOptions& options)
+             const KernelOptions& options, const OpSet& ops)
       : Kernel(spec, false),
         op_(op),
         function_(std::move(function)),
         binding_(bind_by_name(op, function_->signature(), options.narrowing)),
         grad_(options.grad && !options.timed) {
     function_->check_types(op, binding_.links);
+    const auto is_its_gradient = [&](const Op* other) { return differentiates(*other); };
+    if (grad_ && op.is_declared && !op.gradient_of &&
+        std::ranges::none_of(ops.all(), is_its_gradient)) {
+      throw UsageError(
+          fmt::format("--grad cannot check {}. It needs a float input, a float output, no "
+                      "8-bit float output and no tensor that is written.",
+                      op.name));
+    }
     if (grad_ && binding_.takes_outputs()) {
       throw UsageError("--grad needs a function that returns its results, and takes no outputs.");
     }
   }
 
-  bool differentiates(const Op& op) const override {
+  bool differentiates(const Op& op) const final {
     return grad_ && op.gradient_of && op.gradient_of->forward == &op_;
   }
 
@@ -43,9 +52,9 @@ class UserKernel : public Kernel {
  private:
   PreparedCall prepare_forward(const Call& call) {
     PreparedCall prepared = function_->prepare(binding_.invocation(call));
-    if (!binding_.takes_outputs()) return prepared;
+    if (!binding_.takes_outputs() && op_.overwritten == 0) return prepared;
     prepared.results = [this, &call, returned = std::move(prepared.results)] {
-      return with_taken_outputs(call, returned());
+      return with_working_copies(call, with_taken_outputs(call, returned()));
     };
     return prepared;
   }
@@ -59,6 +68,17 @@ class UserKernel : public Kernel {
       results.resize(std::max(results.size(), i + 1));
       results[i] = call.outputs[i];
     }
+    return results;
+  }
+
+  /// A function may return the tensors that it has changed, after its outputs. That is ignored.
+  std::vector<TensorView> with_working_copies(const Call& call,
+                                              std::vector<TensorView> results) const {
+    const std::size_t returned = call.outputs.size() - op_.overwritten;
+    if (results.size() < returned || results.size() > call.outputs.size()) return results;
+    results.resize(returned);
+    results.insert(results.end(), call.outputs.begin() + static_cast<std::ptrdiff_t>(returned),
+                   call.outputs.end());
     return results;
   }
 
@@ -78,6 +98,8 @@ class UserKernel : public Kernel {
       invocation.variables.push_back(binding_.name_for(name));
     }
     for (const std::string& name : gradient.output_gradients) {
+      // Autograd never looks at the gradient of an integer output, so any tensor keeps its place.
+      if (name.empty()) invocation.output_gradients.push_back(call.inputs.front());
       std::ranges::copy(call.list(name), std::back_inserter(invocation.output_gradients));
     }
     invocation.sparse = gradient.is_sparse();
@@ -101,7 +123,7 @@ Kernels make_user_kernel(const std::string& spec, const std::string& name,
   try {
     const Op& op = implemented_op(name, request);
     return single_kernel(
-        std::make_unique<UserKernel>(spec, op, std::move(function), request.options));
+        std::make_unique<UserKernel>(spec, op, std::move(function), request.options, request.ops));
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}: {}", spec, error.what()));
   }

@@ -43,6 +43,9 @@ void Sides::build(const GateOptions& options) {
   for (std::string& file : baseline_setup_->known_files) {
     if (file != "none") file = std::filesystem::absolute(file);
   }
+  // Both sides are held to today's definitions.
+  for (std::string& file : baseline_setup_->kernel_options.definitions)
+    file = std::filesystem::absolute(file);
   // A Python environment is seldom committed, so the baseline uses the candidate's.
   if (std::string& python = baseline_setup_->kernel_options.python;
       !python.empty() && access(python.c_str(), F_OK) == 0) {

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "bench/timing/traffic.hpp"
+#include "harness/case/in_place.hpp"
 #include "harness/op/op.hpp"
 
 namespace assay::bench {
@@ -134,6 +135,7 @@ void poison_outputs(const Call& call) {
   for (std::size_t i = 0; i < call.outputs.size(); ++i) {
     std::memset(call.outputs[i].data, 0xff, span_bytes(call.test_case->outputs[i]));
   }
+  restore_overwritten(call);
 }
 
 }  // namespace assay::bench

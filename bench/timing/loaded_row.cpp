@@ -4,14 +4,16 @@
 
 #include "bench/timing/ceiling.hpp"
 #include "harness/case/case_text.hpp"
+#include "harness/case/in_place.hpp"
 #include "system/machine.hpp"
 
 namespace assay::bench {
 
 LoadedRow::LoadedRow(const Request& load, const OpSet& ops, const Allowances& allowances,
-                     const KnownFailures& known)
+                     const KnownFailures& known, const Where& where)
     : allowances_(allowances),
       known_(known),
+      where_(where),
       case_(parse_case(load.case_text, ops)),
       layout_(load.layout),
       memory_(load.memory, layout_.bytes, layout_.input_bytes),
@@ -52,6 +54,7 @@ Reply LoadedRow::with_prepared_calls(Kernel& kernel, int threads, const Use& use
       const std::optional<Support> support = kernel.support(*case_.op);
       if (!support) return {.declined = "it lacks the op"};
       if (const auto reason = why_unsupported(*support, case_)) return {.declined = *reason};
+      if (const auto reason = where_.why_outside(input_sets_.front())) return {.declined = *reason};
       prepared = {};
       for (const Call& call : input_sets_) prepared.input_sets.push_back(kernel.prepare(call));
       prepared.threads = threads;
@@ -70,7 +73,9 @@ Reply LoadedRow::with_prepared_calls(Kernel& kernel, int threads, const Use& use
 
 Reply LoadedRow::time(Kernel& kernel, int threads, const Burst& burst) {
   return with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
-    return Reply{.seconds = time_burst(calls, burst)};
+    if (case_.op->overwritten == 0) return Reply{.seconds = time_burst(calls, burst)};
+    const auto restore = [&](std::size_t set) { restore_overwritten(input_sets_[set]); };
+    return Reply{.seconds = time_each_call(calls, burst, restore)};
   });
 }
 
@@ -86,7 +91,14 @@ Reply LoadedRow::run(Kernel& kernel, int threads) {
 Reply LoadedRow::judge(const Kernel& kernel) {
   omp_set_num_threads(available_cores());
   if (!judge_) judge_.emplace(input_sets_.front(), allowances_);
-  return reply_with(kernel, judge_->judge(kernel, results_).finding);
+  Verdict verdict = judge_->judge(kernel, results_);
+  judge_->name_allowance(kernel, results_, verdict);
+  if (case_.op->is_declared && !verdict.finding && verdict.elements > 0 &&
+      verdict.unproven_elements == verdict.elements) {
+    return {.declined =
+                "its result could not be checked on this row, for no element has a useful bound"};
+  }
+  return reply_with(kernel, verdict.finding);
 }
 
 double LoadedRow::ceiling(int threads) {

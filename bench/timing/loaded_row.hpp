@@ -6,6 +6,7 @@
 
 #include "bench/timing/protocol.hpp"
 #include "harness/known/known_failures.hpp"
+#include "harness/limits/case_filter.hpp"
 #include "harness/verdict/judge.hpp"
 #include "system/shared_memory.hpp"
 
@@ -16,7 +17,7 @@ namespace assay::bench {
 class LoadedRow {
  public:
   LoadedRow(const Request& load, const OpSet& ops, const Allowances& allowances,
-            const KnownFailures& known);
+            const KnownFailures& known, const Where& where);
 
   Traffic fill();
   void swap();
@@ -39,6 +40,7 @@ class LoadedRow {
 
   const Allowances& allowances_;
   const KnownFailures& known_;
+  const Where& where_;
   Case case_;
   MemoryLayout layout_;
   Mapping memory_;

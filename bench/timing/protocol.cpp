@@ -37,21 +37,22 @@ static void from_json(const Json& json, FailureKind& kind) {
 }
 
 ASSAY_MESSAGE_PART(WorstElement, position, expected, got, bound)
-ASSAY_MESSAGE_PART(Allowances, strict, ftz, signed_zero)
+ASSAY_MESSAGE_PART(Allowances, strict, ftz, signed_zero, tf32, fast_math, rounded_operands,
+                   logsumexp, rtol, atol, special_values)
 ASSAY_MESSAGE_PART(Support, dtypes, index_dtypes, needs_contiguous_inputs, needs_contiguous_outputs,
                    alignment, lacks, requires_present)
-ASSAY_MESSAGE_PART(KernelOptions, ops, python, numpy, narrowing)
+ASSAY_MESSAGE_PART(KernelOptions, ops, python, numpy, narrowing, definitions)
 ASSAY_MESSAGE_PART(Finding, kind, message, where)
 
 namespace bench {
 
 ASSAY_MESSAGE_PART(MemoryLayout, offsets, input_bytes, bytes)
 ASSAY_MESSAGE_PART(Burst, first_slot, warm_calls, calls)
-ASSAY_MESSAGE_PART(Traffic, read_bytes, written_bytes, working_set_bytes)
+ASSAY_MESSAGE_PART(Traffic, read_bytes, written_bytes, working_set_bytes, flops)
 ASSAY_MESSAGE_PART(KernelInfo, spec, ops, on_gpu)
 ASSAY_MESSAGE_PART(WorkloadInfo, name, family, op, dtype, case_text)
 ASSAY_MESSAGE_PART(Request, action, version, kernels, known_files, allowances, suite, case_text,
-                   memory, layout, kernel, threads, cpu, burst, gpu_peers, kernel_options)
+                   memory, layout, kernel, threads, cpu, burst, gpu_peers, kernel_options, where)
 ASSAY_MESSAGE_PART(Reply, error, declined, known_reason, process_id, kernels, workloads, traffic,
                    seconds, gigabytes_per_second, is_fatal)
 

@@ -42,6 +42,7 @@ struct Request {
   KernelOptions kernel_options;          ///< start
   std::vector<std::string> known_files;  ///< start
   Allowances allowances;                 ///< start
+  std::string where;                     ///< start
   std::string suite;                     ///< workloads
   std::string case_text;                 ///< load
   std::string memory;                    ///< load: the path of a SharedMemory

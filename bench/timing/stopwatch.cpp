@@ -3,6 +3,7 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <chrono>
 #include <exception>
 #include <stdexcept>
 #include <string>
@@ -97,6 +98,24 @@ double time_burst(std::span<const PreparedCall> input_sets, const Burst& burst) 
                                                  : time_here(call, burst);
   // A coarse clock can read zero, which has no ratio and no logarithm.
   return std::max(seconds, 1e-10);
+}
+
+double time_each_call(std::span<const PreparedCall> input_sets, const Burst& burst,
+                      const std::function<void(std::size_t)>& restore) {
+  double total = 0;
+  for (std::int64_t i = 0; i < burst.warm_calls + burst.calls; ++i) {
+    const std::size_t set = (burst.first_slot + i) % input_sets.size();
+    const PreparedCall& call = input_sets[set];
+    restore(set);
+    const auto start = std::chrono::steady_clock::now();
+    const double seconds =
+        call.time
+            ? call.time(call.run)
+            : (call.run(),
+               std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    if (i >= burst.warm_calls) total += seconds;
+  }
+  return std::max(total / static_cast<double>(burst.calls), 1e-10);
 }
 
 }  // namespace assay::bench

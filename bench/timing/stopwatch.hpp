@@ -17,4 +17,9 @@ struct Burst {
 /// The wall time of one call, in seconds. Rethrows what the kernel throws.
 double time_burst(std::span<const PreparedCall> input_sets, const Burst& burst);
 
+/// The same for calls that change their inputs. Each is timed alone, after `restore` has been
+/// called with the number of its input set.
+double time_each_call(std::span<const PreparedCall> input_sets, const Burst& burst,
+                      const std::function<void(std::size_t)>& restore);
+
 }  // namespace assay::bench

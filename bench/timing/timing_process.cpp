@@ -26,7 +26,8 @@ TimingProcess::TimingProcess(const WorkerSetup& setup)
                               .gpu_peers = setup.gpu_peers,
                               .kernel_options = setup.kernel_options,
                               .known_files = setup.known_files,
-                              .allowances = setup.allowances}));
+                              .allowances = setup.allowances,
+                              .where = setup.where}));
 }
 
 void TimingProcess::wait_until_started() {

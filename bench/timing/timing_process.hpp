@@ -19,6 +19,7 @@ struct WorkerSetup {
   KernelOptions kernel_options;
   std::vector<std::string> known_files;
   Allowances allowances;
+  std::string where;
   double timeout_seconds = 60;  ///< For one burst of a kernel.
 };
 

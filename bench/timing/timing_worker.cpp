@@ -45,14 +45,14 @@ void keep_allocations_warm() {
 
 class Server {
  public:
-  explicit Server(const Registry& registry) : registry_(registry) {}
+  Server(const Registry& registry, const Definer& define) : registry_(registry), define_(define) {}
 
   Reply answer(const Request& request) {
     const std::string& action = request.action;
     if (action == "start") return start(request);
     if (action == "workloads") return list_workloads(request.suite);
     if (action == "load") {
-      row_.emplace(request, registry_.ops, allowances_, known_);
+      row_.emplace(request, registry_.ops, allowances_, known_, where_);
       return {};
     }
     if (action == "fill") return {.traffic = row_.value().fill()};
@@ -78,7 +78,9 @@ class Server {
       throw UsageError("this assay speaks version " + std::to_string(kProtocolVersion) +
                        " of the timing protocol, not " + std::to_string(request.version));
     }
+    define_(request.kernel_options);
     allowances_ = request.allowances;
+    where_ = Where(request.where);
     known_ = load_known_failures(request.known_files, registry_);
     KernelOptions options = request.kernel_options;
     options.timed = true;
@@ -110,7 +112,9 @@ class Server {
   }
 
   const Registry& registry_;
+  const Definer& define_;
   Allowances allowances_;
+  Where where_;
   KnownFailures known_;
   Kernels kernels_;
   std::optional<LoadedRow> row_;
@@ -118,7 +122,7 @@ class Server {
 
 }  // namespace
 
-void serve_timing_requests(const Registry& registry) {
+void serve_timing_requests(const Registry& registry, const Definer& define) {
   struct stat status{};
   if (fstat(kWorkerDescriptor, &status) != 0 || !S_ISSOCK(status.st_mode)) {
     throw UsageError("this command is only for `assay bench` and `assay gate` to start");
@@ -128,7 +132,7 @@ void serve_timing_requests(const Registry& registry) {
   keep_allocations_warm();
 
   const Channel channel(kWorkerDescriptor);
-  Server server(registry);
+  Server server(registry, define);
   while (const std::optional<std::string> message = channel.receive()) {
     Reply reply;
     try {

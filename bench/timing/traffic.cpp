@@ -45,7 +45,7 @@ bool is_table_index(const Case& test_case, const Operand& input) {
 
 Traffic measure_traffic(std::span<const Call> calls) {
   const Case& test_case = *calls.front().test_case;
-  Traffic traffic;
+  Traffic traffic{.flops = test_case.op->flops(calls.front())};
   for (const Operand& input : test_case.inputs) {
     if (!is_table(test_case, input) && !is_unread(test_case, input))
       traffic.read_bytes += distinct_bytes(input);

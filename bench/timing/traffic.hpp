@@ -12,6 +12,7 @@ struct Traffic {
   std::int64_t read_bytes = 0;  ///< By one call, on average.
   std::int64_t written_bytes = 0;
   std::int64_t working_set_bytes = 0;  ///< The distinct bytes of all the calls together.
+  std::int64_t flops = 0;              ///< Of one call. 0 if the op does not count them.
 };
 
 /// Whether `input` is a table, of which the op reads only the rows that its indices name.

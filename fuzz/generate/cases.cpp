@@ -8,6 +8,8 @@
 
 #include "fuzz/generate/invalid.hpp"
 #include "fuzz/generate/layouts.hpp"
+#include "harness/case/in_place.hpp"
+#include "harness/memory/workspace.hpp"
 #include "harness/op/op.hpp"
 #include "system/text.hpp"
 
@@ -47,11 +49,21 @@ DType draw_dtype(Draw& draw, const std::vector<DType>& dtypes, Scale scale) {
   return is_float(dtype) ? dtype : draw.one_of(dtypes);
 }
 
+/// A huge case is too slow to fill for each attempt, so its values are looked at only when it runs.
+bool passes(const CaseFilter& filter, const Case& test_case, Scale scale) {
+  const Range known = filter.judge_layout(test_case);
+  if (known.is_point() || scale == Scale::Huge) return !known.is_false();
+  static Workspace workspace;
+  return filter.admits(workspace.load(test_case));
+}
+
 std::optional<Case> attempt_case(Draw& draw, const GeneratorConfig& generator, Scale scale) {
   static const std::vector<DType> kIndexDTypes{DType::I64, DType::I32};
   const Support& support = generator.support;
-  const CaseRequest request{scale, draw_dtype(draw, generator.dtypes, scale), generator.dtypes,
-                            support.index_dtypes.empty() ? kIndexDTypes : support.index_dtypes};
+  const CaseRequest request{
+      scale, draw_dtype(draw, generator.dtypes, scale), generator.dtypes,
+      support.index_dtypes.empty() ? kIndexDTypes : support.index_dtypes,
+      generator.filter != nullptr ? std::string_view(generator.filter->text()) : ""};
   Case test_case = empty_case(*generator.op);
   generator.op->generate(draw, request, test_case);
   test_case.outputs = default_outputs(test_case);
@@ -60,12 +72,16 @@ std::optional<Case> attempt_case(Draw& draw, const GeneratorConfig& generator, S
   } else {
     draw_layouts(draw, test_case);
   }
+  copy_overwritten_layouts(test_case, test_case.outputs);
   if (generator.invalid && !break_one_thing(draw, test_case)) return std::nullopt;
   if (generator.tier == Tier::Large && scale != Scale::Huge && !stretch_spans(draw, test_case)) {
     return std::nullopt;
   }
+  copy_overwritten_layouts(test_case, test_case.outputs);
   fit_layouts(support, test_case);
   if (why_unsupported(support, test_case)) return std::nullopt;
+  if (generator.filter != nullptr && !passes(*generator.filter, test_case, scale))
+    return std::nullopt;
   return test_case;
 }
 
@@ -88,6 +104,11 @@ rc::Gen<std::optional<Case>> cases(const GeneratorConfig& generator, std::uint64
 std::vector<DType> usable_dtypes(const Op& op, const std::vector<DType>& wanted,
                                  const Support& support) {
   std::vector<DType> dtypes(op.dtypes.begin(), op.dtypes.end());
+  const auto is_usual = [&](DType dtype) { return std::ranges::count(op.dtypes, dtype) > 0; };
+  if (!wanted.empty() ||
+      (!support.dtypes.empty() && std::ranges::none_of(support.dtypes, is_usual))) {
+    dtypes.insert(dtypes.end(), op.dtypes_on_request.begin(), op.dtypes_on_request.end());
+  }
   for (const std::vector<DType>* allowed : {&wanted, &support.dtypes}) {
     if (allowed->empty()) continue;
     std::erase_if(dtypes, [&](DType dtype) { return std::ranges::count(*allowed, dtype) == 0; });

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/kernel/support.hpp"
+#include "harness/limits/case_filter.hpp"
 
 namespace assay::fuzz {
 
@@ -26,6 +27,7 @@ struct GeneratorConfig {
   std::vector<DType> dtypes;  ///< Not empty. The op must have each of them.
   Support support;
   bool invalid = false;
+  const CaseFilter* filter = nullptr;
 };
 
 /// The dtypes of `op` that are also in `wanted` and `support`, where an empty list admits all.

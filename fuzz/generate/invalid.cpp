@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/case/in_place.hpp"
 #include "harness/edit/layout.hpp"
 #include "harness/memory/workspace.hpp"
 #include "harness/op/op.hpp"
@@ -50,6 +51,8 @@ bool break_dtype(Draw& draw, Case& test_case, std::size_t input) {
   // Other libraries may accept any integer dtype for indices and gradients, so leave those alone.
   const bool to_integer = test_case.inputs.size() == 1 && !test_case.op->gradient_of;
   Operand& operand = test_case.inputs[input];
+  // A function that casts its inputs, as most references do, is right to take other dtypes.
+  if (test_case.op->is_declared) return false;
   operand.values = {.steps = {{"const", {0}}}};
   convert(operand, to_integer ? DType::I32 : draw.one_of(kFloatDTypes));
   return true;
@@ -118,6 +121,7 @@ bool break_one_thing(Draw& draw, Case& test_case) {
     default: changed = drop_input(test_case, input);
   }
   test_case.expect_error = true;
+  copy_overwritten_layouts(test_case, test_case.outputs);
   return changed && has_invalid_inputs(test_case) && has_work(test_case);
 }
 

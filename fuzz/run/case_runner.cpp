@@ -10,10 +10,10 @@
 
 #include "fuzz/run/guard_fault.hpp"
 #include "fuzz/run/known_entries.hpp"
-#include "fuzz/run/pieces.hpp"
 #include "fuzz/run/table.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/edit/values.hpp"
+#include "harness/verdict/pieces.hpp"
 
 namespace assay::fuzz {
 
@@ -60,6 +60,14 @@ Validity validity_of(const Call& call) {
   return {call.test_case->op->is_disputed(call) ? std::string(kDisputed) : ""};
 }
 
+bool is_judged_whole(const Case& test_case) {
+  return !is_too_large_to_judge(test_case) && !split_for_oracle(test_case);
+}
+
+bool needs_oracle(const Case& test_case) {
+  return !test_case.expect_error && is_judged_whole(test_case);
+}
+
 void fail(Outcome& outcome, Finding finding) {
   outcome.summary.status = Status::Failed;
   outcome.finding = std::move(finding);
@@ -94,7 +102,7 @@ std::vector<Outcome> CaseRunner::run_case(const Case& test_case, std::span<const
   runs.reserve(kernels.size());
   for (const int kernel : kernels) runs.push_back({kernel});
 
-  const bool repeats = run_mode == RunMode::Thorough && !needs_pieces(test_case);
+  const bool repeats = run_mode == RunMode::Thorough && !is_too_large_to_judge(test_case);
   run_pass(test_case,
            {.placement = run_mode == RunMode::AtStart ? Placement::AtStart : Placement::AtEnd,
             .threads = 2,
@@ -141,7 +149,9 @@ void CaseRunner::run_pass(const Case& test_case, const Pass& pass, std::vector<K
   *fmt::format_to_n(activity_.validity.data(), activity_.validity.size() - 1, "{}", validity.name)
        .out = 0;
   const bool malformed = validity.error.empty() == test_case.expect_error;
-  if (malformed && pass.refill) return;
+  const std::optional<std::string> outside =
+      malformed ? std::nullopt : rules_.where.why_outside(call);
+  if ((malformed || outside) && pass.refill) return;
 
   Judge judge(call, rules_.allowances);
   for (KernelRun& run : runs) {
@@ -153,16 +163,23 @@ void CaseRunner::run_pass(const Case& test_case, const Pass& pass, std::vector<K
       set_aside(
           outcome, Status::Malformed,
           test_case.expect_error ? "the case says expect=error, but is valid" : validity.error);
+    } else if (outside) {
+      set_aside(outcome, Status::Declined, *outside);
     } else if (const auto reason =
                    why_unsupported(kernel.support(*test_case.op).value(), test_case)) {
       set_aside(outcome, Status::Declined, *reason);
     } else if (!validity.name.empty() && !kernel.is_own() && !rules_.invalid) {
       set_aside(outcome, Status::Skipped, "");
     } else {
-      // The oracle runs first, so that its time and its faults are not blamed on the kernel.
+      // The oracle runs first, so that its time and its faults are not blamed on the kernel. One in
+      // another process runs beside the kernel, except on a worker's first case, which may be a
+      // second try after a fault.
       activity_.enter(Phase::Preparing);
       omp_set_num_threads(1);
-      if (!test_case.expect_error && !needs_pieces(test_case)) judge.expectation_for(kernel);
+      const bool runs_beside = activity_.kernel >= 0 && runs.size() == 1;
+      if (needs_oracle(test_case) && !(runs_beside && test_case.op->start_expecting(call))) {
+        judge.expectation_for(kernel);
+      }
       run_kernel(pass, validity.error.empty() ? validity.name : validity.error, judge, run);
       if (outcome.failed() && outcome.finding.kind == FailureKind::Memory) {
         workspace_.load(test_case, pass.placement);
@@ -198,6 +215,8 @@ void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, Judge
     if (pass.remark.empty()) set_aside(outcome, Status::Declined, declined.what());
   } catch (const FatalFault& fault) {
     give_up(activity_, fault);
+  } catch (const DefinitionError&) {
+    throw;
   } catch (const std::exception& error) {
     if (validity.empty()) fail(outcome, {FailureKind::Error, error.what()});
   }
@@ -206,7 +225,13 @@ void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, Judge
   omp_set_num_threads(1);
   activity_.enter(Phase::Checking);
 
-  if (const auto stray_write = workspace_.find_stray_write()) {
+  const auto stray_write = workspace_.find_stray_write();
+  if (!stray_write && needs_oracle(*call.test_case)) {
+    activity_.enter(Phase::Preparing);
+    judge.expectation_for(kernel);
+    activity_.enter(Phase::Checking);
+  }
+  if (stray_write) {
     fail(outcome, {FailureKind::Memory, *stray_write});
   } else if (results && call.test_case->expect_error) {
     fail(outcome, {FailureKind::AcceptedInvalid, "gave no error, though " + validity});
@@ -226,15 +251,20 @@ void CaseRunner::check_results(const Pass& pass, Judge& judge,
                                const std::vector<TensorView>& results, KernelRun& run) {
   const Call& call = workspace_.call();
   const Kernel& kernel = *kernels_[run.kernel];
-  const bool in_pieces = needs_pieces(*call.test_case);
-  Verdict verdict = in_pieces ? judge_in_pieces(call, kernel, results, rules_.allowances)
-                              : judge.judge(kernel, results);
+  const bool is_too_large = is_too_large_to_judge(*call.test_case);
+  Verdict verdict = is_too_large ? judge_some_pieces(call, kernel, results, rules_.allowances)
+                                 : judge.judge(kernel, results);
+  if (pass.with_table && !is_too_large) judge.name_allowance(kernel, results, verdict);
   Outcome& outcome = run.outcome;
   if (pass.remark.empty()) {
     outcome.summary.elements = verdict.elements;
     outcome.summary.unproven_elements = verdict.unproven_elements;
+    outcome.summary.sampled_elements = verdict.sampled_elements;
+    outcome.summary.has_warning = verdict.has_warning;
+    outcome.notes = std::move(verdict.notes);
   }
-  if (pass.with_table && !in_pieces && (verdict.finding || pass.remark.empty())) {
+  if (pass.with_table && is_judged_whole(*call.test_case) &&
+      (verdict.finding || pass.remark.empty())) {
     outcome.table = tabulate(call, judge.expectation_for(kernel), results, verdict);
   }
   if (verdict.finding) return fail(outcome, std::move(*verdict.finding));

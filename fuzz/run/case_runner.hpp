@@ -5,6 +5,7 @@
 
 #include "fuzz/run/activity.hpp"
 #include "harness/known/known_failures.hpp"
+#include "harness/limits/case_filter.hpp"
 #include "harness/memory/workspace.hpp"
 #include "harness/verdict/judge.hpp"
 
@@ -14,6 +15,7 @@ namespace assay::fuzz {
 struct Rules {
   Allowances allowances;
   KnownFailures known;
+  Where where;
   /// Also give invalid and disputed cases to kernels that are not assay's own.
   bool invalid = false;
 };

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "harness/verdict/expectation.hpp"
 #include "reports/model/finding.hpp"
 
 namespace assay::fuzz {
@@ -30,6 +31,8 @@ struct Summary {
   Status status = Status::Passed;
   std::int64_t elements = 0;
   std::int64_t unproven_elements = 0;
+  std::int64_t sampled_elements = 0;
+  bool has_warning = false;  ///< It disagreed on special values.
   double worst_error_share = 0;
   KnownEntries covering;  ///< The entries whose conditions the case meets.
   int known = -1;         ///< The entry that accepts the failure, or -1.
@@ -46,6 +49,7 @@ struct Outcome {
   /// "" for a valid case, "disputed", or the argument that makes it invalid.
   std::string validity;
   std::string table;  ///< Expected, got and bound, if asked for.
+  Notes notes;
 
   bool failed() const { return summary.status == Status::Failed; }
   bool is_new_failure() const { return failed() && summary.known < 0; }

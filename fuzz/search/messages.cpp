@@ -16,13 +16,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, stream, first, count, kernels, done_wi
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, batch, single_case, run_mode, with_table,
                                    earlier_cases_seed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownEntries, entries, count)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, status, elements, unproven_elements, worst_error_share,
-                                   covering, known)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, status, elements, unproven_elements, sampled_elements,
+                                   has_warning, worst_error_share, covering, known)
 
 void to_json(nlohmann::json& json, const Outcome& outcome) {
   const Finding& finding = outcome.finding;
   json = {outcome.summary, outcome.after_refill, outcome.validity, outcome.table,
-          finding.kind,    finding.message,      finding.where};
+          outcome.notes,   finding.kind,         finding.message,  finding.where};
   if (finding.worst) json.push_back(*finding.worst);
 }
 
@@ -31,11 +31,11 @@ void from_json(const nlohmann::json& json, Outcome& outcome) {
   auto field = json.begin();
   std::apply([&](auto&... member) { ((field++)->get_to(member), ...); },
              std::tie(outcome.summary, outcome.after_refill, outcome.validity, outcome.table,
-                      finding.kind, finding.message, finding.where));
+                      outcome.notes, finding.kind, finding.message, finding.where));
   if (field != json.end()) finding.worst = field->get<WorstElement>();
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, is_last, position, kernel, outcome)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, is_last, position, kernel, outcome, definition_error)
 
 // CBOR, because a kernel's message need not be valid UTF-8.
 template <class Message>

@@ -40,6 +40,7 @@ struct Reply {
   std::uint64_t position = 0;
   int kernel = 0;
   Outcome outcome;
+  std::string definition_error;  ///< If not empty, it ends the run.
 };
 
 template <class Message>

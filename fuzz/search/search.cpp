@@ -72,6 +72,8 @@ class Search {
   void handle_event(Job& job) {
     const auto event = job.supervisor.poll();
     const auto* const reply = std::get_if<Reply>(&event);
+    if (reply != nullptr && !reply->definition_error.empty())
+      throw UsageError(reply->definition_error);
     if (reply != nullptr && !reply->is_last) {
       add_reported(*job.batch, *reply);
     } else if (!std::holds_alternative<std::monostate>(event)) {
@@ -110,7 +112,15 @@ class Search {
           reply.outcome.finding.message);
       return;
     }
-    result_.failing_cases.add(reply.kernel, test_case, reply.outcome);
+    result_.keyed_notes.insert(reply.outcome.notes.begin(), reply.outcome.notes.end());
+    if (reply.outcome.summary.has_warning) {
+      const std::string subject = test_case.op->name + ": " + config_.kernels.at(reply.kernel).spec;
+      result_.keyed_notes.try_emplace(
+          subject,
+          fmt::format("{} disagrees on special values, as in: {}", subject, to_string(test_case)));
+    }
+    if (reply.outcome.is_new_failure())
+      result_.failing_cases.add(reply.kernel, test_case, reply.outcome);
   }
 
   void add_records(Job& job) {

@@ -21,6 +21,7 @@ struct SearchResult {
   Tally tally;
   FailingCases failing_cases;
   std::vector<std::string> notes;
+  Notes keyed_notes;  ///< Those that many cases may give.
   /// By kernel and op, one reason that it gave for declining a case.
   std::map<std::pair<std::string, std::string>, std::string> decline_reasons;
 };

@@ -46,7 +46,8 @@ struct SearchConfig {
   std::vector<KernelClaims> kernels;
   Rules rules;
   std::vector<CaseStream> streams;
-  std::optional<double> timeout;  ///< Seconds for one call. By default it grows with the case.
+  std::vector<std::string> notes;  ///< What was left out of the streams, and why.
+  std::optional<double> timeout;   ///< Seconds for one call. By default it grows with the case.
   std::int64_t memory_budget = 0;
   /// Whether the simulator gets only a share of the cases, since it would take nearly all the time.
   bool limits_simulator_share = false;

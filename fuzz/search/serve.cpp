@@ -47,20 +47,35 @@ class Server {
     // During a search, all workers together have more threads than cores, so idle threads must
     // sleep. For a single case they spin, so that they start together and can expose a race.
     set_spin_time(request.single_case.empty() ? 0 : 20);
-    if (request.single_case.empty()) {
-      run_batch(request.batch);
-    } else {
-      const Case test_case = parse_case(request.single_case, config_.registry->ops);
-      if (request.earlier_cases_seed != 0) run_earlier_cases(test_case, request);
-      reply.outcome =
-          runner_.run_case(test_case, request.batch.kernels, request.run_mode, request.with_table)
-              .front();
+    try {
+      if (request.single_case.empty()) {
+        run_batch(request.batch);
+      } else {
+        reply.outcome = run_single_case(request);
+      }
+    } catch (const DefinitionError& error) {
+      reply.definition_error = reply.outcome.finding.message = error.what();
+      reply.outcome.summary.status = Status::Malformed;
     }
     shared_results_.activity.enter(Phase::Idle);
     channel_.send(encode(reply));
   }
 
  private:
+  Outcome run_single_case(const Request& request) {
+    const Case test_case = parse_case(request.single_case, config_.registry->ops);
+    if (request.earlier_cases_seed != 0) run_earlier_cases(test_case, request);
+    return runner_.run_case(test_case, request.batch.kernels, request.run_mode, request.with_table)
+        .front();
+  }
+
+  /// Whether the outcome has a note or a warning that the parent has not yet heard.
+  bool has_news(const Op* op, int kernel, const Outcome& outcome) {
+    bool found = outcome.summary.has_warning && has_warned_.emplace(kernel, op).second;
+    for (const auto& [key, text] : outcome.notes) found = sent_notes_.insert(key).second || found;
+    return found;
+  }
+
   void run_earlier_cases(const Case& test_case, const Request& request) {
     constexpr int kEarlierCases = 3;
     const GeneratorConfig generator{
@@ -113,8 +128,8 @@ class Server {
       const bool is_first_reason = record.summary.status == Status::Declined &&
                                    !outcomes[i].finding.message.empty() &&
                                    has_given_reason_.emplace(kernels[i], test_case.op).second;
-      if (outcomes[i].is_new_failure() || record.summary.status == Status::Malformed ||
-          is_first_reason) {
+      if (has_news(test_case.op, kernels[i], outcomes[i]) || outcomes[i].is_new_failure() ||
+          record.summary.status == Status::Malformed || is_first_reason) {
         channel_.send(encode(Reply{false, position, kernels[i], outcomes[i]}));
       }
     }
@@ -127,6 +142,8 @@ class Server {
   Kernels kernels_;
   CaseRunner runner_;
   std::set<std::pair<int, const Op*>> has_given_reason_;
+  std::set<std::pair<int, const Op*>> has_warned_;
+  std::set<std::string> sent_notes_;
 };
 
 }  // namespace

@@ -74,6 +74,8 @@ bool Tally::add(const Record& record, CaseStream::Source source) {
   ++tally.judged;
   tally.elements += summary.elements;
   tally.unproven_elements += summary.unproven_elements;
+  tally.sampled_elements += summary.sampled_elements;
+  tally.warned += summary.has_warning ? 1 : 0;
   if (summary.status == Status::Failed) {
     ++(summary.known >= 0 ? tally.known : tally.failed);
   } else {

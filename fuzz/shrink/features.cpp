@@ -35,6 +35,7 @@ void add_layout_features(const Case& test_case, std::size_t i, std::vector<Featu
 Edit for_inputs(bool indices, std::function<void(Operand&)> change) {
   return [indices, change = std::move(change)](Case& target) {
     for (std::size_t i = 0; i < target.inputs.size(); ++i) {
+      if (target.op->parameter(target.inputs[i].name)->has_fixed_dtype) continue;
       if (holds_indices(target, i) == indices) change(target.inputs[i]);
     }
   };

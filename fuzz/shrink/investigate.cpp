@@ -40,6 +40,7 @@ class Investigation {
         shrink_and_confirm();
       }
       find_needs();
+      explain();
     }
     return std::move(result_);
   }
@@ -117,6 +118,14 @@ class Investigation {
     supervisor_.set_short_limits(had_short_limits);
     result_.complete = !outcome || adopt_if_failing(shrunk, outcome) || result_.flaky;
     if (!result_.complete) result_ = start;
+  }
+
+  /// A run with the table also names any allowance under which the case passes.
+  void explain() {
+    if (result_.flaky || result_.outcome.finding.kind > FailureKind::Nan) return;
+    const auto outcome =
+        supervisor_.run_case(result_.test_case, kernel_, deadline_, 0, RunMode::Thorough, true);
+    if (outcome && is_same_failure(*outcome)) result_.outcome.finding = outcome->finding;
   }
 
   bool passes_without(const Feature& feature) {

@@ -28,7 +28,8 @@ std::optional<std::string> find_autograd_obstacle(const Call& backward) {
   const Case& test_case = *backward.test_case;
   if (test_case.expect_error) return "autograd makes no invalid backward call";
   for (const Operand& input : test_case.inputs) {
-    if (test_case.op->parameter(input.name)->is_derived && !input.values.derived) {
+    if (!test_case.op->is_declared && test_case.op->parameter(input.name)->is_derived &&
+        !input.values.derived) {
       return std::string(input.name) + " does not come from a forward pass";
     }
   }

@@ -36,6 +36,18 @@ void write_entries(const TensorView& rows, const TensorView& values,
   set_integer(outputs[2].view, 0, rows.numel());
 }
 
+/// Puts in the empty output that stands for the gradient of each optional tensor that is absent.
+std::vector<TensorView> with_absent_variables(const Call& backward,
+                                              std::vector<TensorView> gradients) {
+  const Op& op = *backward.test_case->op;
+  const std::vector<std::string>& variables = op.gradient_of->variables;
+  for (std::size_t i = 0; op.is_declared && i < variables.size() && i <= gradients.size(); ++i) {
+    if (!backward.list(variables[i]).empty()) continue;
+    gradients.insert(gradients.begin() + static_cast<std::ptrdiff_t>(i), backward.outputs[i]);
+  }
+  return gradients;
+}
+
 }  // namespace
 
 std::vector<TensorView> as_backward_outputs(const Call& backward,
@@ -43,7 +55,7 @@ std::vector<TensorView> as_backward_outputs(const Call& backward,
                                             std::vector<OwnedTensor>& storage) {
   const GradientOf& gradient = *backward.test_case->op->gradient_of;
   const bool is_sparse = gradient.is_sparse();
-  if (!gradients.empty() && !is_sparse) return gradients;
+  if (!gradients.empty() && !is_sparse) return with_absent_variables(backward, gradients);
   if (is_sparse && backward.tensor(gradient.output_gradients.front()).sizes[1] == 0) {
     throw Declined("entries without columns say nothing");
   }

@@ -39,11 +39,18 @@ struct ErrorModel {
   static constexpr double kFunctionError = 8;
   /// Roundings of exp's argument: two subtractions, a change of base, and that base's constant.
   static constexpr double kArgumentRoundings = 4;
+  /// A fast exp errs by a further 1.173 ulp for each unit of its argument.
+  static constexpr double kFastExpGrowth = 2.35;
+  /// A fast log errs by 2^-21.4 near 1.
+  static constexpr double kFastLogError = 6.1;
   /// A relative bound this wide proves nothing.
   static constexpr double kTooWide = 0.5;
 
   ErrorModel(DType data, const Allowances& allowances)
-      : strict(allowances.strict), ftz(allowances.ftz) {
+      : strict(allowances.strict),
+        ftz(allowances.ftz),
+        fast_math(allowances.fast_math),
+        logsumexp(allowances.logsumexp) {
     const FloatFormat format = format_of(data == DType::F64 ? DType::F64 : DType::F32);
     u = format.unit_roundoff();
     largest = format.largest();
@@ -59,8 +66,13 @@ struct ErrorModel {
 
   /// The relative error of exp(argument), the rounding of its argument included.
   double exp_error(double argument) const {
-    return (kFunctionError + kArgumentRoundings * std::abs(argument)) * u;
+    return (kFunctionError +
+            (kArgumentRoundings + (fast_math ? kFastExpGrowth : 0)) * std::abs(argument)) *
+           u;
   }
+
+  /// The absolute error that a fast logarithm has besides its relative one.
+  double fast_log_error() const { return fast_math ? kFastLogError * u : 0; }
 
   /// The absolute error of `operations` whose result, of this magnitude, may be subnormal.
   double underflow_error(double magnitude, double operations = 1) const {
@@ -71,6 +83,8 @@ struct ErrorModel {
 
   bool strict;
   bool ftz;
+  bool fast_math;
+  bool logsumexp;
   double u;  ///< The unit roundoff.
   double largest;
   double smallest_normal;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "harness/case/in_place.hpp"
 #include "harness/op/op.hpp"
 
 namespace assay {
@@ -47,6 +48,11 @@ const OptionValue& Case::option_value(std::string_view name) const {
 
 OptionValue& Case::option_value(std::string_view name) {
   return const_cast<OptionValue&>(std::as_const(*this).option_value(name));
+}
+
+DType Case::dtype() const {
+  if (inputs.empty()) return DType::F32;
+  return op->dtype_input.empty() ? inputs.front().dtype : find(op->dtype_input)->dtype;
 }
 
 Case empty_case(const Op& op) {
@@ -116,6 +122,7 @@ std::vector<Operand> default_outputs(const Case& test_case) {
     const std::size_t name = test_case.op->returns_list ? 0 : outputs.size();
     outputs.push_back(dense_operand(test_case.op->outputs[name], type));
   }
+  copy_overwritten_layouts(test_case, outputs);
   return outputs;
 }
 

@@ -94,8 +94,8 @@ struct Case {
     return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
   }
 
-  /// The dtype of the first input, which is the data in every op.
-  DType dtype() const { return inputs.empty() ? DType::F32 : inputs.front().dtype; }
+  /// That of the first input, unless the op names another.
+  DType dtype() const;
 };
 
 /// A case of `op` with the default options and no operands.

@@ -99,6 +99,10 @@ void check_values(const Case& test_case) {
 /// Puts the outputs in order, and adds those that the text leaves out.
 void complete_outputs(Case& test_case) {
   const Op& op = *test_case.op;
+  for (std::size_t i = op.outputs.size() - op.overwritten; i < op.outputs.size(); ++i) {
+    test_case.outputs.push_back(*test_case.find(op.outputs[i]));
+    test_case.outputs.back().values = {};
+  }
   if (op.returns_list ? !test_case.outputs.empty()
                       : test_case.outputs.size() == op.outputs.size()) {
     std::ranges::stable_sort(test_case.outputs, {}, [&](const Operand& output) {
@@ -114,7 +118,8 @@ void complete_outputs(Case& test_case) {
   test_case.outputs = std::move(outputs);
 }
 
-/// assay's name for a dtype that is spelt as in PyTorch or NumPy.
+}  // namespace
+
 std::optional<std::string> translate_dtype(std::string_view name) {
   static const std::map<std::string_view, std::string> short_forms{
       {"half", "f16"}, {"float", "f32"}, {"double", "f64"}, {"long", "i64"}};
@@ -123,8 +128,6 @@ std::optional<std::string> translate_dtype(std::string_view name) {
   const auto* const found = std::ranges::find(kDTypeNames, name, &DTypeNames::torch_name);
   return found == kDTypeNames.end() ? std::nullopt : std::optional(std::string(found->name));
 }
-
-}  // namespace
 
 DType find_dtype(std::string_view name) {
   if (const auto dtype = parse_dtype(name)) return *dtype;

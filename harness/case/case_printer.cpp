@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "harness/case/case_text.hpp"
+#include "harness/case/in_place.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/op/op.hpp"
 
@@ -102,7 +103,9 @@ std::string to_string(const Case& test_case) {
   const bool print_all =
       test_case.expect_error ||
       (test_case.op->returns_list && !std::ranges::all_of(test_case.outputs, has_default_layout));
-  for (const Operand& output : test_case.outputs) {
+  for (std::size_t i = test_case.inputs.size(); i < test_case.operand_count(); ++i) {
+    const Operand& output = test_case.operand(i);
+    if (is_working_copy(test_case, i)) continue;
     if (print_all || !has_default_layout(output)) text += format_operand(output);
   }
   return test_case.expect_error ? text + " expect=error" : text;

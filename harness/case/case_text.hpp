@@ -25,6 +25,9 @@ std::vector<Case> read_case_file(const std::string& path, const OpSet& ops);
 /// Throws UsageError, with a suggestion, if there is none of this name.
 DType find_dtype(std::string_view name);
 
+/// assay's name for a dtype that is spelt as in PyTorch or NumPy.
+std::optional<std::string> translate_dtype(std::string_view name);
+
 std::string format_option(const OptionValue& value);
 
 /// The shortest text that reads back as the same element.

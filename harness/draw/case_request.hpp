@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 
 #include "assay/dtype.hpp"
 
@@ -20,6 +21,8 @@ struct CaseRequest {
   DType dtype;
   std::span<const DType> dtypes;  ///< Other dtypes that the members of a list may have.
   std::span<const DType> index_dtypes;
+  /// The text of `--where`. Cases that fail it are dropped, so a generator may aim to meet it.
+  std::string_view where;
 };
 
 }  // namespace assay

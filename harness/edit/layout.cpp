@@ -6,6 +6,7 @@
 
 #include "assay/elements.hpp"
 #include "assay/multiples.hpp"
+#include "harness/case/in_place.hpp"
 #include "harness/case/pattern_steps.hpp"
 #include "harness/op/op.hpp"
 
@@ -28,6 +29,7 @@ int offset_ending_on_boundary(const Operand& operand) {
 }
 
 bool needs_distinct_elements(const Case& test_case, std::size_t input) {
+  if (test_case.op->parameter(test_case.inputs[input].name)->access != Access::Read) return true;
   const std::vector<IndexRange> ranges = test_case.op->index_ranges(test_case, input);
   return ranges.size() > 1 || (ranges.size() == 1 && ranges[0].are_offsets);
 }
@@ -124,6 +126,7 @@ bool refit_outputs(Case& test_case) {
     if (may_overlap(output)) output.strides = wanted[i].strides;
     wanted[i] = output;
   }
+  copy_overwritten_layouts(test_case, wanted);
   test_case.outputs = std::move(wanted);
   return true;
 }

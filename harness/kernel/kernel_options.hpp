@@ -16,6 +16,11 @@ struct KernelOptions {
   bool grad = false;             ///< A kernel has its op's backward ops too, through autograd.
   Support narrowing;
   bool timed = false;  ///< The kernels are loaded for timing, so nothing may slow them.
+  std::vector<std::string> definitions;  ///< The files of `--define`.
 };
+
+inline constexpr const char* kDefinitionsNeedKernel =
+    "assay has no kernel for an op that you define. Name yours, as in --kernel "
+    "python:mine.py:function, or check the reference itself with --kernel libtorch.";
 
 }  // namespace assay

@@ -4,18 +4,24 @@
 
 #include <algorithm>
 
+#include "harness/case/in_place.hpp"
 #include "harness/op/op.hpp"
 
 namespace assay {
 namespace {
 
-bool admits(const std::vector<DType>& dtypes, DType dtype) {
-  return dtypes.empty() || std::ranges::find(dtypes, dtype) != dtypes.end();
+bool admits_dtype(const Support& support, const Case& test_case, std::size_t input) {
+  const Operand& operand = test_case.inputs[input];
+  if (test_case.op->parameter(operand.name)->has_fixed_dtype) return true;
+  const std::vector<DType>& dtypes =
+      holds_indices(test_case, input) ? support.index_dtypes : support.dtypes;
+  return dtypes.empty() || std::ranges::count(dtypes, operand.dtype) > 0;
 }
 
 bool needs_contiguous(const Support& support, const Case& test_case, std::size_t operand) {
-  return operand < test_case.inputs.size() ? support.needs_contiguous_inputs
-                                           : support.needs_contiguous_outputs;
+  return operand < test_case.inputs.size() || is_working_copy(test_case, operand)
+             ? support.needs_contiguous_inputs
+             : support.needs_contiguous_outputs;
 }
 
 }  // namespace
@@ -25,9 +31,7 @@ std::optional<std::string> why_unsupported(const Support& support, const Case& t
   const Op& op = *test_case.op;
   for (std::size_t i = 0; i < test_case.operand_count(); ++i) {
     const Operand& operand = test_case.operand(i);
-    if (i < test_case.inputs.size() &&
-        !admits(holds_indices(test_case, i) ? support.index_dtypes : support.dtypes,
-                operand.dtype)) {
+    if (i < test_case.inputs.size() && !admits_dtype(support, test_case, i)) {
       return fmt::format("it does not take {} as {}", operand.name, name_of(operand.dtype));
     }
     if (needs_contiguous(support, test_case, i) &&

@@ -82,11 +82,15 @@ Condition parse_condition(std::string_view text) {
   return {trait, comparison, value};
 }
 
-KnownFailure parse_entry(const toml::table& table, const OpSet& ops) {
+KnownFailure parse_entry(const toml::table& table, bool is_shipped, const OpSet& ops) {
   check_keys(table, {"kernel", "op", "dtype", "kind", "when", "reason", "example"});
   KnownFailure entry{.kernel = string_at(table, "kernel", true),
                      .ops = strings_at(table, "op", true),
-                     .reason = string_at(table, "reason", true)};
+                     .reason = string_at(table, "reason", true),
+                     .is_shipped = is_shipped};
+  // A shipped entry is about the shipped op, and not about a user's op of the same name.
+  const auto is_hidden = [&](const std::string& op) { return is_shipped && ops.is_hidden(op); };
+  std::erase_if(entry.ops, is_hidden);
   std::ranges::transform(strings_at(table, "dtype", false), std::back_inserter(entry.dtypes),
                          find_dtype);
   std::ranges::transform(strings_at(table, "kind", true), std::back_inserter(entry.kinds),
@@ -101,7 +105,8 @@ KnownFailure parse_entry(const toml::table& table, const OpSet& ops) {
       }
     }
   }
-  if (const std::string example = string_at(table, "example", false); !example.empty()) {
+  const std::string example = string_at(table, "example", false);
+  if (!example.empty() && !is_hidden(example.substr(0, example.find(' ')))) {
     entry.example = parse_case(example, ops);
     if (!entry.concerns(entry.kernel, *entry.example)) {
       throw UsageError("the example's op or dtype is not among the entry's");
@@ -110,7 +115,7 @@ KnownFailure parse_entry(const toml::table& table, const OpSet& ops) {
   return entry;
 }
 
-void parse_list(std::string_view text, const std::string& name, const OpSet& ops,
+void parse_list(std::string_view text, const std::string& name, bool is_shipped, const OpSet& ops,
                 KnownFailures& known) {
   std::string place = name;
   try {
@@ -127,7 +132,7 @@ void parse_list(std::string_view text, const std::string& name, const OpSet& ops
       throw UsageError("each entry must start with [[known]]");
     for (const toml::node& node : *file["known"].as_array()) {
       place = fmt::format("{}:{}", name, node.source().begin.line);
-      known.push_back(parse_entry(*node.as_table(), ops));
+      known.push_back(parse_entry(*node.as_table(), is_shipped, ops));
       known.back().source = place;
     }
   } catch (const toml::parse_error& error) {
@@ -145,12 +150,12 @@ KnownFailures load_known_failures(const std::vector<std::string>& files, const R
   if (std::ranges::find(files, "none") == files.end()) {
     for (const Backend& backend : registry.backends.all()) {
       const ShippedList& list = backend.known_failures;
-      if (!list.text.empty()) parse_list(list.text, std::string(list.name), registry.ops, known);
+      if (!list.text.empty())
+        parse_list(list.text, std::string(list.name), true, registry.ops, known);
     }
-    for (KnownFailure& entry : known) entry.is_shipped = true;
   }
   for (const std::string& file : files) {
-    if (file != "none") parse_list(read_text_file(file), file, registry.ops, known);
+    if (file != "none") parse_list(read_text_file(file), file, false, registry.ops, known);
   }
   return known;
 }

@@ -46,8 +46,7 @@ std::string invalid_argument(const Call& call) {
 
 }  // namespace
 
-Traits traits_of(const Call& call) {
-  const Case& test_case = *call.test_case;
+Traits layout_traits_of(const Case& test_case) {
   Traits traits;
   for (std::size_t i = 0; i < test_case.operand_count(); ++i)
     add_operand_traits(test_case.operand(i), traits);
@@ -63,6 +62,12 @@ Traits traits_of(const Call& call) {
       traits[name + ".max"] = std::ranges::max(*list);
     }
   }
+  return traits;
+}
+
+Traits traits_of(const Call& call) {
+  const Case& test_case = *call.test_case;
+  Traits traits = layout_traits_of(test_case);
   traits["nonfinite"] = std::ranges::any_of(call.inputs, has_nonfinite) ? 1 : 0;
   traits["invalid"] = test_case.expect_error ? 1 : 0;
   if (test_case.expect_error) traits["invalid." + invalid_argument(call)] = 1;

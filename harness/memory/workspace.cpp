@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/case/in_place.hpp"
 #include "harness/op/op.hpp"
 
 namespace assay {
@@ -43,6 +44,7 @@ void Workspace::reset_outputs() {
   for (std::size_t i = call_.inputs.size(); i < call_.test_case->operand_count(); ++i) {
     buffers_[i].poison(kOutputPoison, true);
   }
+  restore_overwritten(call_);
 }
 
 std::optional<std::string> Workspace::find_stray_write() const {

@@ -8,10 +8,17 @@
 #include "harness/edit/axis.hpp"
 #include "harness/op/schema.hpp"
 #include "harness/verdict/expectation.hpp"
+#include "system/usage_error.hpp"
 
 namespace assay {
 
 class Draw;
+
+/// A user's definition of an op has failed. That is never the fault of a kernel.
+class DefinitionError : public UsageError {
+ public:
+  using UsageError::UsageError;
+};
 
 /// Named numbers that describe a case, for the conditions of known-failure lists.
 using Traits = std::map<std::string, std::int64_t, std::less<>>;
@@ -35,13 +42,15 @@ struct Gather {
 struct PyTorchCode {
   std::string expected;     ///< Sets `expected`.
   std::string into_output;  ///< Writes the first output with `out=`. May be empty.
+  std::string set_up;       ///< Runs once, after the imports. May be empty.
 };
 
 /// Makes an op the gradient of another.
 struct GradientOf {
   const Op* forward = nullptr;
-  std::vector<std::string> variables;         ///< The forward op's inputs whose gradients it gives.
-  std::vector<std::string> output_gradients;  ///< Its own inputs that hold the outputs' gradients.
+  std::vector<std::string> variables;  ///< The forward op's inputs whose gradients it gives.
+  /// Its own inputs that hold the outputs' gradients. An output that has none has an empty name.
+  std::vector<std::string> output_gradients;
   /// If not empty, the bool option that asks the forward op for a sparse gradient. The outputs are
   /// then the rows of its entries, their values, and their count.
   std::string sparse_option;
@@ -60,6 +69,9 @@ class Op : public Schema {
 
   std::optional<GradientOf> gradient_of;
   int position = 0;  ///< Its index in its OpSet, which is the order of reports.
+  /// A user has defined it. Kernels must then give every output, and take None for an optional
+  /// tensor, and a disagreement on special values is only a warning by default.
+  bool is_declared = false;
 
   // Validation. Each of these throws InvalidArgument. Only validate_values may read elements.
 
@@ -69,6 +81,11 @@ class Op : public Schema {
   virtual void validate(const Call& call) const;
   /// Checks indices and offsets, after `validate`.
   virtual void validate_values(const Call& /*call*/) const {}
+
+  /// Why a valid call is outside what the op promises to cover. Kernels do not get such a call.
+  virtual std::optional<std::string> why_outside_limits(const Call&) const { return std::nullopt; }
+  /// The value of one of `dims` in a valid case.
+  virtual std::int64_t dim_value(const Case&, std::string_view /*name*/) const { return 0; }
 
   // Values of inputs.
 
@@ -105,9 +122,18 @@ class Op : public Schema {
   /// The values and bounds of a valid call's outputs. They may refer to its inputs.
   virtual Expectation expect(const Call& call, Oracle oracle,
                              const Allowances& allowances) const = 0;
+  /// Starts the part of `expect` that runs in another process, so that a kernel can run meanwhile.
+  /// False if the op has no such part.
+  virtual bool start_expecting(const Call&) const { return false; }
   /// Drops or trims the results that libraries leave unspecified. Not used for assay's own kernels.
   virtual void keep_comparable(const Call&, std::vector<std::optional<TensorView>>&) const {}
   virtual PyTorchCode pytorch_code() const = 0;
+  /// A larger case is judged piece by piece, if it has an independent axis. 0 means no limit.
+  virtual std::int64_t most_elements_at_once(const Case&) const { return 0; }
+  /// A likely cause of a wrong result in output number `output`, or nothing.
+  virtual std::string advice_on(std::size_t /*output*/, const TensorView& /*result*/) const {
+    return "";
+  }
 
   // For a gradient op under `--grad`, where the kernel makes a forward pass of its own.
 
@@ -127,6 +153,8 @@ class Op : public Schema {
   /// For a gather: one entry for each lookup of a valid call.
   virtual std::vector<TableRow> lookups(const Call&) const { return {}; }
   virtual bool takes_only_shape_of(const Case&, std::string_view /*input*/) const { return false; }
+  /// The floating-point operations of a valid call. 0 if the op does not count them.
+  virtual std::int64_t flops(const Call&) const { return 0; }
 };
 
 /// A pointer to an op that sorts in the order of its OpSet, for the keys of maps.

@@ -9,19 +9,29 @@ namespace assay {
 
 void OpSet::add(OpFamily family) {
   for (const auto& op : family.ops) {
-    if (try_find(op->name) != nullptr) throw UsageError("two ops are called " + op->name);
+    const Op* const old = try_find(op->name);
+    if (old == nullptr) continue;
+    if (old->is_declared || !op->is_declared) throw UsageError("two ops are called " + op->name);
+    std::ranges::copy_if(ops_, std::back_inserter(hidden_), [&](const Op* each) {
+      return each == old || (each->gradient_of && each->gradient_of->forward == old);
+    });
   }
   families_.push_back(std::move(family));
   ops_.clear();
   for (const bool gradients : {false, true}) {
     for (const OpFamily& each : families_) {
       for (const auto& op : each.ops) {
-        if (op->gradient_of.has_value() != gradients) continue;
+        if (op->gradient_of.has_value() != gradients || std::ranges::count(hidden_, op.get()) > 0)
+          continue;
         op->position = static_cast<int>(ops_.size());
         ops_.push_back(op.get());
       }
     }
   }
+}
+
+bool OpSet::is_hidden(std::string_view name) const {
+  return std::ranges::count(hidden_, name, &Op::name) > 0;
 }
 
 const Op* OpSet::try_find(std::string_view name) const {
@@ -41,7 +51,14 @@ std::vector<WorkloadGroup> OpSet::workloads() const {
   std::ranges::stable_sort(families, {}, &OpFamily::suite_order);
   std::vector<WorkloadGroup> groups;
   for (const OpFamily& family : families) {
-    if (family.workloads) std::ranges::move(family.workloads(), std::back_inserter(groups));
+    if (!family.workloads) continue;
+    for (WorkloadGroup& group : family.workloads()) {
+      std::erase_if(group.rows, [&](const WorkloadRow& row) {
+        return !family.ops.front()->is_declared &&
+               is_hidden(row.case_text.substr(0, row.case_text.find(' ')));
+      });
+      groups.push_back(std::move(group));
+    }
   }
   return groups;
 }

@@ -28,8 +28,11 @@ struct OpFamily {
 /// The ops of one run. Cases point into it, so it must outlive them.
 class OpSet {
  public:
-  /// Throws UsageError if an op's name is taken.
+  /// A declared op hides a shipped one of the same name, with its gradients. Throws UsageError if
+  /// a name is taken in any other way.
   void add(OpFamily family);
+  /// Whether a shipped op of this name is hidden.
+  bool is_hidden(std::string_view name) const;
 
   /// Forward ops first.
   const std::vector<const Op*>& all() const { return ops_; }
@@ -43,6 +46,7 @@ class OpSet {
  private:
   std::vector<OpFamily> families_;
   std::vector<const Op*> ops_;
+  std::vector<const Op*> hidden_;
 };
 
 }  // namespace assay

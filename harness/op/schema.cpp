@@ -29,11 +29,15 @@ std::string schema_text(const Schema& schema) {
   std::vector<std::string> parameters;
   for (const Parameter& parameter : schema.parameters) {
     parameters.push_back(
-        fmt::format("{} {}{}", kTypes.at(static_cast<std::size_t>(parameter.kind)), parameter.name,
+        fmt::format("{}{} {}{}", kTypes.at(static_cast<std::size_t>(parameter.kind)),
+                    parameter.access == Access::Read ? "" : "!", parameter.name,
                     parameter.default_value ? "=" + python_text(*parameter.default_value) : ""));
   }
+  const auto returned = std::span(schema.outputs).first(schema.outputs.size() - schema.overwritten);
+  if (returned.empty())
+    return fmt::format("{}({}) -> ()", schema.name, fmt::join(parameters, ", "));
   return fmt::format("{}({}) -> (Tensor{} {})", schema.name, fmt::join(parameters, ", "),
-                     schema.returns_list ? "[]" : "", fmt::join(schema.outputs, ", Tensor "));
+                     schema.returns_list ? "[]" : "", fmt::join(returned, ", Tensor "));
 }
 
 }  // namespace assay

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <set>
 
 #include "harness/bounds/error_model.hpp"
 #include "harness/case/case_text.hpp"
@@ -15,7 +16,7 @@ namespace assay {
 namespace {
 
 /// From best to worst.
-enum class Mark { Right, Unproven, WrongValue, WrongSpecial, FromOutside, Unwritten };
+enum class Mark { Right, Sampled, Unproven, WrongValue, WrongSpecial, FromOutside, Unwritten };
 
 struct Score {
   Mark mark = Mark::Right;
@@ -54,7 +55,6 @@ Bound bound_at(const ExpectedOutput& expected, std::int64_t position) {
 
 Score score_real(double got, double want, const Bound& bound, const Rounding& rounding,
                  const Allowances& allowances) {
-  if (bound.is_unproven()) return {Mark::Unproven};
   if (!std::isfinite(want) || std::isnan(got)) {
     const bool same = got == want || (std::isnan(got) && std::isnan(want));
     return {same ? Mark::Right : Mark::WrongSpecial};
@@ -71,8 +71,77 @@ Score score_real(double got, double want, const Bound& bound, const Rounding& ro
   if (allowances.ftz && got == 0 && rounding.is_subnormal(std::abs(want) - bound.error)) return {};
   const double excess = std::abs(got - want) - rounding.half_ulp(std::abs(want) + bound.error);
   if (excess <= 0) return {};
-  return {excess <= bound.error ? Mark::Right : Mark::WrongValue,
-          bound.error > 0 ? excess / bound.error : excess};
+  const double error = bound.error + allowances.tolerance_at(want);
+  return {excess <= error ? Mark::Right : Mark::WrongValue, error > 0 ? excess / error : excess};
+}
+
+double round_to(DType dtype, double value) {
+  if (!is_float(dtype)) return value;
+  alignas(double) std::array<std::byte, sizeof(double)> element{};
+  store_real(dtype, element.data(), value);
+  return load_real(dtype, element.data());
+}
+
+Score score_enclosed(double got, const Enclosure& enclosure, std::int64_t position, DType dtype,
+                     const Rounding& rounding, const Allowances& allowances) {
+  const double want = enclosure.value[position], tolerance = allowances.tolerance_at(want);
+  const double low = enclosure.low[position] - tolerance,
+               high = enclosure.high[position] + tolerance;
+  const Proof proof = enclosure.proof[position];
+  const Mark pass = proof == Proof::Proved    ? Mark::Right
+                    : proof == Proof::Sampled ? Mark::Sampled
+                                              : Mark::Unproven;
+  if (std::isinf(low) && low == -high) return {Mark::Unproven};
+  if (std::isnan(low) || std::isnan(got)) {
+    // f8e4m3 has no infinity. Some casts overflow to NaN, and others to its largest number.
+    const bool overflows = dtype == DType::F8E4M3 && rounding.can_overflow(std::max(-low, high), 0);
+    return {std::isnan(got) && (std::isnan(low) || overflows) ? pass : Mark::WrongSpecial};
+  }
+  const bool is_inside = (low <= got && got <= high) ||
+                         (round_to(dtype, low) <= got && got <= round_to(dtype, high)) ||
+                         (allowances.ftz && got == 0 && is_float(dtype) &&
+                          rounding.is_subnormal(std::max(low, -high)));
+  if (!std::isfinite(got) || !std::isfinite(want)) return {is_inside ? pass : Mark::WrongSpecial};
+  const double radius = got < want ? want - low : high - want;
+  const double excess =
+      std::abs(got - want) - (is_float(dtype) ? rounding.half_ulp(std::abs(got)) : 0);
+  const double share = radius > 0 ? excess / radius : excess;
+  return is_inside ? Score{pass, is_float(dtype) ? std::clamp(share, 0.0, 1.0) : 0}
+                   : Score{Mark::WrongValue, share};
+}
+
+/// Scores indices where several answers are right, as after a tie in top-k.
+class IndexChoices {
+ public:
+  Score score(const Enclosure& enclosure, std::int64_t position, std::int64_t got) {
+    const std::int64_t group = enclosure.distinct_group(position);
+    if (!enclosure.admits_index(position, got) ||
+        (group >= 0 && !taken_.emplace(group, got).second)) {
+      return {Mark::WrongValue};
+    }
+    return {enclosure.proof[position] == Proof::Unproven ? Mark::Unproven : Mark::Right};
+  }
+
+ private:
+  std::set<std::pair<std::int64_t, std::int64_t>> taken_;
+};
+
+/// What a reader should know about the worst element, besides that it is wrong.
+std::string remarks_on(const ExpectedOutput& expected, std::int64_t position, double got) {
+  std::string text;
+  if (expected.enclosure && expected.enclosure->proof[position] == Proof::Sampled) {
+    text += ", by a statistical bound";
+  }
+  if (!expected.in_case_dtype || !is_float(expected.type.dtype)) return text;
+  const double want = real_at(expected.values.view, position);
+  const double own = real_at(expected.in_case_dtype->view, position);
+  const bool is_wrong_too =
+      !(round_to(expected.type.dtype, expected.enclosure->low[position]) <= own &&
+        own <= round_to(expected.type.dtype, expected.enclosure->high[position]));
+  if (std::isfinite(want) && is_wrong_too && !(std::abs(own - want) < std::abs(got - want) / 2)) {
+    text += ". The reference itself, run in the case's dtype, errs as much";
+  }
+  return text;
 }
 
 /// The smallest box around the wrong elements, and the worst of them.
@@ -111,6 +180,8 @@ class WrongElements {
         .where = fmt::format("{} of {} elements, in {}[{}]", count_, product(expected.type.sizes),
                              label, fmt::join(ranges, ","))};
     std::tie(finding.kind, finding.message) = explain(worst_.mark, label);
+    finding.message +=
+        remarks_on(expected, worst_position_, load_real(expected.type.dtype, worst_address_));
     return finding;
   }
 
@@ -141,9 +212,20 @@ void compare(const Comparison& comparison, const TensorView& got,
              const std::function<std::string()>& label, Verdict& verdict) {
   const DType dtype = got.dtype;
   const Rounding rounding(dtype);
+  const bool has_payloads = is_float(dtype) && !is_float8(dtype);
   const std::uint64_t unwritten = kOutputPoison.bits(dtype);
+  IndexChoices choices, other_choices;
   const auto score_against = [&](const ExpectedOutput& expected, std::int64_t position,
                                  const void* element) -> Score {
+    if (const std::optional<Enclosure>& enclosure = expected.enclosure) {
+      if (enclosure->admits_index && !is_float(dtype)) {
+        return (&expected == comparison.alternative ? other_choices : choices)
+            .score(*enclosure, position, load_integer(dtype, element));
+      }
+      return score_enclosed(load_real(dtype, element), *enclosure, position, dtype, rounding,
+                            comparison.allowances);
+    }
+    if (bound_at(expected, position).is_unproven()) return {Mark::Unproven};
     const OutputView& values = expected.values.view;
     if (is_float(dtype)) {
       return score_real(load_real(dtype, element),
@@ -167,15 +249,18 @@ void compare(const Comparison& comparison, const TensorView& got,
       const Score other = score_against(*comparison.alternative, position, element);
       if (other.mark <= Mark::Unproven) score = other;
     }
-    // An integer result may happen to equal the poison, but no float result does.
+    // An integer or 8-bit result may happen to equal the poison, but no wider float does.
     const std::uint64_t bits = load_bits(size_of(dtype), element);
     const bool is_wrong = score.mark > Mark::Unproven;
-    if (bits == unwritten && (is_wrong || is_float(dtype))) score = {Mark::Unwritten};
-    if (bits == kNanPoison.bits(dtype) && is_wrong && is_float(dtype)) score = {Mark::FromOutside};
+    if (bits == unwritten && ((is_wrong && comparison.trusts_poison) || has_payloads))
+      score = {Mark::Unwritten};
+    if (bits == kNanPoison.bits(dtype) && is_wrong && has_payloads) score = {Mark::FromOutside};
 
     ++verdict.elements;
     if (score.mark == Mark::Right) {
       verdict.worst_error_share = std::max(verdict.worst_error_share, score.share);
+    } else if (score.mark == Mark::Sampled) {
+      ++verdict.sampled_elements;
     } else if (score.mark == Mark::Unproven) {
       ++verdict.unproven_elements;
     } else {
@@ -189,7 +274,7 @@ void compare(const Comparison& comparison, const TensorView& got,
 
 std::string format_expected(const ExpectedOutput& expected, std::int64_t position) {
   const OutputView& values = expected.values.view;
-  if (values.dtype == expected.type.dtype || !is_float(values.dtype)) {
+  if (values.dtype == expected.type.dtype || !is_float(expected.type.dtype)) {
     return format_element(values.dtype, values.address(position));
   }
   const double value = load_real(values.dtype, values.address(position));
@@ -198,6 +283,21 @@ std::string format_expected(const ExpectedOutput& expected, std::int64_t positio
 }
 
 std::string format_bound(const ExpectedOutput& expected, std::int64_t position) {
+  if (const std::optional<Enclosure>& enclosure = expected.enclosure) {
+    if (enclosure->admits_index) return "any tie";
+    const double value = enclosure->value[position];
+    const DType dtype = expected.type.dtype;
+    const double low = enclosure->low[position], high = enclosure->high[position];
+    const bool has_one_answer = round_to(dtype, low) == round_to(dtype, high);
+    if (std::isnan(low) ||
+        (has_one_answer && (round_to(dtype, low) == value || std::isinf(round_to(dtype, low)))))
+      return "exact";
+    double radius = std::max(value - low, high - value);
+    if (!std::isfinite(radius)) return "none";
+    if (is_float(dtype)) radius += Rounding(dtype).half_ulp(std::abs(value) + radius);
+    return fmt::format("{:.3g}{}", radius,
+                       enclosure->proof[position] == Proof::Sampled ? " (statistical)" : "");
+  }
   const Bound bound = bound_at(expected, position);
   if (bound.is_unproven()) return "none";
   const DType dtype = expected.type.dtype;

@@ -12,6 +12,8 @@ struct Comparison {
   const ExpectedOutput* alternative;  ///< An element that matches this passes too.
   const Allowances& allowances;
   bool own_kernel;
+  /// False if a wrong element that equals the poison may well do so by chance.
+  bool trusts_poison = true;
 };
 
 /// Adds the elements of `got`, which has the expected type, to `verdict`. `label()` names it.

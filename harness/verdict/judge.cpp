@@ -1,11 +1,13 @@
 #include "harness/verdict/judge.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "harness/op/op.hpp"
 #include "harness/verdict/compare.hpp"
+#include "harness/verdict/pieces.hpp"
 
 namespace assay {
 namespace {
@@ -14,7 +16,31 @@ Verdict shape_failure(std::string message) {
   return {Finding{FailureKind::Shape, std::move(message)}};
 }
 
+bool has_wrong_numbers(const Verdict& verdict) {
+  return verdict.finding && verdict.finding->kind <= FailureKind::Nan;
+}
+
+std::size_t fewest_results(const Call& call, const Kernel& kernel) {
+  const Op& op = *call.test_case->op;
+  std::size_t count = call.outputs.size();
+  if (kernel.is_own() || op.returns_list) return count;
+  if (!op.is_declared) return 1;
+  // The gradient of an absent tensor is empty, and a function gives None for it.
+  while (op.gradient_of && count > 1 && call.outputs[count - 1].numel() == 0) --count;
+  return count;
+}
+
 }  // namespace
+
+bool has_special_value(const TensorView& input) {
+  bool found = false;
+  if (!is_float(input.dtype)) return false;
+  for_each_element(input, [&](const void* element) {
+    const double size = std::abs(load_real(input.dtype, element));
+    found = found || !(size == 0 || (size >= 0x1p-40 && size <= 0x1p40));
+  });
+  return found;
+}
 
 const Expectation& Judge::expectation_for(const Kernel& kernel) {
   const Op& op = *call_.test_case->op;
@@ -42,11 +68,52 @@ const Expectation& Judge::expectation_for(const Kernel& kernel) {
 
 Verdict Judge::judge(const Kernel& kernel, const std::vector<TensorView>& results) {
   const Case& test_case = *call_.test_case;
+  if (const auto split = split_for_oracle(test_case)) {
+    return judge_every_piece(call_, kernel, results, allowances_, *split);
+  }
+  Verdict verdict = compare_outputs(kernel, results);
+  SpecialValues rule = allowances_.special_values;
+  if (rule == SpecialValues::AsTheOpSays) {
+    rule = test_case.op->is_declared ? SpecialValues::Warn : SpecialValues::Fail;
+  }
+  if (rule == SpecialValues::Fail || !has_wrong_numbers(verdict) ||
+      std::ranges::none_of(call_.inputs, has_special_value)) {
+    return verdict;
+  }
+  return {.elements = verdict.elements,
+          .unproven_elements = verdict.elements,
+          .has_warning = rule == SpecialValues::Warn};
+}
+
+void Judge::name_allowance(const Kernel& kernel, const std::vector<TensorView>& results,
+                           Verdict& verdict) const {
+  if (!has_wrong_numbers(verdict)) return;
+  const auto passes = [&](const Allowances& allowances) {
+    const Verdict other = Judge(call_, allowances).judge(kernel, results);
+    return !other.finding && other.unproven_elements < other.elements;
+  };
+  Allowances needed = allowances_;
+  for (const NamedAllowance& each : kNamedAllowances) needed.*each.flag = true;
+  if (!passes(needed)) return;
+  std::vector<std::string_view> names;
+  for (const NamedAllowance& each : kNamedAllowances) {
+    if (allowances_.*each.flag) continue;
+    needed.*each.flag = false;
+    if (passes(needed)) continue;
+    needed.*each.flag = true;
+    names.push_back(each.name);
+  }
+  if (names.empty()) return;
+  verdict.finding->message +=
+      fmt::format(". This case passes with --allow {}", fmt::join(names, ","));
+}
+
+Verdict Judge::compare_outputs(const Kernel& kernel, const std::vector<TensorView>& results) {
+  const Case& test_case = *call_.test_case;
   const Expectation& expectation = expectation_for(kernel);
-  const std::size_t fewest = kernel.is_own() || test_case.op->returns_list ? expectation.size() : 1;
-  if (results.size() < fewest || results.size() > expectation.size()) {
-    return shape_failure(
-        fmt::format("returned {} tensors, but the op has {}", results.size(), expectation.size()));
+  if (results.size() < fewest_results(call_, kernel) || results.size() > expectation.size()) {
+    return shape_failure(fmt::format("returned {} tensors, but the op has {}", results.size(),
+                                     expectation.size() - test_case.op->overwritten));
   }
   std::vector<std::optional<TensorView>> comparable(results.begin(), results.end());
   if (!kernel.is_own()) test_case.op->keep_comparable(call_, comparable);
@@ -65,8 +132,12 @@ Verdict Judge::judge(const Kernel& kernel, const std::vector<TensorView>& result
     }
     verdict.worst_output = i;
     const ExpectedOutput* alternative = allowances_.ftz ? &(*with_flushed_inputs_)[i] : nullptr;
-    compare({expectation[i], alternative, allowances_, kernel.is_own()}, *comparable[i], label,
-            verdict);
+    const bool trusts_poison = !test_case.op->is_declared || size_of(comparable[i]->dtype) > 1 ||
+                               comparable[i]->data == call_.outputs[i].data;
+    compare({expectation[i], alternative, allowances_, kernel.is_own(), trusts_poison},
+            *comparable[i], label, verdict);
+    verdict.notes.insert(expectation[i].notes.begin(), expectation[i].notes.end());
+    if (verdict.finding) verdict.finding->message += test_case.op->advice_on(i, *comparable[i]);
   }
   return verdict;
 }

@@ -44,11 +44,15 @@ void bound_softmax(bool log, Slice x, const ErrorModel& model, std::span<Bound> 
   if (std::isnan(sum)) return void(std::ranges::fill(bounds, Bound{}));
 
   const auto rises = std::max(count_rises(x), count_rises(std::views::reverse(x)));
-  const double sum_drift =
-      sum_error / sum + model.summation(terms - 1 + rises * (kFunctionError + 1), terms);
+  // A kernel that scales x and the maximum before it subtracts them rounds at the maximum's size.
+  const double scaling_error = model.fast_math ? model.u * std::abs(max) : 0;
+  const double sum_drift = scaling_error + sum_error / sum +
+                           model.summation(terms - 1 + rises * (kFunctionError + 1), terms);
   if (sum_drift >= ErrorModel::kTooWide) return void(std::ranges::fill(bounds, Bound::unproven()));
   const double log_sum = std::log(sum);
-  const double log_sum_error = sum_drift / (1 - sum_drift) + kFunctionError * model.u * log_sum;
+  const double log_sum_error = sum_drift / (1 - sum_drift) + kFunctionError * model.u * log_sum +
+                               model.fast_log_error() + scaling_error +
+                               (model.logsumexp ? model.u * std::abs(max + log_sum) : 0);
 
   for (std::size_t i = 0; i < x.size(); ++i) {
     const double log_y = x[i] - max - log_sum;
@@ -84,7 +88,7 @@ void bound_cgf_softmax(Slice x, const ErrorModel& model, std::span<Bound> bounds
   const double shift = mean + variance / 2 + std::log(n);
   const double shift_error = mean_error + std::abs(variance_error) / 2 +
                              3 * model.u * (std::abs(mean) + variance / 2) +
-                             (kFunctionError + 3) * model.u * std::log(n);
+                             (kFunctionError + 3) * model.u * std::log(n) + model.fast_log_error();
   const double log_of_nothing = std::log(model.underflow) - 1;
   const double log_of_largest = std::log(std::numeric_limits<double>::max());
   for (std::size_t i = 0; i < x.size(); ++i) {

@@ -42,6 +42,9 @@ Table timing_table(std::string title, const std::vector<BenchRow>& rows) {
                {"speed-up", true},
                {""}}};
   table.is_charted = true;
+  const bool has_flops =
+      std::ranges::any_of(rows, [](const BenchRow& row) { return row.flops > 0; });
+  if (has_flops) table.columns.insert(table.columns.begin() + 5, {"GFLOP/s", true});
   for (const BenchRow& row : rows) {
     for (const KernelTiming& timing : row.timings) {
       const bool is_first = &timing == &row.timings.front();
@@ -49,8 +52,10 @@ Table timing_table(std::string title, const std::vector<BenchRow>& rows) {
       if (timing.seconds) {
         cells.insert(cells.end(), {{duration_text(timing.seconds->value)},
                                    spread_of(*timing.seconds),
-                                   {three_digits(timing.gigabytes_per_second)},
-                                   {percent_text(timing.ceiling_share)}});
+                                   {three_digits(timing.gigabytes_per_second)}});
+        if (has_flops)
+          cells.push_back({row.flops > 0 ? three_digits(timing.gigaflops_per_second) : ""});
+        cells.push_back({percent_text(timing.ceiling_share)});
         if (const auto& speedup = timing.speedup) {
           cells.push_back({times_text(speedup->value), tone_of_speedup(*speedup)});
         }

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <cmath>
 
 #include "reports/content/sections.hpp"
 #include "reports/grouping.hpp"
@@ -14,9 +15,28 @@ Text describe_run(const FuzzResult& fuzz) {
   if (fuzz.strict) settings.emplace_back("strict bounds");
   if (fuzz.invalid) settings.emplace_back("invalid input");
   if (!fuzz.allowed.empty()) settings.push_back("allowing " + joined(fuzz.allowed));
+  if (!fuzz.where.empty()) settings.push_back("where " + fuzz.where);
   return {fmt::format("{} in {} on {} ({}).", counted(fuzz.cases, "case"),
                       duration_text(fuzz.seconds),
                       joined(distinct(fuzz.tallies, &KernelTally::kernel)), joined(settings))};
+}
+
+std::string share_of(const KernelTally& tally, std::int64_t elements) {
+  const double share = static_cast<double>(elements) /
+                       static_cast<double>(std::max<std::int64_t>(tally.elements, 1));
+  // "100%" must mean all of them.
+  return share < 0.99 || share == 1 ? percent_text(share)
+                                    : fmt::format("{:.1f}%", std::floor(share * 1000) / 10);
+}
+
+Text describe_proofs(const FuzzResult& fuzz) {
+  KernelTally total;
+  for (const KernelTally& tally : fuzz.tallies) add_tally(total, tally);
+  return {fmt::format(
+      "Of {}: {} proved, {} sampled (a statistical bound), {} unproven.",
+      counted(total.elements, "element"),
+      share_of(total, total.elements - total.sampled_elements - total.unproven_elements),
+      share_of(total, total.sampled_elements), share_of(total, total.unproven_elements))};
 }
 
 Table tally_table(std::string title) {
@@ -26,6 +46,7 @@ Table tally_table(std::string title) {
            {"judged", true},
            {"declined", true},
            {"known", true},
+           {"sampled", true},
            {"unproven", true},
            {"error/bound", true},
            {"result"}}};
@@ -41,14 +62,13 @@ Text result_of(const KernelTally& tally, bool failing) {
 }
 
 std::vector<Text> tally_row(const KernelTally& tally, bool failing) {
-  const double unproven = static_cast<double>(tally.unproven_elements) /
-                          static_cast<double>(std::max<std::int64_t>(tally.elements, 1));
   return {code(tally.op),
           {tally.kernel},
           {count_text(tally.judged)},
           unless_zero(tally.declined, count_text(tally.declined)),
           unless_zero(tally.known, count_text(tally.known)),
-          unless_zero(tally.unproven_elements, percent_text(unproven)),
+          unless_zero(tally.sampled_elements, share_of(tally, tally.sampled_elements)),
+          unless_zero(tally.unproven_elements, share_of(tally, tally.unproven_elements)),
           {percent_text(tally.worst_error_share)},
           result_of(tally, failing)};
 }
@@ -79,6 +99,17 @@ Table summary_table(const FuzzResult& fuzz) {
   return table;
 }
 
+/// Only declared ops have sampled elements, so most runs need no such column.
+Table without_unused_sampled(Table table, const FuzzResult& fuzz) {
+  constexpr std::ptrdiff_t kSampledColumn = 5;
+  if (std::ranges::any_of(fuzz.tallies,
+                          [](const KernelTally& t) { return t.sampled_elements > 0; }))
+    return table;
+  table.columns.erase(table.columns.begin() + kSampledColumn);
+  for (std::vector<Text>& row : table.rows) row.erase(row.begin() + kSampledColumn);
+  return table;
+}
+
 Table full_table(const FuzzResult& fuzz) {
   Table table = tally_table("Each kernel on each op");
   for (const KernelTally& tally : fuzz.tallies) {
@@ -106,18 +137,19 @@ Table known_failure_table(const std::vector<KnownFailureUse>& entries) {
 
 Section fuzz_section(const FuzzResult& fuzz) {
   Section section{"Correctness", {describe_run(fuzz)}};
+  if (!fuzz.tallies.empty()) section.blocks.emplace_back(describe_proofs(fuzz));
   add_notes(section, fuzz.notes);
   if (!fuzz.coverage.empty()) {
     section.blocks.emplace_back(coverage_map(fuzz.coverage));
     section.blocks.emplace_back(FoldedTable{mode_table(fuzz.coverage)});
   }
   if (!fuzz.tallies.empty()) {
-    section.blocks.emplace_back(summary_table(fuzz));
+    section.blocks.emplace_back(without_unused_sampled(summary_table(fuzz), fuzz));
     section.blocks.emplace_back(
         Text{"unproven: elements whose bound proves nothing. error/bound: the worst error that "
              "passed.",
              Tone::Muted});
-    section.blocks.emplace_back(FoldedTable{full_table(fuzz)});
+    section.blocks.emplace_back(FoldedTable{without_unused_sampled(full_table(fuzz), fuzz)});
   }
   if (!fuzz.known.empty())
     section.blocks.emplace_back(FoldedTable{known_failure_table(fuzz.known)});

@@ -73,6 +73,8 @@ void fields(auto& field, KernelTally& tally) {
   field("declined", tally.declined);
   field("elements", tally.elements);
   field("unproven_elements", tally.unproven_elements);
+  field("sampled_elements", tally.sampled_elements);
+  field("warned", tally.warned);
   field("worst_error_share", tally.worst_error_share);
 }
 
@@ -93,6 +95,7 @@ void fields(auto& field, FuzzResult& fuzz) {
   field("strict", fuzz.strict);
   field("invalid", fuzz.invalid);
   field("allowed", fuzz.allowed);
+  field("where", fuzz.where);
   field("cases", fuzz.cases);
   field("seconds", fuzz.seconds);
   field("failures", fuzz.failures);
@@ -115,6 +118,7 @@ void fields(auto& field, KernelTiming& timing) {
   field("speedup", timing.speedup);
   field("gigabytes_per_second", timing.gigabytes_per_second);
   field("ceiling_share", timing.ceiling_share);
+  field("gigaflops_per_second", timing.gigaflops_per_second);
   field("note", timing.note);
   field("finding", timing.finding);
   field("replay", timing.replay);
@@ -135,6 +139,7 @@ void fields(auto& field, BenchRow& row) {
   field("necessary_bytes", row.necessary_bytes);
   field("working_set_bytes", row.working_set_bytes);
   field("ceiling_gigabytes_per_second", row.ceiling_gigabytes_per_second);
+  field("flops", row.flops);
   field("timings", row.timings);
 }
 
@@ -224,6 +229,9 @@ void fields(auto& field, Report& report) {
   field("command", report.command);
   field("started", report.started);
   field("interrupted", report.interrupted);
+  field("rtol", report.rtol);
+  field("atol", report.atol);
+  field("warnings", report.warnings);
   field("environment", report.environment);
   field("fuzz", report.fuzz);
   field("bench", report.bench);

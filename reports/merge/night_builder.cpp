@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "reports/grouping.hpp"
 #include "reports/merge/combine.hpp"
 
 namespace assay::reports {
@@ -70,6 +71,9 @@ void NightBuilder::add(const MergeInput& input) {
     notes_.push_back("'" + input.file + "' was timed on another CPU, " + report.environment.cpu);
   }
   total_.started = report.started;
+  total_.rtol = std::max(total_.rtol, report.rtol);
+  total_.atol = std::max(total_.atol, report.atol);
+  for (const std::string& warning : report.warnings) add_if_absent(total_.warnings, warning);
   add_part(total_.bench, report.bench);
   add_part(total_.gate, report.gate);
   members_.push_back(&input);

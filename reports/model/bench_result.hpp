@@ -47,6 +47,7 @@ struct KernelTiming {
   std::optional<Estimate> speedup;
   double gigabytes_per_second = 0;  ///< Counts only necessary bytes.
   double ceiling_share = 0;         ///< GB/s over the row's ceiling: 0.85 is 85%. May exceed 1.
+  double gigaflops_per_second = 0;  ///< 0 if the row has no count of operations.
 };
 
 /// The `threads` of a row that was timed on the GPU, which keeps it apart from every CPU row.
@@ -73,6 +74,7 @@ struct BenchRow {
   /// What a plain streaming loop reached in this run, over as many bytes and with as many threads.
   double ceiling_gigabytes_per_second = 0;
   std::vector<KernelTiming> timings;  ///< The kernels that have the op, `libtorch` among them.
+  std::int64_t flops = 0;  ///< The floating-point operations of one call, if its op counts them.
 };
 
 /// The speed-ups of one kernel over the rows of a family, at one thread count.

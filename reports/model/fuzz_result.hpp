@@ -45,6 +45,8 @@ struct KernelTally {
   std::int64_t elements = 0;
   std::int64_t unproven_elements = 0;  ///< Their bound is too wide, or their sum can overflow.
   double worst_error_share = 0;        ///< The largest error of a passing case, over its bound.
+  std::int64_t sampled_elements = 0;   ///< Their bound is statistical.
+  std::int64_t warned = 0;             ///< Cases with special values on which it disagreed.
 };
 
 /// How many judged cases had one combination of features.
@@ -73,6 +75,7 @@ struct FuzzResult {
   std::vector<Failure> failures;
   std::vector<KnownFailureUse> known;
   std::vector<std::string> notes;  ///< What was skipped or cut short, and why.
+  std::string where;               ///< The text of --where.
 };
 
 }  // namespace assay

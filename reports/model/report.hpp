@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "reports/model/bench_result.hpp"
 #include "reports/model/environment.hpp"
@@ -21,6 +22,9 @@ struct Report {
   std::optional<BenchResult> bench;
   std::optional<GateResult> gate;
   std::optional<MergeResult> merge;
+  double rtol = 0;  ///< What `--rtol` and `--atol` added to every bound.
+  double atol = 0;
+  std::vector<std::string> warnings;  ///< About the definitions of ops.
 };
 
 }  // namespace assay

@@ -32,7 +32,7 @@ Json answer(std::string_view trace, const Json& request, const void* const* data
        .logsumexp = request.value("logsumexp", false),
        .may_sample = request.value("may_sample", true)});
   Json outputs = Json::array();
-  for (const intervals::Enclosure& output : evaluation.outputs) {
+  for (const Enclosure& output : evaluation.outputs) {
     outputs.push_back({std::vector<std::int64_t>(output.sizes.begin(), output.sizes.end()),
                        address(output.value.data()), address(output.low.data()),
                        address(output.high.data()), address(output.proof.data()),

@@ -71,6 +71,11 @@ REGROUPED = {
         lambda a, b, s: (whole(a) * s) @ whole(b),
         [(9, 2), (2, 9), (9, 1)],
     ),
+    "running_mean_of_one_term": (
+        lambda x: F.pad(x, (0, 7)).sum(-1) / 8,
+        lambda x: math.prod((1 - 1 / k for k in range(2, 9)), start=x[:, 0]),
+        [(40, 1)],
+    ),
     "scale_before_sum": (
         lambda x: whole(x).sum(-1, keepdim=True) / 70,
         lambda x: in_order(whole(x) * (1 / 70)),

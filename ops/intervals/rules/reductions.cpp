@@ -33,8 +33,10 @@ Sum sum_of(Row row) {
 Results sum_rule(const Call& call) {
   return reduce(call, terms_of(call), [&](Row row) {
     const Sum sum = sum_of(row);
-    const auto added_later = call.instruction.terms_in_all - std::ssize(row);
-    return sum.total(call.arithmetic, sum.terms() - 1 + added_later, call.instruction.is_scaled());
+    const bool is_scaled = call.instruction.is_scaled();
+    // A scaled sum may be a running mean, which rounds at a zero too.
+    const std::int64_t zeros = is_scaled ? 0 : std::ssize(row) - sum.terms();
+    return sum.total(call.arithmetic, call.instruction.terms_in_all - zeros - 1, is_scaled);
   });
 }
 

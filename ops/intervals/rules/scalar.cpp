@@ -154,10 +154,10 @@ Interval Sum::total(const Arithmetic& model, double roundings, bool is_scaled) c
       (cancels && magnitude_ > model.largest)) {
     return unknown(total_.value);
   }
-  if (roundings <= 0 || model.u == 0 || special_ != 0) return total_;
+  if (model.u == 0 || special_ != 0 || terms_ == 0) return total_;
   if (is_scaled) {
     roundings += kScalingRoundings;
-  } else if (is_whole_ && magnitude_ <= model.exact_sums()) {
+  } else if (roundings <= 0 || (is_whole_ && magnitude_ <= model.exact_sums())) {
     return total_;
   }
   // (1 + u)^n - 1, where the margin in u does not cover the terms of higher order.

@@ -196,6 +196,11 @@ def _watching_exports(recorder: _Recorder) -> Iterator[None]:
 
     def watched(name: str) -> Callable[..., Any]:
         def export(tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
+            if tensor.is_floating_point() and tensor.numel() > 1:
+                raise DefinitionError(
+                    f"the reference takes floats out of torch with {name}(), and assay cannot "
+                    "follow what is computed from them. Write it with torch ops."
+                )
             with torch._C._DisableTorchDispatch():
                 recorder.note_read(tensor, name)
                 return getattr(super(Tensor, tensor), name)(*args, **kwargs)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import socket
 import struct
+from collections.abc import Sequence
 from typing import Any
 
 Message = dict[str, Any]
 
 LENGTH = struct.Struct("=Q")
+LARGE_BYTES = 1 << 20
 
 
 class Channel:
@@ -18,20 +20,27 @@ class Channel:
         self.socket.settimeout(None)
         self.socket.set_inheritable(False)
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Message, data: Sequence[Any] = ()) -> None:
+        """The buffers of `data` follow it with no length."""
         text = json.dumps(message, ensure_ascii=False).encode(errors="replace")
-        self.socket.sendall(LENGTH.pack(len(text)) + text)
+        parts = [LENGTH.pack(len(text)), text, *data]
+        # Each call wakes the other process, so small parts go together.
+        for part in [b"".join(parts)] if sum(map(len, parts)) < LARGE_BYTES else parts:
+            self.socket.sendall(part)
 
     def receive(self) -> Message:
         """Raises EOFError once the worker has gone."""
-        (length,) = LENGTH.unpack(self._read(LENGTH.size))
-        message: Message = json.loads(self._read(length))
+        message: Message = json.loads(self.receive_bytes())
         return message
+
+    def receive_bytes(self) -> bytes:
+        (length,) = LENGTH.unpack(self._read(LENGTH.size))
+        return self._read(length)
 
     def _read(self, size: int) -> bytes:
         data = b""
         while len(data) < size:
-            more = self.socket.recv(size - len(data))
+            more = self.socket.recv(size - len(data), socket.MSG_WAITALL)
             if not more:
                 raise EOFError
             data += more

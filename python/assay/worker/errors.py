@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 import traceback
 
+OWN_PACKAGES = ("assay.worker", "assay.recorder")
+
 
 class Unusable(Exception):
     """An error whose message is shown without a traceback."""
@@ -15,7 +17,7 @@ def describe(error: BaseException) -> str:
     if isinstance(error, Unusable):
         return str(error)
     frames = error.__traceback__
-    while frames is not None and frames.tb_frame.f_globals.get("__package__") == __package__:
+    while frames is not None and frames.tb_frame.f_globals.get("__package__") in OWN_PACKAGES:
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
 

@@ -15,6 +15,7 @@ from typing import NamedTuple, NoReturn
 
 from . import system
 from .channel import Channel
+from .definition_server import DefinitionServer
 from .server import Server
 from .user_file import UserFile
 
@@ -27,7 +28,7 @@ class Child(NamedTuple):
 
 
 class Host:
-    def __init__(self, control: socket.socket, server: Server) -> None:
+    def __init__(self, control: socket.socket, server: Server | DefinitionServer) -> None:
         self.control = control
         self.server = server
         self.children: dict[int, Child] = {}
@@ -94,7 +95,9 @@ class Host:
 def preload(arrays: str, purpose: str) -> None:
     """Imports modules that are safe to fork. A server reports a failed import if it needs it."""
     modules = ["numpy", "ml_dtypes" if arrays == "numpy" else "torch"]
-    if purpose == "differentiate":
+    if purpose.startswith("define"):
+        modules.append("assay.recorder")
+    if purpose.endswith("differentiate"):
         modules.append("torch.fx.experimental.symbolic_shapes")
     for module in modules:
         with contextlib.suppress(Exception):
@@ -119,11 +122,15 @@ def main() -> None:
     control = socket.socket(fileno=int(descriptor))
     control.set_inheritable(False)
     file = UserFile(path)
-    host = Host(control, Server(file, arrays, timed=purpose == "time"))
-    # That entry is this archive, all of which is imported by now.
+    is_timed = purpose == "time"
+    host = Host(
+        control,
+        DefinitionServer(file) if purpose.startswith("define") else Server(file, arrays, is_timed),
+    )
+    # That entry is this archive. The package `assay` finds its other modules without it.
     del sys.path[0]
     preload(arrays, purpose)
     # A timing process starts only once, so importing ahead would save no time.
-    if purpose != "time":
+    if not is_timed:
         host_with_user_file(host, file)
     host.run()

@@ -78,10 +78,8 @@ class Server:
                 reply = {"declined": str(error)}
             except BaseException as error:
                 reply = {"error": describe(error)}
-            channel.send(reply)
-            while self.outgoing:
-                result = self.outgoing.pop(0)
-                channel.socket.sendall(result.data)
+            channel.send(reply, [result.data for result in self.outgoing])
+            self.outgoing = []
 
     def start(self, dtypes: list[str]) -> Message:
         self.dtypes = dtypes

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from .function import Function
+from .reference import reference_named
 
 
 class UserFile:
@@ -42,6 +43,10 @@ class UserFile:
         return module
 
     def find(self, name: str) -> Function | None:
+        """`name` may also be eager:OP or compiled:OP, for the reference of a declared op."""
+        form, _, op = name.partition(":")
+        if op:
+            return reference_named(op).as_function(is_compiled=form == "compiled")
         try:
             target = operator.attrgetter(name)(self.load())
         except AttributeError:

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backends/user/user_function.hpp"
+
+// A declared op's own reference, run as a kernel: the baseline of its benchmarks.
+namespace assay {
+
+/// An op derives from this if a Python file holds its reference.
+class HasPythonReference {
+ public:
+  virtual ~HasPythonReference() = default;
+  virtual const std::string& definition_file() const = 0;
+};
+
+inline constexpr std::string_view kCompiledSpec = "compiled";
+
+/// `libtorch`: LibTorch for the shipped ops, and the eager reference for the declared ones.
+Kernels load_libtorch_kernel(const LoadRequest& request);
+/// `compiled`: the references under torch.compile.
+Kernels load_compiled_kernel(const LoadRequest& request);
+
+std::shared_ptr<void> start_reference_hosts(const LoadRequest& request);
+std::string reference_kernel_flags(const KernelOptions& options);
+
+/// `name` is "eager:OP" or "compiled:OP".
+std::unique_ptr<UserFunction> find_reference(const std::string& path, const std::string& name,
+                                             const KernelOptions& options);
+
+}  // namespace assay

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "harness/kernel/kernel_options.hpp"
+#include "harness/op/op_set.hpp"
+
+namespace assay::ops::declared {
+
+/// Imports each file of `options.definitions`, and adds its ops and their gradients to `ops`.
+/// Returns what the report should say about them. Throws UsageError.
+std::vector<std::string> define_ops(const KernelOptions& options, OpSet& ops);
+
+}  // namespace assay::ops::declared

@@ -1,0 +1,198 @@
+#include <algorithm>
+#include <cmath>
+
+#include "harness/draw/extents.hpp"
+#include "harness/limits/case_filter.hpp"
+#include "ops/declared/declared_op.hpp"
+
+namespace assay::ops::declared {
+namespace {
+
+/// In multiplications or elements. A small case takes about a millisecond.
+constexpr double kSmallCost = 0x1p16;
+constexpr double kMediumCost = 0x1p22;
+/// Each turn of a Python loop records its calls again.
+constexpr double kMostLoopTurns = 130;
+constexpr int kSizeAttempts = 16;
+
+std::vector<int> size_variables(const Signature& signature) {
+  std::vector<int> found;
+  for (int v = 0; v < std::ssize(signature.variables); ++v) {
+    if (signature.variables[v].is_size()) found.push_back(v);
+  }
+  return found;
+}
+
+void draw_options(Draw& draw, const Signature& signature, Sizes& sizes) {
+  for (std::size_t v = 0; v < signature.variables.size(); ++v) {
+    const Variable& variable = signature.variables[v];
+    if (variable.kind == Variable::Kind::Option)
+      sizes.values[v] = range_of(draw.one_of(variable.values));
+    if (variable.kind == Variable::Kind::Presence)
+      sizes.values[v] = Range::of(draw.percent(60) ? 1 : 0);
+  }
+}
+
+/// `count` extents of at least 1.
+std::vector<std::int64_t> draw_many(Draw& draw, Scale scale, int count) {
+  std::vector<std::int64_t> extents;
+  // A tiled kernel may go wrong only when several dims each pass their first tile.
+  const bool has_several_long = scale == Scale::Small && draw.percent(15);
+  for (const std::int64_t extent : draw_extents(draw, scale, std::min(count, kMaxRank))) {
+    extents.push_back(has_several_long ? draw_extent(draw, 140)
+                                       : std::max<std::int64_t>(extent, 1));
+  }
+  extents.resize(count, 1);
+  return extents;
+}
+
+/// Sizes to aim for. They need not meet the limits.
+void draw_targets(Draw& draw, Scale scale, const Signature& signature,
+                  const std::vector<double>& least, Sizes& sizes) {
+  const std::vector<int> variables = size_variables(signature);
+  std::vector<int> ranks;
+  int count = 0;
+  for (const int v : variables) {
+    count += ranks.emplace_back(
+        signature.variables[v].kind == Variable::Kind::Batch ? draw.weighted({7, 55, 29, 9}) : 1);
+  }
+  std::vector<std::int64_t> extents = draw_many(draw, scale, count);
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    const int v = variables[i];
+    Dims dims = Dims(std::span<const std::int64_t>(extents).last(ranks[i]));
+    extents.resize(extents.size() - ranks[i]);
+    if (!dims.empty() && least[v] == 0 && draw.percent(20)) dims[0] = 0;
+    // Under a limit such as d % 8 == 0, small extents would all become 8.
+    if (!dims.empty() && least[v] > 2 && dims[0] < 2 * least[v]) {
+      const auto step = static_cast<std::int64_t>(least[v]);
+      dims[0] = dims[0] * step + (draw.percent(50) ? draw.between(0, step / 2) : 0);
+    }
+    if (signature.variables[v].kind == Variable::Kind::Batch) {
+      sizes.set_batch(v, dims);
+    } else {
+      sizes.values[v] = Range::of(static_cast<double>(dims[0]));
+    }
+  }
+}
+
+void halve(const Signature& signature, int variable, Sizes& sizes) {
+  if (signature.variables[variable].kind != Variable::Kind::Batch) {
+    sizes.values[variable] = Range::of(std::ceil(sizes.values[variable].low / 2));
+    return;
+  }
+  Dims dims = sizes.batches[variable];
+  std::int64_t& longest = *std::ranges::max_element(dims);
+  longest = (longest + 1) / 2;
+  sizes.set_batch(variable, dims);
+}
+
+double largest_tensor(const Signature& signature, const Sizes& sizes) {
+  double largest = 1;
+  for (const auto* tensors : {&signature.inputs, &signature.outputs}) {
+    for (const TensorDeclaration& tensor : *tensors) {
+      double count = 1;
+      for (const Expression& size : tensor.sizes) count *= size.evaluate(sizes.values).low;
+      largest = std::max(largest, count);
+    }
+  }
+  return largest;
+}
+
+}  // namespace
+
+const DeclaredOp::Limits& DeclaredOp::limits_for(std::string_view where) const {
+  if (const auto known = limits_.find(where); known != limits_.end()) return known->second;
+  Limits limits{signature_};
+  if (!where.empty()) {
+    SourceReader in("--where", where);
+    // The filter checks the traits that are not the signature's, such as those of layouts.
+    const Expression condition =
+        parse_condition(in, [&](const std::string& word, std::size_t column) {
+          if (word.starts_with('"')) return resolve_quoted(*this, word, in, column);
+          return signature_.resolve(word).value_or(Expression{Expression::Kind::Unknown});
+        });
+    limits.signature.extra_clauses = condition.clauses();
+    if (!smallest_sizes(limits.signature)) limits.signature = signature_;
+  }
+  for (int v = 0; v < std::ssize(signature_.variables); ++v) {
+    const auto smallest = signature_.variables[v].is_size()
+                              ? smallest_sizes(limits.signature, std::array{v})
+                              : std::nullopt;
+    limits.least.push_back(smallest ? smallest->values[v].low : 1);
+  }
+  return limits_.emplace(where, std::move(limits)).first->second;
+}
+
+double DeclaredOp::cost_of(const Sizes& sizes) const {
+  double cost = 1;
+  for (const int v : size_variables(signature_)) {
+    const double extent = std::max(sizes.values[v].low, 1.0);
+    cost *= growth()[v].is_quadratic ? extent * extent : extent;
+  }
+  return std::max(cost, largest_tensor(signature_, sizes));
+}
+
+std::optional<Sizes> DeclaredOp::draw_sizes(Draw& draw, Scale scale, const Limits& limits) const {
+  Sizes wanted = open_sizes(signature_);
+  draw_options(draw, signature_, wanted);
+  draw_targets(draw, scale, signature_, limits.least, wanted);
+  std::vector<int> order = size_variables(signature_);
+  double floor = 1;
+  for (const int v : order) {
+    while (growth()[v].is_looped && wanted.values[v].low > kMostLoopTurns)
+      halve(signature_, v, wanted);
+    floor *= std::pow(std::max(limits.least[v], 1.0), growth()[v].is_quadratic ? 2 : 1);
+  }
+  draw.shuffle(order);
+  const double budget = std::max(scale == Scale::Small ? kSmallCost : kMediumCost, 16 * floor);
+  while (true) {
+    std::optional<Sizes> found = nearest_sizes(limits.signature, wanted, order);
+    if (!found || cost_of(*found) <= budget) return found;
+    std::vector<int> can_shrink = order;
+    std::erase_if(can_shrink,
+                  [&](int v) { return wanted.values[v].low <= std::max(limits.least[v], 1.0); });
+    if (can_shrink.empty()) return found;
+    // The longest dim is what the case is about, so it mostly stays.
+    const auto longest = std::ranges::max_element(can_shrink, {}, [&](int v) { return wanted[v]; });
+    if (can_shrink.size() > 1 && draw.percent(80)) can_shrink.erase(longest);
+    halve(signature_, draw.one_of(can_shrink), wanted);
+  }
+}
+
+std::optional<Sizes> DeclaredOp::make_huge(Sizes sizes, DType dtype, const Limits& limits) const {
+  if (std::ranges::any_of(parameters, &Parameter::is_derived)) return std::nullopt;
+  for (const int v : size_variables(signature_)) {
+    if (sizes[v] == 0 || !is_independent(sizes, v, dtype)) continue;
+    const double extent =
+        std::ceil(static_cast<double>(kHugeElements) / largest_tensor(signature_, sizes)) *
+        sizes.values[v].low;
+    sizes.values[v] = Range::of(extent);
+    if (signature_.variables[v].kind == Variable::Kind::Batch) sizes.set_batch(v, {sizes[v]});
+    return nearest_sizes(limits.signature, sizes);
+  }
+  return std::nullopt;
+}
+
+void DeclaredOp::generate(Draw& draw, const CaseRequest& request, Case& test_case) const {
+  const Limits& limits = limits_for(request.where);
+  const Scale scale = request.scale == Scale::Huge ? Scale::Threshold : request.scale;
+  std::optional<Sizes> sizes;
+  for (int attempt = 0; attempt < kSizeAttempts && !sizes; ++attempt)
+    sizes = draw_sizes(draw, scale, limits);
+  if (!sizes) sizes = smallest_sizes(limits.signature);
+  // A huge case can only be judged in pieces, so an op that has none gets a medium one.
+  const auto huge =
+      request.scale == Scale::Huge ? make_huge(*sizes, request.dtype, limits) : std::nullopt;
+  add_arguments(signature_, huge.value_or(*sizes), request.dtype, test_case);
+
+  const auto mix = huge ? Mix::Plain : static_cast<Mix>(draw.weighted({15, 65, 20}));
+  for (Operand& operand : test_case.inputs) {
+    const TensorDeclaration& input = *signature_.find_input(operand.name);
+    operand.values = draw_input(draw, input, operand, mix);
+    // A prime period, so that an offset that wraps lands on other values.
+    if (huge && input.content != Content::Offsets)
+      operand.values.steps.push_back({"tile", {1000003}});
+  }
+}
+
+}  // namespace assay::ops::declared

@@ -1,0 +1,79 @@
+"""A declared op's reference, in the form in which assay calls it."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+import re
+from inspect import Parameter, Signature
+from typing import Any, Callable
+
+from ..declaration import DECLARATIONS, Declaration
+from .errors import Unusable
+from .function import Function, with_signature
+
+
+def argument_names(signature: str) -> list[str]:
+    """The names before '->', in order. assay itself checks the rest of the text."""
+    text, count = signature.partition("->")[0], 1
+    while count:
+        text, count = re.subn(r"\([^()\[\]]*\)|\[[^()\[\]]*\]", "", text)
+    return re.findall(r"(?:^|,)\s*(\w+)", text)
+
+
+def own_names(function: Callable[..., Any]) -> list[str] | None:
+    """None for a builtin that does not say."""
+    try:
+        parameters = with_signature(function)[1].parameters.values()
+    except (TypeError, ValueError):
+        return None
+    return [each.name for each in parameters if each.kind != Parameter.VAR_POSITIONAL]
+
+
+class Reference:
+    def __init__(self, declaration: Declaration) -> None:
+        self.declaration = declaration
+        self.signature, self.bench = declaration.signature or "", declaration.bench
+        if declaration.example is not None:
+            inference = importlib.import_module(".inference", __package__)
+            self.signature, row = inference.infer(declaration.reference, declaration.example)
+            self.bench = self.bench or [row]
+        self.names = argument_names(self.signature)
+        own = own_names(declaration.reference) or []
+        self.is_positional = not set(own) & set(self.names) and not self.takes_keywords()
+
+    def takes_keywords(self) -> bool:
+        """True for `def f(**arguments)`, and not for a wrapper that passes anything on."""
+        try:
+            kinds = [
+                p.kind for p in inspect.signature(self.declaration.reference).parameters.values()
+            ]
+        except (TypeError, ValueError):
+            return False
+        return kinds == [Parameter.VAR_KEYWORD]
+
+    def as_function(self, is_compiled: bool = False) -> Function:
+        target = self.declaration.reference
+        if is_compiled:
+            torch = importlib.import_module("torch")
+            # Past this limit, further shapes would silently run eagerly.
+            importlib.import_module("torch._dynamo").config.cache_size_limit = 256
+            target = torch.compile(target, dynamic=False)
+        if not self.is_positional:
+            return Function(target)
+
+        def by_position(*arguments: Any) -> Any:
+            return target(*arguments)
+
+        parameters = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in self.names]
+        vars(by_position)["__signature__"] = Signature(parameters)
+        return Function(by_position)
+
+
+@functools.cache
+def reference_named(name: str) -> Reference:
+    for declaration in DECLARATIONS:
+        if declaration.name == name:
+            return Reference(declaration)
+    raise Unusable(f"no longer declares {name}")
