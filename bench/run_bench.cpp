@@ -61,6 +61,18 @@ class RowTimer {
     kernels_ = process_->kernels();
   }
 
+  /// Peers get no second check. Returns whether any kernel needs one.
+  bool keep_loose_kernels_under_test() {
+    bool found = false;
+    for (std::vector<TimedKernel>& kernels : kernels_by_threads_) {
+      for (TimedKernel& timed : kernels) {
+        timed.is_loose = timed.is_loose && !is_peer(kernels_[timed.kernel].spec, options_);
+        found = found || timed.is_loose;
+      }
+    }
+    return found;
+  }
+
   std::vector<BenchRow> attempt(const WorkloadInfo& workload, const MemoryLayout& layout) {
     restart_if_dead();
     process_->ask({.action = "load",
@@ -82,6 +94,10 @@ class RowTimer {
     }
     process_->ask({.action = "swap"});
     for (InterleavedTimer& timer : timers) timer.check();
+    if (keep_loose_kernels_under_test()) {
+      process_->ask({.action = "tighten"});
+      for (InterleavedTimer& timer : timers) timer.check_again();
+    }
 
     std::vector<BenchRow> rows;
     for (std::size_t t = 0; t < threads_.size(); ++t) {
@@ -120,7 +136,11 @@ class RowTimer {
     if (const std::optional<Reply>& failure = timed.failure) {
       timing.note = failure->declined + failure->known_reason;
       timing.finding = failure->finding;
-      if (timing.finding) timing.replay = replay_command(row.case_text, timing.kernel, options_);
+      if (timing.finding)
+        timing.replay =
+            replay_command(failure->case_text.empty() ? row.case_text : failure->case_text,
+                           timing.kernel, options_);
+      timing.is_unchecked = failure->proves_nothing;
       timing.status = !failure->declined.empty()         ? TimingStatus::Declined
                       : !failure->known_reason.empty()   ? TimingStatus::KnownFault
                       : is_peer(timing.kernel, options_) ? TimingStatus::PeerFault

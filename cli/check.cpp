@@ -23,6 +23,7 @@ struct CheckFlags {
 
 int run_check(CheckFlags& flags, Report& report) {
   prepare_out_folder(flags.timing.out);
+  announce_seed(flags.fuzzing.seed);
   {
     ProgressLine progress;
     fuzz::FuzzOptions& fuzzing = flags.fuzzing;
@@ -58,6 +59,7 @@ Action define_check(CLI::App& command) {
   add_judging_flags(command, flags->timing.judging);
   add_duration_flag(command, "--time", flags->fuzzing.seconds, "How long to fuzz. By default 25s");
   add_seed_flag(command, flags->fuzzing.seed);
+  add_min_judged_flag(command, flags->fuzzing.min_judged);
   add_out_flag(command, flags->timing.out);
   return [flags](Report& report) { return run_check(*flags, report); };
 }

@@ -124,6 +124,13 @@ void add_duration_flag(CLI::App& command, const std::string& name, std::optional
 }
 
 void take_count(CLI::Option* option, std::int64_t least, std::int64_t most) {
+  // CLI11 would read 010 as octal.
+  option->transform([](std::string text) {
+    while (text.size() > 1 && text[0] == '0' &&
+           std::isdigit(static_cast<unsigned char>(text[1])) != 0)
+      text.erase(0, 1);
+    return text;
+  });
   option->type_name("N")->check([=](const std::string& text) {
     if (CLI::Range(least, most)(text).empty()) return std::string();
     const bool is_round = most > 1 << 16 && std::has_single_bit<std::uint64_t>(most);
@@ -131,6 +138,26 @@ void take_count(CLI::Option* option, std::int64_t least, std::int64_t most) {
                        is_round ? fmt::format("2^{}", std::countr_zero<std::uint64_t>(most))
                                 : std::to_string(most));
   });
+}
+
+void add_min_judged_flag(CLI::App& command, double& share) {
+  const auto take = [&share](const std::string& text) {
+    double percent = -1;
+    const std::string_view unit =
+        std::from_chars(text.data(), text.data() + text.size(), percent).ptr;
+    // A bare 0.5 could mean a half, or half a percent.
+    const bool is_clear = unit == "%" || (unit.empty() && (percent == 0 || percent > 1));
+    if (!is_clear || !(percent >= 0 && percent <= 100)) {
+      throw UsageError(
+          fmt::format("--min-judged cannot be '{}'. Give a percentage from 0% to 100%.", text));
+    }
+    share = percent / 100;
+  };
+  command
+      .add_option_function<std::string>(
+          "--min-judged", take,
+          "The share of a kernel's cases that must get a real verdict. By default 10%")
+      ->type_name("PERCENT");
 }
 
 void add_seed_flag(CLI::App& command, std::uint64_t& seed) {

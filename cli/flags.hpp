@@ -40,6 +40,9 @@ void add_duration_flag(CLI::App& command, const std::string& name, std::optional
 /// Limits `option` to whole numbers in a range.
 void take_count(CLI::Option* option, std::int64_t least, std::int64_t most);
 
+/// `--min-judged`.
+void add_min_judged_flag(CLI::App& command, double& share);
+
 /// `--seed`, which is random unless given.
 void add_seed_flag(CLI::App& command, std::uint64_t& seed);
 

@@ -60,6 +60,7 @@ int run_fuzz(FuzzFlags& flags, Report& report) {
     }
   }
   prepare_out_folder(flags.out);
+  announce_seed(options.seed);
   {
     ProgressLine progress;
     options.on_progress = [&](const std::string& text) { progress.show(text); };
@@ -85,6 +86,7 @@ Action define_fuzz(CLI::App& command) {
                                 "How many cases each op gets, over all shards"),
              1, kMostCases);
   add_seed_flag(command, options.seed);
+  add_min_judged_flag(command, options.min_judged);
   command
       .add_option_function<std::string>(
           "--tier", [&options](const std::string& name) { options.tier = parse_tier(name); },

@@ -19,6 +19,7 @@ struct GateFlags {
   TimingFlags timing;
   bench::GateOptions gate;
   std::uint64_t cases_per_op = 200;
+  double min_judged = fuzz::FuzzOptions().min_judged;
 };
 
 /// A bare 5 or 0.05 could be meant either way.
@@ -36,6 +37,7 @@ FuzzResult fuzz_briefly(const GateFlags& flags, const bench::BenchOptions& bench
                             .dtypes = bench.filter.dtypes,
                             .cases_per_op = flags.cases_per_op,
                             .jobs = available_cores(),
+                            .min_judged = flags.min_judged,
                             .on_progress = bench.progress};
   options.judging.kernels = bench.worker.kernels;
   for (const bench::Workload& workload : bench::select_workloads(bench)) {
@@ -84,6 +86,7 @@ Action define_gate(CLI::App& command) {
   take_count(command.add_option("--cases", flags->cases_per_op,
                                 "Fuzz cases for each op before timing, or 0. By default 200"),
              0, kMostCases);
+  add_min_judged_flag(command, flags->min_judged);
   add_timing_flags(command, flags->timing);
 
   return [flags](Report& report) {

@@ -51,6 +51,10 @@ void print_error(const std::string& message) {
   std::fputs(fmt::format("assay: {}\n", reports::printable_block(message)).c_str(), stderr);
 }
 
+void announce_seed(std::uint64_t seed) {
+  std::fputs(fmt::format("fuzzing with --seed {}\n", seed).c_str(), stderr);
+}
+
 void check_printing() {
   if (printing_error == 0) return;
   throw UsageError(fmt::format("cannot write to stdout: {}", std::strerror(printing_error)));

@@ -27,4 +27,7 @@ void check_printing();
 /// Prints the report, writes its files into `folder`, and returns the exit status.
 int finish(Report& report, const std::string& folder);
 
+/// Prints it before the search, so that a run which is killed outright can be repeated.
+void announce_seed(std::uint64_t seed);
+
 }  // namespace assay::cli

@@ -1,10 +1,12 @@
 #include "fuzz/corpus.hpp"
 
 #include <fmt/format.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <ostream>
+#include <set>
 
 #include "harness/case/case_text.hpp"
 #include "system/files.hpp"
@@ -18,10 +20,18 @@ std::vector<Case> load_corpus(const std::string& folder, const OpSet& ops) {
   std::vector<fs::path> files;
   try {
     fs::create_directories(folder);
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    std::set<fs::path> visited{fs::canonical(folder)};
+    for (fs::recursive_directory_iterator walk(folder,
+                                               fs::directory_options::follow_directory_symlink);
+         walk != end(walk); ++walk) {
+      const fs::directory_entry& entry = *walk;
+      // A link may lead back to a folder that was read already.
+      if (entry.is_directory() && !visited.insert(fs::canonical(entry)).second)
+        walk.disable_recursion_pending();
       // Hidden files are those that editors and macOS leave beside the real ones.
       const bool hidden = entry.path().filename().string().starts_with('.');
-      if (entry.path().extension() == ".case" && !hidden) files.push_back(entry.path());
+      if (strcasecmp(entry.path().extension().c_str(), ".case") == 0 && !hidden)
+        files.push_back(entry.path());
     }
   } catch (const fs::filesystem_error& error) {
     throw UsageError(

@@ -53,6 +53,7 @@ FuzzResult run(const FuzzOptions& options) {
       .invalid = options.invalid,
       .allowed = allowed_names(options.judging.allowances),
       .notes = found.notes};
+  result.min_judged = options.min_judged;
   result.where = options.judging.where;
   found.tally.write(result);
   result.notes.insert(result.notes.end(), config.notes.begin(), config.notes.end());
@@ -66,15 +67,19 @@ FuzzResult run(const FuzzOptions& options) {
     const Backend& backend = config.registry->backends.find(kernel.spec);
     if (backend.describe_run) result.notes.push_back(backend.describe_run());
   }
-  for (const KernelTally& tally : result.tallies) {
+  for (KernelTally& tally : result.tallies) {
     const auto reason = found.decline_reasons.find({tally.kernel, tally.op});
-    if (tally.judged > 0 || reason == found.decline_reasons.end()) continue;
+    if (reason == found.decline_reasons.end()) continue;
+    tally.decline_reason = reason->second.substr(0, kLongestReason);
+    if (tally.judged > 0) continue;
     result.notes.push_back(fmt::format("{}: {} declined every case, as in: {}", tally.op,
-                                       tally.kernel, reason->second.substr(0, kLongestReason)));
+                                       tally.kernel, tally.decline_reason));
   }
 
+  // A long corpus may have run far past the deadline, and its failures need shrinking too.
   const Clock::time_point searched =
-      std::min(Clock::now(), limits.deadline.value_or(Clock::time_point::max()));
+      std::clamp(limits.deadline.value_or(Clock::now()), Clock::now() - kShrinkTime / 2,
+                 Clock::now() + std::chrono::milliseconds(1));
   result.failures = triage(
       config, found.failing_cases.list(), searched + kShrinkTime, options.judging.program,
       [&](std::size_t left) { options.on_progress(fmt::format("shrinking: {} to go", left)); });

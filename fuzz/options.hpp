@@ -40,6 +40,7 @@ struct FuzzOptions {
   bool fail_fast = false;
   bool invalid = false;
   std::string corpus;
+  double min_judged = 0.1;  ///< The share of a kernel's cases that must get a real verdict.
   /// Called many times a second with a line such as "1200 cases, 0 failing".
   std::function<void(const std::string&)> on_progress = [](const std::string&) {};
 };

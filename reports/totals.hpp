@@ -15,6 +15,8 @@ inline void add_tally(KernelTally& total, const KernelTally& part) {
   total.elements += part.elements;
   total.unproven_elements += part.unproven_elements;
   total.sampled_elements += part.sampled_elements;
+  total.unproven_cases += part.unproven_cases;
+  if (total.decline_reason.empty()) total.decline_reason = part.decline_reason;
   total.warned += part.warned;
   total.worst_error_share = std::max(total.worst_error_share, part.worst_error_share);
 }

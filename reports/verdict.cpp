@@ -7,6 +7,7 @@
 
 #include "reports/grouping.hpp"
 #include "reports/text/phrases.hpp"
+#include "reports/totals.hpp"
 
 namespace assay::reports {
 namespace {
@@ -28,8 +29,32 @@ struct Evidence {
   std::vector<std::string> gaps;
   std::vector<std::string> doubts;
   std::vector<std::string> passes;
+  std::vector<std::string> caveats;  ///< They follow the passes, but are none themselves.
   std::vector<std::string> warnings;
 };
+
+/// Says how many of one kernel's cases it declined, and whether enough are left for a pass.
+void weigh_share_judged(const std::string& kernel, const std::vector<KernelTally>& tallies,
+                        double min_judged, Evidence& evidence) {
+  KernelTally total;
+  for (const KernelTally& tally : tallies) add_tally(total, tally);
+  const auto cases = static_cast<double>(total.judged + total.declined);
+  const auto real = static_cast<double>(total.judged - total.unproven_cases);
+  const std::string declined = fmt::format(
+      "declined {}{}", percent_text(static_cast<double>(total.declined) / std::max(cases, 1.0)),
+      total.decline_reason.empty() ? "" : ", as in: " + total.decline_reason);
+  if (real >= min_judged * cases) {
+    if (total.declined > 0) evidence.caveats.push_back(kernel + " " + declined);
+    return;
+  }
+  evidence.gaps.push_back(fmt::format(
+      "{} got a real verdict on only {} of its cases{}. {}, or lower --min-judged from {}", kernel,
+      percent_text(real / cases), total.declined > 0 ? ", and " + declined : "",
+      total.declined > total.unproven_cases
+          ? "Say what it takes with --dtype, --where or --contiguous"
+          : "Choose cases with tighter bounds by --tier or --where",
+      percent_text(min_judged)));
+}
 
 void weigh(const FuzzResult& fuzz, Evidence& evidence) {
   if (!fuzz.failures.empty()) {
@@ -39,6 +64,7 @@ void weigh(const FuzzResult& fuzz, Evidence& evidence) {
   if (fuzz.cases > 0) evidence.passes.push_back(counted(fuzz.cases, "case") + " fuzzed");
 
   for (const auto& [kernel, tallies] : group_by(fuzz.tallies, &KernelTally::kernel)) {
+    weigh_share_judged(kernel, tallies, fuzz.min_judged, evidence);
     if (std::ranges::max(tallies, {}, &KernelTally::judged).judged == 0) {
       evidence.warnings.push_back(kernel + " was judged on no case.");
     }
@@ -75,6 +101,9 @@ void weigh(const BenchResult& bench, Evidence& evidence) {
     bool wrong = false;
     bool timed = false;
     for (const KernelTiming& timing : row.timings) {
+      if (timing.is_unchecked) {
+        add_if_absent(evidence.gaps, fmt::format("{} could not be checked", row.workload));
+      }
       if (timing.status == TimingStatus::Wrong) {
         wrong = true;
         add_if_absent(wrong_kernels, timing.kernel);
@@ -150,6 +179,7 @@ Verdict verdict_of(const Report& report) {
   if (!evidence.gaps.empty()) return verdict(Outcome::Incomplete, evidence.gaps);
   if (!evidence.doubts.empty()) return verdict(Outcome::Undecided, evidence.doubts);
   if (evidence.passes.empty()) return verdict(Outcome::Incomplete, {"nothing was checked"});
+  evidence.passes.insert(evidence.passes.end(), evidence.caveats.begin(), evidence.caveats.end());
   return verdict(Outcome::Passed, evidence.passes);
 }
 

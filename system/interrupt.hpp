@@ -10,8 +10,8 @@ class Interrupted : public std::runtime_error {
   Interrupted() : std::runtime_error("interrupted") {}
 };
 
-/// After this call, SIGINT and SIGTERM only set a flag, so that a run can write its report. A
-/// second signal does the same, because `timeout` and CI runners send their signal twice.
+/// After this call, SIGINT, SIGTERM and SIGHUP only set a flag, so that a run can write its report.
+/// A second signal does the same, because `timeout` and CI runners send their signal twice.
 void catch_interrupts();
 
 /// The signal that has arrived, or 0.

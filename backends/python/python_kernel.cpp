@@ -40,7 +40,8 @@ class PythonFunction : public UserFunction {
 
   PreparedCall prepare(const Invocation& invocation) override {
     const auto prepared = std::make_shared<Prepared>(describe(invocation));
-    const auto results = [prepared] {
+    const auto results = [this, prepared] {
+      if (last_timed_ == prepared.get()) fetch_timed_results(*prepared);
       std::vector<TensorView> views;
       for (const OwnedTensor& result : prepared->results) views.push_back(result.view);
       return views;
@@ -86,8 +87,15 @@ class PythonFunction : public UserFunction {
 
   void run(Prepared& prepared) {
     if (is_timing_) return burst_.push_back(&prepared);
+    last_timed_ = nullptr;
     json request = request_to("call");
     request["call"] = prepared.call;
+    prepared.results = session_->receive_results(session_->ask(request));
+  }
+
+  void fetch_timed_results(Prepared& prepared) {
+    last_timed_ = nullptr;
+    const json request{{"action", "timed_results"}, {"dtype", prepared.call["result_dtype"]}};
     prepared.results = session_->receive_results(session_->ask(request));
   }
 
@@ -110,6 +118,7 @@ class PythonFunction : public UserFunction {
     if (has_pools) omp_pause_resource_all(omp_pause_soft);
     const double seconds = session_->ask(request).at("seconds");
     if (has_pools) session_->suspend();
+    last_timed_ = burst_.back();
     return seconds;
   }
 
@@ -118,6 +127,7 @@ class PythonFunction : public UserFunction {
   Signature signature_;
   bool is_timing_ = false;
   std::vector<const Prepared*> burst_;
+  const Prepared* last_timed_ = nullptr;  ///< Python holds the results of its last timed call.
 };
 
 struct Location {

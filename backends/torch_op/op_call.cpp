@@ -112,7 +112,13 @@ void OpCall::run_unguarded() {
     results_ = leading_tensors(stack);
     if (differentiates_) results_ = gradients(results_);
   } catch (const c10::NotImplementedError& error) {
-    throw Declined(error.what_without_backtrace());
+    // The op's author declines a case. ATen raises the same type when it lacks a dtype or a device.
+    const std::string message = error.what_without_backtrace();
+    if (message.find(" not implemented for '") != std::string::npos ||
+        message.starts_with("Could not run '")) {
+      throw std::runtime_error(message);
+    }
+    throw Declined(message);
   } catch (const c10::Error& error) {
     throw std::runtime_error(error.what_without_backtrace());
   }

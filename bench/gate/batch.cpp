@@ -71,6 +71,14 @@ void WorkloadBatch::check(const Member& member, const Workload& workload) {
     timer_for(each.baseline, each).check();
   }
   if (&sides_.baseline() != &sides_.candidate()) sides_.baseline().pause();
+
+  if (std::ranges::none_of(*member.comparisons,
+                           [](const Comparison& each) { return each.candidate.is_loose; }))
+    return;
+  sides_.candidate().ask({.action = "tighten"});
+  for (Comparison& each : *member.comparisons) timer_for(each.candidate, each).check_again();
+  sides_.candidate().ask(load);
+  sides_.candidate().ask({.action = "fill"});
 }
 
 void WorkloadBatch::time(const Member& member, bool is_late) {

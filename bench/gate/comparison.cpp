@@ -25,6 +25,12 @@ std::optional<GateRow> Comparison::result() const {
       done.verdict = GateVerdict::Wrong;
       done.note.clear();
       done.finding = failure.finding;
+      if (!failure.case_text.empty()) done.case_text = failure.case_text;
+      return done;
+    }
+    if (failure.proves_nothing) {
+      done.verdict = GateVerdict::Undecided;
+      done.note = "It was not timed: " + failure.declined + ".";
       return done;
     }
     if (!is_successor || baseline.dropped) return std::nullopt;

@@ -6,8 +6,11 @@
 #include <cmath>
 #include <cstring>
 
+#include "assay/elements.hpp"
 #include "bench/timing/traffic.hpp"
 #include "harness/case/in_place.hpp"
+#include "harness/case/pattern_steps.hpp"
+#include "harness/memory/workspace.hpp"
 #include "harness/op/op.hpp"
 
 namespace assay::bench {
@@ -129,6 +132,27 @@ void swap_first_input_sets(const std::vector<Call>& input_sets) {
       std::memcpy(second + done, held.data(), piece);
     }
   }
+}
+
+void change_few_elements(const Call& call) {
+  constexpr std::int64_t kChanges = 16;
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const TensorView& input = call.inputs[i];
+    // A kernel would gain nothing by recognising a small input.
+    if (!is_float(input.dtype) || call.test_case->inputs[i].values.derived ||
+        input.numel() < 256 * kChanges)
+      continue;
+    for (std::int64_t change = 0; change < kChanges; ++change) {
+      const auto position = static_cast<std::int64_t>(random_bits(i, change) % (input.numel() - 1));
+      copy_element(input, position + 1, writable(input), position);
+    }
+  }
+}
+
+void fill_input_set(const Call& call) {
+  std::vector<OutputView> inputs;
+  std::ranges::transform(call.inputs, std::back_inserter(inputs), writable);
+  fill_inputs(*call.test_case, inputs);
 }
 
 void poison_outputs(const Call& call) {

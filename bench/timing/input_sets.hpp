@@ -30,6 +30,13 @@ void fill_input_sets(const Case& test_case, const std::vector<Call>& input_sets)
 /// addresses where every kernel has seen other values. This exposes a kernel that caches results.
 void swap_first_input_sets(const std::vector<Call>& input_sets);
 
+/// Changes a few elements of each float input that is not derived, each to its neighbour's value.
+/// This exposes a kernel that recognises an input by some of its elements.
+void change_few_elements(const Call& call);
+
+/// Fills one input set with the values of its own case.
+void fill_input_set(const Call& call);
+
 /// Overwrites the outputs with NaN or -1.
 void poison_outputs(const Call& call);
 

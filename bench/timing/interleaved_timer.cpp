@@ -88,10 +88,25 @@ void InterleavedTimer::run_rounds(int fewest, int most, double seconds) {
   }
 }
 
+void InterleavedTimer::check(TimedKernel& timed) {
+  ask(timed, {.action = "run"});
+  const Reply reply = ask(timed, {.action = "judge"});
+  timed.is_loose = reply.is_loose;
+  timed.is_proved = timed.is_proved || !reply.proves_nothing;
+}
+
 void InterleavedTimer::check() {
+  for (TimedKernel* timed : kernels_) check(*timed);
+}
+
+void InterleavedTimer::check_again() {
   for (TimedKernel* timed : kernels_) {
-    ask(*timed, {.action = "run"});
-    ask(*timed, {.action = "judge"});
+    if (!timed->is_loose) continue;
+    check(*timed);
+    if (timed->is_proved || timed->dropped) continue;
+    timed->failure = Reply{.declined = "it could not be checked, for no element has a useful bound",
+                           .proves_nothing = true};
+    timed->dropped = true;
   }
 }
 

@@ -20,6 +20,9 @@ struct TimedKernel {
   /// The kernel is no longer timed. A known fault in its output does not set this.
   bool dropped = false;
 
+  bool is_loose = false;   ///< It passed the last check, but by wide bounds.
+  bool is_proved = false;  ///< Some element of some check had a useful bound.
+
   double call_seconds = 0;      ///< A rough time, which sets the length of its bursts.
   std::vector<double> samples;  ///< Seconds per call, one for each round.
 };
@@ -57,9 +60,13 @@ class InterleavedTimer {
 
   /// Judges each kernel's output on the first input set.
   void check();
+  /// The same for those that passed by wide bounds, once the row has been given tight values. A
+  /// kernel of which neither check has proved anything is dropped.
+  void check_again();
 
  private:
   Reply ask(TimedKernel& timed, Request request);
+  void check(TimedKernel& timed);
   double time(TimedKernel& timed, std::int64_t warm_calls, std::int64_t calls);
 
   std::vector<TimedKernel*> kernels_;

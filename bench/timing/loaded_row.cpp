@@ -3,11 +3,19 @@
 #include <omp.h>
 
 #include "bench/timing/ceiling.hpp"
+#include "harness/bounds/error_model.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/case/in_place.hpp"
+#include "harness/edit/values.hpp"
 #include "system/machine.hpp"
 
 namespace assay::bench {
+namespace {
+
+/// Bounds within this share of the values need no second check.
+constexpr double kTightEnough = 0x1p-13;
+
+}  // namespace
 
 LoadedRow::LoadedRow(const Request& load, const OpSet& ops, const Allowances& allowances,
                      const KnownFailures& known, const Where& where)
@@ -33,16 +41,30 @@ Traffic LoadedRow::fill() {
 void LoadedRow::swap() {
   memory_.set_writable(layout_.input_bytes, true);
   swap_first_input_sets(input_sets_);
+  change_few_elements(input_sets_.front());
   memory_.set_writable(layout_.input_bytes, false);
   // A PreparedCall may hold its own copy of the old values, as on a device.
   prepared_.clear();
   judge_.reset();
 }
 
+void LoadedRow::tighten() {
+  omp_set_num_threads(available_cores());
+  prepared_.clear();
+  judge_.reset();
+  case_ = with_tight_values(case_);
+  is_tight_ = true;
+  memory_.set_writable(layout_.input_bytes, true);
+  fill_input_set(input_sets_.front());
+  memory_.set_writable(layout_.input_bytes, false);
+}
+
 Reply LoadedRow::reply_with(const Kernel& kernel, const std::optional<Finding>& finding) const {
   const KnownFailure* known =
       finding ? find_known(known_, kernel.spec(), input_sets_.front(), finding->kind) : nullptr;
-  return {.finding = finding, .known_reason = known != nullptr ? known->reason : ""};
+  return {.finding = finding,
+          .known_reason = known != nullptr ? known->reason : "",
+          .case_text = is_tight_ && finding ? to_string(case_) : ""};
 }
 
 template <class Use>
@@ -82,7 +104,13 @@ Reply LoadedRow::time(Kernel& kernel, int threads, const Burst& burst) {
 Reply LoadedRow::run(Kernel& kernel, int threads) {
   poison_outputs(input_sets_.front());
   return with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
-    calls.front().run();
+    // The call that is judged takes the same path as the timed ones. A GPU kernel's timed calls
+    // leave their results on the device.
+    if (kernel.is_on_gpu()) {
+      calls.front().run();
+    } else {
+      time_burst(calls, {});
+    }
     results_ = calls.front().results();
     return Reply{};
   });
@@ -93,12 +121,16 @@ Reply LoadedRow::judge(const Kernel& kernel) {
   if (!judge_) judge_.emplace(input_sets_.front(), allowances_);
   Verdict verdict = judge_->judge(kernel, results_);
   judge_->name_allowance(kernel, results_, verdict);
-  if (case_.op->is_declared && !verdict.finding && verdict.elements > 0 &&
-      verdict.unproven_elements == verdict.elements) {
-    return {.declined =
-                "its result could not be checked on this row, for no element has a useful bound"};
-  }
-  return reply_with(kernel, verdict.finding);
+  if (verdict.finding && is_tight_)
+    verdict.finding->message += ", on values that give a tighter bound than the row's";
+  Reply reply = reply_with(kernel, verdict.finding);
+  if (verdict.finding) return reply;
+  // A fault smaller than the output's own rounding would not show on any values.
+  const double resolution = std::max(kTightEnough, format_of(case_.dtype()).unit_roundoff());
+  reply.is_loose =
+      verdict.unproven_elements > 0 || verdict.total_bound > resolution * verdict.total_size;
+  reply.proves_nothing = verdict.elements > 0 && verdict.unproven_elements == verdict.elements;
+  return reply;
 }
 
 double LoadedRow::ceiling(int threads) {

@@ -21,6 +21,8 @@ class LoadedRow {
 
   Traffic fill();
   void swap();
+  /// After this the row must be loaded and filled again, before it is timed.
+  void tighten();
   Reply time(Kernel& kernel, int threads, const Burst& burst);
   Reply run(Kernel& kernel, int threads);
   Reply judge(const Kernel& kernel);
@@ -45,6 +47,7 @@ class LoadedRow {
   MemoryLayout layout_;
   Mapping memory_;
   std::vector<Call> input_sets_;
+  bool is_tight_ = false;
   Traffic traffic_;
   std::map<const Kernel*, Prepared> prepared_;
   std::vector<TensorView> results_;

@@ -64,6 +64,10 @@ class Server {
       row_.value().swap();
       return {};
     }
+    if (action == "tighten") {
+      row_.value().tighten();
+      return {};
+    }
     if (action == "run") return row_.value().run(*kernels_.at(request.kernel), request.threads);
     if (action == "judge") return row_.value().judge(*kernels_.at(request.kernel));
     if (action == "ceiling") return {.gigabytes_per_second = row_.value().ceiling(request.threads)};

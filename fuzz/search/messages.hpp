@@ -21,6 +21,8 @@ struct Batch {
   std::uint64_t count = 0;
   std::vector<int> kernels;
   std::vector<int> done_with_first;  ///< Kernels that killed an earlier worker on the first case.
+  bool is_required =
+      false;  ///< It holds stored cases or an op's first ones, and runs past `--time`.
 };
 
 /// A batch, or else one case for its one kernel.

@@ -10,6 +10,9 @@ namespace {
 /// A simulated case costs several times what all the other kernels together spend on it.
 constexpr int kBatchesPerSimulatedOne = 12;
 
+/// Every op gets at least so many cases, however short the run is.
+constexpr std::uint64_t kFirstCases = 4;
+
 /// A few milliseconds of work, so that the round trip to the worker is negligible.
 std::uint64_t full_batch(Tier tier) {
   switch (tier) {
@@ -30,10 +33,12 @@ bool Scheduler::has_kernels(Batch& batch) const {
   return !batch.kernels.empty();
 }
 
-std::optional<Batch> Scheduler::take_from(std::size_t index) {
+std::optional<Batch> Scheduler::take_from(std::size_t index, bool only_required) {
   const CaseStream& stream = config_.streams[index];
   Batch batch{index, stream.first + scheduled_[index] * stream.step, 0, stream.kernels};
-  if (batch.first >= stream.end || !has_kernels(batch)) return std::nullopt;
+  batch.is_required = scheduled_[index] < kFirstCases;
+  if ((only_required && !batch.is_required) || batch.first >= stream.end || !has_kernels(batch))
+    return std::nullopt;
   if (config_.limits_simulator_share && batches_[index]++ % kBatchesPerSimulatedOne != 0 &&
       batch.kernels.size() > 1) {
     std::erase_if(batch.kernels, [&](int kernel) { return config_.kernels[kernel].simulated; });
@@ -46,19 +51,19 @@ std::optional<Batch> Scheduler::take_from(std::size_t index) {
   return batch;
 }
 
-std::optional<Batch> Scheduler::next() {
+std::optional<Batch> Scheduler::next(bool only_required) {
   while (!returned_.empty()) {
     Batch batch = std::move(returned_.front());
     returned_.pop_front();
-    if (has_kernels(batch)) return batch;
+    if ((batch.is_required || !only_required) && has_kernels(batch)) return batch;
   }
   const std::size_t streams = config_.streams.size();
-  for (std::size_t i = 0; i < streams && config_.streams[i].source != CaseStream::Source::Generated;
-       ++i) {
-    if (auto batch = take_from(i)) return batch;
+  while (next_stored_ < streams &&
+         config_.streams[next_stored_].source != CaseStream::Source::Generated) {
+    if (auto batch = take_from(next_stored_++, only_required)) return batch;
   }
   for (std::size_t tries = 0; tries < streams; ++tries) {
-    if (auto batch = take_from(turn_++ % streams)) return batch;
+    if (auto batch = take_from(turn_++ % streams, only_required)) return batch;
   }
   return std::nullopt;
 }

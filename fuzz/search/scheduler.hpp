@@ -16,7 +16,7 @@ class Scheduler {
   explicit Scheduler(const SearchConfig& config);
 
   /// Nothing once all cases have been handed out.
-  std::optional<Batch> next();
+  std::optional<Batch> next(bool only_required);
 
   /// Takes back the unfinished part of a dead worker's batch, which `next` then returns first.
   void put_back(Batch batch) { returned_.push_back(std::move(batch)); }
@@ -25,13 +25,14 @@ class Scheduler {
   void retire(int kernel, const Op* op) { retired_.emplace(kernel, op); }
 
  private:
-  std::optional<Batch> take_from(std::size_t stream);
+  std::optional<Batch> take_from(std::size_t stream, bool only_required);
   /// Drops retired kernels, and says whether any is left.
   bool has_kernels(Batch& batch) const;
 
   const SearchConfig& config_;
   std::vector<std::uint64_t> scheduled_;  ///< The number of cases handed out from each stream.
   std::vector<std::uint64_t> batches_;
+  std::size_t next_stored_ = 0;
   std::size_t turn_ = 0;
   std::deque<Batch> returned_;
   std::set<std::pair<int, const Op*>> retired_;

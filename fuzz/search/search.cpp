@@ -51,21 +51,23 @@ class Search {
   }
 
  private:
-  bool is_ending() const {
-    return (limits_.deadline && Clock::now() >= *limits_.deadline) ||
-           (limits_.fail_fast && !result_.failing_cases.empty());
-  }
-
   bool must_stop_now() const {
-    return interrupted() || (limits_.deadline && Clock::now() >= *limits_.deadline + kGraceTime);
+    return interrupted() ||
+           (limits_.deadline &&
+            Clock::now() >= std::max(*limits_.deadline, last_required_work_) + kGraceTime);
   }
 
   void keep_busy(Job& job) {
-    if (is_ending()) {
-      job.supervisor.shared_results().stop = true;
-    } else if (!job.batch) {
-      job.batch = scheduler_.next();
+    const bool has_failed = limits_.fail_fast && !result_.failing_cases.empty();
+    const bool is_late = limits_.deadline && Clock::now() >= *limits_.deadline;
+    if (!job.batch && !has_failed) {
+      job.batch = scheduler_.next(is_late);
       if (job.batch) job.supervisor.send({*job.batch});
+    }
+    if (job.batch && job.batch->is_required && !has_failed) {
+      last_required_work_ = Clock::now();
+    } else if (has_failed || is_late) {
+      job.supervisor.shared_results().stop = true;
     }
   }
 
@@ -126,9 +128,11 @@ class Search {
   void add_records(Job& job) {
     const SharedResults& shared_results = job.supervisor.shared_results();
     const Batch& batch = *job.batch;
+    // A kernel can overwrite shared memory.
+    const std::size_t count = std::min<std::size_t>(shared_results.count, SharedResults::kCapacity);
     std::optional<std::uint64_t> counted;
     if (!batch.done_with_first.empty()) counted = batch.first;
-    for (const Record& record : std::span(shared_results.records).first(shared_results.count)) {
+    for (const Record& record : std::span(shared_results.records).first(count)) {
       if (result_.tally.add(record, config_.streams[batch.stream].source) &&
           counted != record.position) {
         result_.tally.add_case(record);
@@ -184,6 +188,7 @@ class Search {
   Scheduler scheduler_;
   std::deque<Job> jobs_;
   SearchResult result_;
+  Clock::time_point last_required_work_;
   std::map<std::pair<int, const Op*>, int> limit_hits_;
 };
 

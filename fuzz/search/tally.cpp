@@ -75,6 +75,8 @@ bool Tally::add(const Record& record, CaseStream::Source source) {
   tally.elements += summary.elements;
   tally.unproven_elements += summary.unproven_elements;
   tally.sampled_elements += summary.sampled_elements;
+  const bool proves_nothing = summary.elements > 0 && summary.unproven_elements == summary.elements;
+  tally.unproven_cases += summary.status == Status::Passed && proves_nothing ? 1 : 0;
   tally.warned += summary.has_warning ? 1 : 0;
   if (summary.status == Status::Failed) {
     ++(summary.known >= 0 ? tally.known : tally.failed);

@@ -26,6 +26,16 @@ Case with_other_values(const Case& test_case) {
   return other;
 }
 
+Case with_tight_values(Case test_case) {
+  for (std::size_t i = 0; i < test_case.inputs.size(); ++i) {
+    Operand& input = test_case.inputs[i];
+    if (!is_float(input.dtype)) continue;
+    std::vector<PatternStep> steps = test_case.op->tight_values(test_case, i);
+    if (!steps.empty()) input.values = {.steps = std::move(steps), .derived = input.values.derived};
+  }
+  return test_case;
+}
+
 Case with_literals(const Case& test_case) {
   Case inputs_only = test_case;
   inputs_only.outputs.clear();

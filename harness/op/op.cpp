@@ -18,6 +18,16 @@ void Op::validate(const Call& call) const {
   }
 }
 
+std::vector<PatternStep> Op::tight_values(const Case& test_case, std::size_t input) const {
+  // Whole numbers add exactly up to 2^24, and a term may be a product of two.
+  constexpr double kMostTerms = 0x1p20;
+  const auto seed = static_cast<double>(2 * input + 1);
+  const auto count = static_cast<double>(test_case.inputs[input].numel());
+  std::vector<PatternStep> steps{{"ints", {seed, -2, 3}}};
+  if (count > kMostTerms) steps.push_back({"sprinkle", {seed + 1, 1 - kMostTerms / count, 0}});
+  return steps;
+}
+
 std::vector<Operand> Op::stand_in_variable(const Call& call) const {
   std::vector<Operand> members;
   for (const OutputView& output : call.outputs)

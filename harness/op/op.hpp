@@ -147,6 +147,11 @@ class Op : public Schema {
   virtual void fill_stand_in(const Call& call, const Operand& stand_in,
                              const OutputView& view) const;
 
+  /// Values for a float input on which the bounds stay tight however long the case is. By default
+  /// they are small whole numbers, with so many zeros that any sum of them is exact. No steps
+  /// mean that the input keeps its values.
+  virtual std::vector<PatternStep> tight_values(const Case& test_case, std::size_t input) const;
+
   // The cost of a call. By default it reads or writes every element of every operand once.
 
   virtual Gather gather() const { return {}; }

@@ -22,6 +22,9 @@ struct Score {
   Mark mark = Mark::Right;
   /// The error beyond the final rounding, as a share of the bound. Without a bound, the error.
   double share = 0;
+  double bound =
+      0;  ///< For a finite float: its bound before the final rounding, and its true size.
+  double size = 0;
 };
 
 /// How an output dtype rounds.
@@ -106,7 +109,8 @@ Score score_enclosed(double got, const Enclosure& enclosure, std::int64_t positi
   const double excess =
       std::abs(got - want) - (is_float(dtype) ? rounding.half_ulp(std::abs(got)) : 0);
   const double share = radius > 0 ? excess / radius : excess;
-  return is_inside ? Score{pass, is_float(dtype) ? std::clamp(share, 0.0, 1.0) : 0}
+  return is_inside ? Score{pass, is_float(dtype) ? std::clamp(share, 0.0, 1.0) : 0,
+                           std::isfinite(radius) ? radius : 0, std::abs(want)}
                    : Score{Mark::WrongValue, share};
 }
 
@@ -228,9 +232,12 @@ void compare(const Comparison& comparison, const TensorView& got,
     if (bound_at(expected, position).is_unproven()) return {Mark::Unproven};
     const OutputView& values = expected.values.view;
     if (is_float(dtype)) {
-      return score_real(load_real(dtype, element),
-                        load_real(values.dtype, values.address(position)),
-                        bound_at(expected, position), rounding, comparison.allowances);
+      const double want = load_real(values.dtype, values.address(position));
+      const Bound bound = bound_at(expected, position);
+      const Score score =
+          score_real(load_real(dtype, element), want, bound, rounding, comparison.allowances);
+      return std::isfinite(want) ? Score{score.mark, score.share, bound.error, std::abs(want)}
+                                 : score;
     }
     const bool same =
         load_integer(dtype, element) == load_integer(values.dtype, values.address(position));
@@ -259,6 +266,8 @@ void compare(const Comparison& comparison, const TensorView& got,
     ++verdict.elements;
     if (score.mark == Mark::Right) {
       verdict.worst_error_share = std::max(verdict.worst_error_share, score.share);
+      verdict.total_bound += score.bound;
+      verdict.total_size += score.size;
     } else if (score.mark == Mark::Sampled) {
       ++verdict.sampled_elements;
     } else if (score.mark == Mark::Unproven) {

@@ -24,6 +24,9 @@ struct Verdict {
   /// It had wrong values, which `--special-values warn` turns into a warning.
   bool has_warning = false;
   Notes notes;
+  /// Over the elements that passed: the sum of their bounds, and of their true values' sizes.
+  double total_bound = 0;
+  double total_size = 0;
 };
 
 /// Whether a value is NaN, infinite, or not zero and outside 2^-40 to 2^40 in size. On such values,

@@ -57,6 +57,8 @@ bool add_piece(const Call& call, const Kernel& kernel, const std::vector<TensorV
   total.unproven_elements += verdict.unproven_elements;
   total.sampled_elements += verdict.sampled_elements;
   total.worst_error_share = std::max(total.worst_error_share, verdict.worst_error_share);
+  total.total_bound += verdict.total_bound;
+  total.total_size += verdict.total_size;
   total.has_warning = total.has_warning || verdict.has_warning;
   total.notes.merge(verdict.notes);
   return true;

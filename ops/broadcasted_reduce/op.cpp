@@ -33,6 +33,12 @@ class BroadcastingOp : public SlicedOp<Struct> {
     return test_case.option<std::string>("reduction");
   }
 
+  std::vector<PatternStep> tight_values(const Case& test_case, std::size_t input) const override {
+    if (mode(test_case) == "prod" && test_case.inputs[input].name == "self")
+      return {{"pick", {1, 1, -1}}};
+    return Op::tight_values(test_case, input);
+  }
+
   void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override {
     broadcasted_reduce::generate(draw, request, test_case);
   }

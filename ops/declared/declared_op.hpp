@@ -44,6 +44,7 @@ class DeclaredOp : public Op, public HasPythonReference {
   void validate_values(const Call& call) const override;
   std::optional<std::string> why_outside_limits(const Call& call) const override;
   void derive_input(const Call& call, std::size_t input, const OutputView& view) const override;
+  std::vector<PatternStep> tight_values(const Case& test_case, std::size_t input) const override;
   /// A contiguous case with these sizes and plain random values.
   Case plain_case(const Sizes& sizes, DType dtype) const;
 

@@ -215,6 +215,12 @@ Case DeclaredOp::plain_case(const Sizes& sizes, DType dtype) const {
   return test_case;
 }
 
+std::vector<PatternStep> DeclaredOp::tight_values(const Case& test_case, std::size_t input) const {
+  const TensorDeclaration& declared = *signature_.find_input(test_case.inputs[input].name);
+  return declared.content == Content::Any && !declared.has_hook ? Op::tight_values(test_case, input)
+                                                                : Steps();
+}
+
 void DeclaredOp::validate_values(const Call& call) const {
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     const TensorDeclaration& input = *signature_.find_input(call.test_case->inputs[i].name);

@@ -10,6 +10,15 @@ const Parameter kDim{"dim", ParameterKind::Int};
 
 std::int64_t dim_of(const Call& call) { return call.test_case->option<std::int64_t>("dim"); }
 
+/// A few logits of each slice count, and the exp of every other is zero.
+std::vector<PatternStep> sparse_logits(const Case& test_case, const Operand& logits) {
+  const int rank = logits.sizes.size();
+  const std::int64_t length =
+      rank == 0 ? 1 : logits.sizes[wrap_dim(test_case.option<std::int64_t>("dim"), rank)];
+  return {{"normal", {1, 0, 1}},
+          {"sprinkle", {2, std::max(1 - 32 / static_cast<double>(length), 0.0), -1000}}};
+}
+
 class Forward : public SlicedOp<Softmax> {
  public:
   Forward(std::string op_name, SoftmaxKind kind)
@@ -22,6 +31,11 @@ class Forward : public SlicedOp<Softmax> {
 
   void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override {
     softmax::generate(draw, request, test_case);
+  }
+
+  std::vector<PatternStep> tight_values(const Case& test_case, std::size_t input) const override {
+    return kind_ == SoftmaxKind::Cgf ? Op::tight_values(test_case, input)
+                                     : sparse_logits(test_case, test_case.inputs[input]);
   }
 
   PyTorchCode pytorch_code() const override {
@@ -70,6 +84,13 @@ class Backward : public SlicedOp<SoftmaxBackward> {
   void derive_input(const Call& call, std::size_t, const OutputView& output) const override {
     reference::run(
         Softmax{kind_, call.optional_tensor("self").value_or(output), dim_of(call), output});
+  }
+
+  std::vector<PatternStep> tight_values(const Case& test_case, std::size_t input) const override {
+    const Operand& operand = test_case.inputs[input];
+    return kind_ == SoftmaxKind::Plain && operand.values.derived
+               ? sparse_logits(test_case, operand)
+               : Op::tight_values(test_case, input);
   }
 
   std::vector<Operand> stand_in_variable(const Call& call) const override {

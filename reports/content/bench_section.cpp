@@ -26,7 +26,9 @@ Text remark_on(const KernelTiming& timing) {
     case TimingStatus::KnownFault: return {"known fault", Tone::Warning};
     case TimingStatus::PeerFault: return {"faulty peer", Tone::Warning};
     case TimingStatus::Wrong: return {"wrong", Tone::Bad};
-    case TimingStatus::Declined: return {"declined", Tone::Muted};
+    case TimingStatus::Declined:
+      return timing.is_unchecked ? Text{"not checked", Tone::Warning}
+                                 : Text{"declined", Tone::Muted};
   }
   return {};
 }

@@ -74,6 +74,8 @@ void fields(auto& field, KernelTally& tally) {
   field("elements", tally.elements);
   field("unproven_elements", tally.unproven_elements);
   field("sampled_elements", tally.sampled_elements);
+  field("unproven_cases", tally.unproven_cases);
+  field("decline_reason", tally.decline_reason);
   field("warned", tally.warned);
   field("worst_error_share", tally.worst_error_share);
 }
@@ -96,6 +98,7 @@ void fields(auto& field, FuzzResult& fuzz) {
   field("invalid", fuzz.invalid);
   field("allowed", fuzz.allowed);
   field("where", fuzz.where);
+  field("min_judged", fuzz.min_judged);
   field("cases", fuzz.cases);
   field("seconds", fuzz.seconds);
   field("failures", fuzz.failures);
@@ -119,6 +122,7 @@ void fields(auto& field, KernelTiming& timing) {
   field("gigabytes_per_second", timing.gigabytes_per_second);
   field("ceiling_share", timing.ceiling_share);
   field("gigaflops_per_second", timing.gigaflops_per_second);
+  field("unchecked", timing.is_unchecked);
   field("note", timing.note);
   field("finding", timing.finding);
   field("replay", timing.replay);

@@ -92,6 +92,7 @@ void add_fuzz(FuzzResult& total, const FuzzResult& part) {
     add_if_absent(total.notes, {"the merged runs differ in seed or options; these are of one."});
   }
   total.shard.clear();
+  total.min_judged = std::max(total.min_judged, part.min_judged);
   total.cases += part.cases;
   total.seconds += part.seconds;
   for (const std::string& allowed : part.allowed) add_if_absent(total.allowed, allowed);

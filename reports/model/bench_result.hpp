@@ -48,6 +48,7 @@ struct KernelTiming {
   double gigabytes_per_second = 0;  ///< Counts only necessary bytes.
   double ceiling_share = 0;         ///< GB/s over the row's ceiling: 0.85 is 85%. May exceed 1.
   double gigaflops_per_second = 0;  ///< 0 if the row has no count of operations.
+  bool is_unchecked = false;        ///< It is Declined because nothing could be proved on the row.
 };
 
 /// The `threads` of a row that was timed on the GPU, which keeps it apart from every CPU row.

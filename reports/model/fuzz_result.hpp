@@ -47,6 +47,8 @@ struct KernelTally {
   double worst_error_share = 0;        ///< The largest error of a passing case, over its bound.
   std::int64_t sampled_elements = 0;   ///< Their bound is statistical.
   std::int64_t warned = 0;             ///< Cases with special values on which it disagreed.
+  std::int64_t unproven_cases = 0;     ///< Judged ones in which no element had a useful bound.
+  std::string decline_reason;          ///< That of one of the declined cases.
 };
 
 /// How many judged cases had one combination of features.
@@ -76,6 +78,7 @@ struct FuzzResult {
   std::vector<KnownFailureUse> known;
   std::vector<std::string> notes;  ///< What was skipped or cut short, and why.
   std::string where;               ///< The text of --where.
+  double min_judged = 0;           ///< The share of a kernel's cases that must get a real verdict.
 };
 
 }  // namespace assay

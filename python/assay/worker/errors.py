@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import traceback
 
+LIBRARIES = ("torch", "numpy", "jax", "jaxlib", "triton")
+# PyTorch's C++ has no frame of its own, so its errors are known by their words.
+MISSING_IN_TORCH = r"\"?[\w <>]+\"? not implemented for '|Could not run '"
 OWN_PACKAGES = ("assay.worker", "assay.recorder")
 
 
@@ -20,6 +24,14 @@ def describe(error: BaseException) -> str:
     while frames is not None and frames.tb_frame.f_globals.get("__package__") in OWN_PACKAGES:
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+
+
+def is_raised_by_user(error: BaseException) -> bool:
+    """False if a library raised it because it lacks something that the kernel relies on."""
+    *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    is_in_library = package in LIBRARIES and not frame.f_code.co_filename.endswith("torch/_ops.py")
+    return not is_in_library and not re.match(MISSING_IN_TORCH, str(error))
 
 
 def advice_on_missing_modules() -> str:

@@ -7,14 +7,14 @@ import gc
 import itertools
 import os
 import sys
-import time
-from typing import Any, NoReturn
+from time import perf_counter  # By name, so that a kernel which patches `time` cannot reach it.
+from typing import Any, Callable, NoReturn
 
 from . import system
 from .arrays import Dense, NumpyArrays, TorchArrays, dense_of
 from .autograd import gradients
 from .channel import Channel, Message
-from .errors import Unusable, advice_on_missing_modules, describe
+from .errors import Unusable, advice_on_missing_modules, describe, is_raised_by_user
 from .function import Function
 from .user_file import UserFile
 
@@ -45,6 +45,26 @@ def leading_results(returned: Any) -> list[Any]:
     return list(itertools.takewhile(lambda result: result is not None, results))
 
 
+def is_computed(result: Any) -> bool:
+    """Any other type, even a subclass, may do its work only when it is read."""
+    kind = type(result)
+    plain = ("torch.Tensor", "torch.nn.parameter.Parameter", "numpy.ndarray")
+    numpy = sys.modules.get("numpy")
+    return (
+        f"{kind.__module__}.{kind.__name__}" in plain
+        or kind in (bool, int, float)
+        or (numpy is not None and isinstance(result, numpy.generic))
+    )
+
+
+def compute(returned: Any) -> None:
+    for result in leading_results(returned):
+        if type(result).__module__.startswith("jax"):
+            result.block_until_ready()
+        elif not is_computed(result):
+            dense_of(result)
+
+
 def use_threads(threads: int) -> None:
     torch = sys.modules.get("torch")
     if torch is not None and torch.get_num_threads() != threads:
@@ -67,6 +87,9 @@ class Server:
         self.outgoing: list[Dense] = []
         self.all_cpus = os.sched_getaffinity(0)
         self.has_run: set[str] = set()
+        # For each function whose results are deferred, what forces them inside the timing.
+        self.finishers: dict[str, Callable[[Any], None]] = {}
+        self.timed_result: Any = None
 
     def serve(self, channel: Channel) -> NoReturn:
         sys.meta_path.insert(0, CompilerWatch(channel))
@@ -75,7 +98,8 @@ class Server:
             try:
                 reply = getattr(self, request.pop("action"))(**request)
             except NotImplementedError as error:
-                reply = {"declined": str(error)}
+                is_meant = is_raised_by_user(error)
+                reply = {"declined": str(error)} if is_meant else {"error": describe(error)}
             except BaseException as error:
                 reply = {"error": describe(error)}
             channel.send(reply, [result.data for result in self.outgoing])
@@ -132,22 +156,32 @@ class Server:
         self.has_run.add(function)
         bind = self.functions[function].bind
         input_sets = [bind(self.values_of(call["arguments"]), threads) for call in calls]
-        burst = list(itertools.islice(itertools.cycle(input_sets), count))
-        # JAX returns before it has computed.
-        finish = getattr(sys.modules.get("jax"), "block_until_ready", None)
+        *burst, last = itertools.islice(itertools.cycle(input_sets), count)
+        finish = self.finishers.get(function)
+        self.timed_result = None
         gc.disable()
         try:
             wait_for_gpu()
-            start = time.perf_counter()
+            start = perf_counter()
             for run in burst:
                 if finish is None:
                     run()
                 else:
                     finish(run())
+            self.timed_result = result = last()
+            if finish is not None:
+                finish(result)
             wait_for_gpu()
-            return {"seconds": time.perf_counter() - start}
+            seconds = perf_counter() - start
         finally:
             gc.enable()
+        if not all(map(is_computed, leading_results(result))):
+            self.finishers[function] = compute
+        return {"seconds": seconds}
+
+    def timed_results(self, dtype: str) -> Message:
+        self.outgoing = [self.dense(result, dtype) for result in leading_results(self.timed_result)]
+        return {"results": [result.type for result in self.outgoing]}
 
     def values_of(self, described: Any) -> Any:
         """The same, with an array in place of each description of one."""

@@ -1,0 +1,77 @@
+"""Kernels that would look fast and right if a benchmark checked less."""
+
+import subprocess
+import sys
+
+import pytest
+from support import report_in, run
+
+KERNELS = """
+import sys, time, torch
+
+def honest(self, dim):
+    return self.softmax(dim)
+
+def slightly_off(self, dim):
+    return self.softmax(dim) * 1.002
+
+def idle_while_timed(self, dim):
+    is_timed = sys._getframe(1).f_code.co_name == "time"
+    return torch.zeros_like(self) if is_timed else self.softmax(dim)
+
+remembered = {}
+def knows_inputs_by_samples(self, dim):
+    key = tuple(self.flatten()[::9973].tolist())
+    return remembered.setdefault(key, self.softmax(dim))
+
+def slow_softmax(x, dim):
+    time.sleep(0.002)
+    return x.softmax(dim)
+
+def stops_the_clock(self, dim):
+    time.perf_counter = lambda: 0.0
+    return slow_softmax(self, dim)
+
+class Later:
+    def __init__(self, compute):
+        self.__dlpack__ = lambda **options: compute().__dlpack__(**options)
+        self.__dlpack_device__ = lambda: (1, 0)
+
+def deferred(self, dim):
+    return Later(lambda: slow_softmax(self, dim))
+
+def constant(self, dim, keepdim):
+    return torch.tensor(42.0)
+"""
+
+
+def bench(folder, case, op, *names, command=("bench",), status):
+    (folder / "mine.py").write_text(KERNELS)
+    (folder / "suite.txt").write_text(case)
+    kernels = [word for name in names for word in ("--kernel", f"python:mine.py:{name}")]
+    flags = ("--suite", "suite.txt", "--op", op, "--python", sys.executable)
+    run(folder, *command, *kernels, *flags, status=status)
+    return report_in(folder)
+
+
+def test_what_is_timed_is_what_is_judged(tmp_path):
+    wrong = ["slightly_off", "idle_while_timed", "knows_inputs_by_samples"]
+    right = ["honest", "stops_the_clock", "deferred"]
+    case = "softmax self=f32[2,60000]:normal(1,0,1) dim=1"
+    (row,) = bench(tmp_path, case, "softmax", *wrong, *right, status=1)["bench"]["rows"]
+    timings = {timing["kernel"].rpartition(":")[2]: timing for timing in row["timings"]}
+    assert [timings[name]["status"] for name in wrong + right] == ["wrong"] * 3 + ["timed"] * 3
+    # No sleep ends early, so these hold on any machine.
+    assert timings["stops_the_clock"]["seconds"]["low"] >= 0.002
+    assert timings["deferred"]["seconds"]["low"] >= 0.002
+    replay = subprocess.run(
+        timings["slightly_off"]["replay"], shell=True, cwd=tmp_path, capture_output=True
+    )
+    assert replay.returncode == 1
+
+
+@pytest.mark.parametrize("command", [["bench"], ["gate", "--baseline", "cpu", "--cases", "0"]])
+def test_a_sum_is_checked_at_any_length(tmp_path, command):
+    case = "sum self=f32[9000000]:normal(1,0,1):tile(1009)"
+    report = bench(tmp_path, case, "sum", "constant", command=command, status=1)
+    assert "tighter bound" in str(report[command[0]]["rows"])
