@@ -109,7 +109,8 @@ void check_every_spec_is_used(const SearchConfig& config) {
     }
     if (is_used) continue;
     throw UsageError(fmt::format(
-        "{} takes none of the chosen ops in the chosen dtypes. Change --op or --dtype{}", spec,
+        "{} takes none of the chosen ops in the chosen dtypes. Change --kernel, --op or --dtype{}",
+        spec,
         offered.size() == config.registry->ops.all().size()
             ? "; `assay list` shows each op's dtypes."
             : fmt::format("; it has {}.", fmt::join(offered, ", "))));

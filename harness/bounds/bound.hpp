@@ -11,6 +11,7 @@ struct Bound {
   bool zero_has_sign = false;     ///< An expected zero must come with the same sign.
   bool own_kernels_only = false;  ///< Other back ends leave this element unspecified.
 
+  /// Unlike Bound{}, it also fixes the sign of a zero.
   static constexpr Bound exact() { return {0, true}; }
   /// Anything passes, and the element is counted as proving nothing.
   static constexpr Bound unproven() { return {std::numeric_limits<double>::infinity()}; }

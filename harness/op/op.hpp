@@ -58,8 +58,8 @@ struct GradientOf {
   bool is_sparse() const { return !sparse_option.empty(); }
 };
 
-/// Everything that fuzzing, shrinking, timing and reports know about an op. An op must define the
-/// five pure virtual functions. docs/adding-an-op.md says when it needs the others.
+/// Everything that fuzzing, shrinking, timing and reports know about an op. docs/adding-an-op.md
+/// says which functions an op must define.
 class Op : public Schema {
  public:
   explicit Op(Schema schema) : Schema(std::move(schema)) {}
@@ -69,7 +69,7 @@ class Op : public Schema {
 
   std::optional<GradientOf> gradient_of;
   int position = 0;  ///< Its index in its OpSet, which is the order of reports.
-  /// A user has defined it. Kernels must then give every output, and take None for an optional
+  /// A user has defined it. Kernels must then give every output, and cope with any absent optional
   /// tensor, and a disagreement on special values is only a warning by default.
   bool is_declared = false;
 
@@ -84,7 +84,7 @@ class Op : public Schema {
 
   /// Why a valid call is outside what the op promises to cover. Kernels do not get such a call.
   virtual std::optional<std::string> why_outside_limits(const Call&) const { return std::nullopt; }
-  /// The value of one of `dims` in a valid case.
+  /// The value of one of Schema::dims in a valid case.
   virtual std::int64_t dim_value(const Case&, std::string_view /*name*/) const { return 0; }
 
   // Values of inputs.
@@ -100,7 +100,7 @@ class Op : public Schema {
 
   /// Adds contiguous inputs to an empty case, and sets its options. Layouts and outputs come later.
   virtual void generate(Draw& draw, const CaseRequest& request, Case& test_case) const = 0;
-  /// Must accept invalid cases, and must list the same axes in the same order after an erase.
+  /// Must accept invalid cases, and must list the same axes in the same order after Axis::erase.
   virtual std::vector<Axis> axes(const Case& test_case) const = 0;
   /// Edits that make a case plainer, besides erasing along axes and resetting options.
   virtual std::vector<Edit> simplifications(const Case&) const { return {}; }

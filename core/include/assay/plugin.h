@@ -46,7 +46,7 @@ typedef struct {
   const double* floats; /* One for each of `arguments`: its value if it is a float, or else 0. */
 } AssayCall;
 
-/* A kernel and the cases that it takes. After `run`, a field left at zero means no restriction.
+/* A kernel and the cases that it takes. In the fields below `run`, zero means no restriction.
  * Lists are names with spaces between them, such as "f32 bf16". */
 typedef struct {
   const char* op;

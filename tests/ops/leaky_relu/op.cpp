@@ -69,6 +69,7 @@ class LeakyRelu : public AtenOp {
     for (std::int64_t i = 0; i < x.numel(); ++i) {
       TermSum product;
       product.add(std::min(real_at(x, i), 0.0), slope_of(call));
+      // Only the error: a zero may have either sign here, unlike that of a sum.
       all[i].error = product.bound(model, 2).error;
     }
     return first_output(std::move(all));
