@@ -17,7 +17,7 @@ Registry& registry() {
   return made;
 }
 
-void define_ops(const KernelOptions& options) {
+void define_ops(KernelOptions& options) {
   if (options.definitions.empty()) return;
   warnings_of_definitions = ops::declared::define_ops(options, registry().ops);
   registry().backends.peers.emplace_back(kCompiledSpec);

@@ -8,7 +8,7 @@ namespace assay::cli {
 Registry& registry();
 
 /// Adds the ops of `options.definitions` to the registry. Throws UsageError.
-void define_ops(const KernelOptions& options);
+void define_ops(KernelOptions& options);
 
 /// What a report should say about those ops.
 const std::vector<std::string>& definition_warnings();

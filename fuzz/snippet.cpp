@@ -176,7 +176,9 @@ std::string pytorch_snippet(const Case& test_case) {
   text += fmt::format("\ndef run({}):\n{}    return expected\n\n", fmt::join(data, ", "),
                       indented(test_case.op->pytorch_code().expected));
   if (!data.empty() && !test_case.expect_error) {
-    text += fmt::format("print(\"in f64:\", run({}))\n", fmt::join(upcast, ", "));
+    text += fmt::format("print(\"{}:\", run({}))\n",
+                        test_case.op->is_declared ? "from f64 inputs" : "in f64",
+                        fmt::join(upcast, ", "));
   }
   text += fmt::format("print(\"as given:\", run({}))\n", fmt::join(data, ", "));
   return text + output_statements(test_case);

@@ -29,8 +29,12 @@ std::string message_of(const nlohmann::json& request, std::span<const TensorView
 
 }  // namespace
 
-DefinitionSession::DefinitionSession(std::string path, const KernelOptions& options)
-    : path_(std::move(path)), host_(path_, options, PythonRole::Definition) {}
+DefinitionSession::DefinitionSession(std::string path, KernelOptions options)
+    : path_(std::move(path)), options_(std::move(options)) {}
+
+void DefinitionSession::start() {
+  if (!host_) host_.emplace(path_, options_, PythonRole::Definition);
+}
 
 DefinitionSession::~DefinitionSession() { disconnect(); }
 
@@ -49,7 +53,8 @@ void DefinitionSession::give_up(const std::string& problem) {
 
 void DefinitionSession::connect() {
   disconnect();
-  channel_ = Channel(host_.connect());
+  start();
+  channel_ = Channel(host_->connect());
   owner_ = getpid();
   python_ = receive(kImportTime).at("process");
 }
@@ -68,7 +73,7 @@ nlohmann::json DefinitionSession::receive(Seconds timeout) {
     }
     const std::optional<std::string> message = channel_.receive();
     if (!message)
-      give_up(python_ < 0 ? "has no interpreter: " + host_.describe_failure() : "was killed");
+      give_up(python_ < 0 ? "has no interpreter: " + host_->describe_failure() : "was killed");
     nlohmann::json reply = nlohmann::json::parse(*message, nullptr, false);
     if (!reply.is_object()) give_up("corrupted the memory of its process");
     if (reply.contains("error")) throw DefinitionError(reply["error"].get<std::string>());

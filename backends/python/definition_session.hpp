@@ -18,11 +18,14 @@ class DefinitionSession {
     std::string trace;
   };
 
-  /// Starts to import the file.
-  DefinitionSession(std::string path, const KernelOptions& options);
+  DefinitionSession(std::string path, KernelOptions options);
   DefinitionSession(const DefinitionSession&) = delete;
   DefinitionSession& operator=(const DefinitionSession&) = delete;
   ~DefinitionSession();
+
+  /// Starts to import the file, which otherwise waits for the first request. Forks share the
+  /// import.
+  void start();
 
   const std::string& path() const { return path_; }
 
@@ -43,7 +46,8 @@ class DefinitionSession {
   [[noreturn]] void give_up(const std::string& problem);
 
   std::string path_;
-  PythonHost host_;
+  KernelOptions options_;
+  std::optional<PythonHost> host_;
   Channel channel_{-1};
   std::string pending_;  ///< The request whose answer has not been read, if any.
   Seconds timeout_{};    ///< Of that request.

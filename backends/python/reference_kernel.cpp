@@ -61,7 +61,10 @@ Kernels load_references(const std::string& spec, const std::string& prefix,
 Kernels load_libtorch_kernel(const LoadRequest& request) {
   Kernels parts = load_references("libtorch", "eager:", request);
   if (parts.empty()) return single_kernel(make_libtorch_kernel());
-  parts.push_back(make_libtorch_kernel());
+  // With --define, a run is about the user's ops unless --op names a shipped one.
+  const auto is_shipped = [&](const std::string& op) { return !request.ops.find(op).is_declared; };
+  if (request.options.timed || std::ranges::any_of(request.options.ops, is_shipped))
+    parts.push_back(make_libtorch_kernel());
   return single_kernel(std::make_unique<CombinedKernel>("libtorch", std::move(parts)));
 }
 

@@ -41,7 +41,7 @@ ASSAY_MESSAGE_PART(Allowances, strict, ftz, signed_zero, tf32, fast_math, rounde
                    logsumexp, rtol, atol, special_values)
 ASSAY_MESSAGE_PART(Support, dtypes, index_dtypes, needs_contiguous_inputs, needs_contiguous_outputs,
                    alignment, lacks, requires_present)
-ASSAY_MESSAGE_PART(KernelOptions, ops, python, numpy, narrowing, definitions)
+ASSAY_MESSAGE_PART(KernelOptions, ops, python, numpy, narrowing, definitions, descriptions)
 ASSAY_MESSAGE_PART(Finding, kind, message, where)
 
 namespace bench {

@@ -82,11 +82,11 @@ class Server {
       throw UsageError("this assay speaks version " + std::to_string(kProtocolVersion) +
                        " of the timing protocol, not " + std::to_string(request.version));
     }
-    define_(request.kernel_options);
+    KernelOptions options = request.kernel_options;
+    define_(options);
     allowances_ = request.allowances;
     where_ = Where(request.where);
     known_ = load_known_failures(request.known_files, registry_);
-    KernelOptions options = request.kernel_options;
     options.timed = true;
     kernels_ = registry_.backends.load(request.kernels, options, registry_.ops);
     if (std::ranges::any_of(kernels_, &Kernel::is_on_gpu)) {

@@ -17,6 +17,8 @@ struct KernelOptions {
   Support narrowing;
   bool timed = false;  ///< The kernels are loaded for timing, so nothing may slow them.
   std::vector<std::string> definitions;  ///< The files of `--define`.
+  /// What Python has said of each of them, so that a timing worker need not ask again.
+  std::vector<std::string> descriptions;
 };
 
 inline constexpr const char* kDefinitionsNeedKernel =

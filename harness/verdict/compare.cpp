@@ -16,7 +16,16 @@ namespace assay {
 namespace {
 
 /// From best to worst.
-enum class Mark { Right, Sampled, Unproven, WrongValue, WrongSpecial, FromOutside, Unwritten };
+enum class Mark {
+  Right,
+  Sampled,
+  Unproven,
+  RepeatedIndex,
+  WrongValue,
+  WrongSpecial,
+  FromOutside,
+  Unwritten
+};
 
 struct Score {
   Mark mark = Mark::Right;
@@ -102,7 +111,7 @@ Score score_enclosed(double got, const Enclosure& enclosure, std::int64_t positi
   }
   const bool is_inside = (low <= got && got <= high) ||
                          (round_to(dtype, low) <= got && got <= round_to(dtype, high)) ||
-                         (allowances.ftz && got == 0 && is_float(dtype) &&
+                         (allowances.ftz && got == 0 && is_float(dtype) && !is_float8(dtype) &&
                           rounding.is_subnormal(std::max(low, -high)));
   if (!std::isfinite(got) || !std::isfinite(want)) return {is_inside ? pass : Mark::WrongSpecial};
   const double radius = got < want ? want - low : high - want;
@@ -119,10 +128,8 @@ class IndexChoices {
  public:
   Score score(const Enclosure& enclosure, std::int64_t position, std::int64_t got) {
     const std::int64_t group = enclosure.distinct_group(position);
-    if (!enclosure.admits_index(position, got) ||
-        (group >= 0 && !taken_.emplace(group, got).second)) {
-      return {Mark::WrongValue};
-    }
+    if (!enclosure.admits_index(position, got)) return {Mark::WrongValue};
+    if (group >= 0 && !taken_.emplace(group, got).second) return {Mark::RepeatedIndex};
     return {enclosure.proof[position] == Proof::Unproven ? Mark::Unproven : Mark::Right};
   }
 
@@ -197,6 +204,7 @@ class WrongElements {
                 label + " is left unwritten, or depends on what it held before"};
       case Mark::FromOutside:
         return {FailureKind::Memory, label + " holds a value from outside an input's elements"};
+      case Mark::RepeatedIndex: return {FailureKind::Value, label + " has the same index twice"};
       case Mark::WrongSpecial:
         return {FailureKind::Nan, label + " has a NaN or an infinity in the wrong place"};
       default: return {FailureKind::Value, label + " has a wrong value"};
@@ -218,14 +226,15 @@ void compare(const Comparison& comparison, const TensorView& got,
   const Rounding rounding(dtype);
   const bool has_payloads = is_float(dtype) && !is_float8(dtype);
   const std::uint64_t unwritten = kOutputPoison.bits(dtype);
-  IndexChoices choices, other_choices;
+  IndexChoices choices;
   const auto score_against = [&](const ExpectedOutput& expected, std::int64_t position,
                                  const void* element) -> Score {
     if (const std::optional<Enclosure>& enclosure = expected.enclosure) {
       if (enclosure->admits_index && !is_float(dtype)) {
-        return (&expected == comparison.alternative ? other_choices : choices)
-            .score(*enclosure, position, load_integer(dtype, element));
+        return choices.score(*enclosure, position, load_integer(dtype, element));
       }
+      if (expected.nan_is_undefined && std::isnan(enclosure->value[position]))
+        return {Mark::Unproven};
       return score_enclosed(load_real(dtype, element), *enclosure, position, dtype, rounding,
                             comparison.allowances);
     }

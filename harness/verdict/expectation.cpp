@@ -11,7 +11,7 @@ Expectation expect_with_flushed_inputs(const Call& call, const Allowances& allow
   std::vector<OwnedTensor> copies;
   Call flushed = call;
   for (TensorView& input : flushed.inputs) {
-    if (!is_float(input.dtype)) continue;
+    if (!is_float(input.dtype) || is_float8(input.dtype)) continue;
     const auto flush = [smallest = format_of(input.dtype).smallest_normal()](double value) {
       return std::abs(value) < smallest ? std::copysign(0.0, value) : value;
     };

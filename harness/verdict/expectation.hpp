@@ -25,6 +25,7 @@ struct ExpectedOutput {
   /// What the op's own definition gives when it runs in the case's dtype, if that is known.
   std::optional<OwnedTensor> in_case_dtype;
   Notes notes;
+  bool nan_is_undefined = false;  ///< Where the enclosure has NaN, anything passes.
 };
 
 using Expectation = std::vector<ExpectedOutput>;

@@ -168,7 +168,8 @@ PyTorchCode DeclaredOp::pytorch_code() const {
       "    return lambda function: references.setdefault(name or function.__name__, function)\n"
       "sys.modules[\"assay\"] = types.SimpleNamespace(op=declare)\n"
       "sys.path.insert(0, os.path.dirname({0}))\n"
-      "runpy.run_path({0})\n\n",
+      "runpy.run_path({0})\n"
+      "torch.set_printoptions(precision=9)\n\n",
       path);
 
   std::vector<std::string> results;

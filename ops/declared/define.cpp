@@ -32,7 +32,9 @@ void check_needs(const Signature& signature, const json& function, const std::st
   for (const json& argument : function.at("arguments")) {
     const std::string name = argument.at("name");
     if (argument.at("has_default") || std::ranges::count(names, name) > 0) continue;
-    const auto meant = nearest_name(name, names);
+    const auto longer = std::ranges::find_if(
+        names, [&](const std::string& each) { return each.starts_with(name); });
+    const auto meant = longer != names.end() ? std::optional(*longer) : nearest_name(name, names);
     throw UsageError(fmt::format("{} needs '{}', which the signature does not have. {}", subject,
                                  name, meant ? "Did you mean '" + *meant + "'?" : "Add it there."));
   }
@@ -174,15 +176,23 @@ json describe_file(DefinitionSession& session) {
 
 }  // namespace
 
-std::vector<std::string> define_ops(const KernelOptions& options, OpSet& ops) {
+std::vector<std::string> define_ops(KernelOptions& options, OpSet& ops) {
   std::vector<std::shared_ptr<DefinitionSession>> sessions;
   for (const std::string& path : options.definitions) sessions.push_back(open_file(path, options));
+  // The files are imported side by side. A timing worker has their descriptions, and waits until it
+  // judges.
+  for (const auto& session : sessions) {
+    if (options.descriptions.empty()) session->start();
+  }
 
   // Two files may import the same op from a third.
   std::set<std::string> origins, names;
   std::vector<std::pair<json, std::shared_ptr<DefinitionSession>>> found;
-  for (const auto& session : sessions) {
-    for (json& described : describe_file(*session)) {
+  for (std::size_t i = 0; i < sessions.size(); ++i) {
+    const std::shared_ptr<DefinitionSession>& session = sessions[i];
+    if (i == options.descriptions.size())
+      options.descriptions.push_back(describe_file(*session).dump());
+    for (json& described : json::parse(options.descriptions[i])) {
       const std::string name = described.at("name");
       if (!origins.insert(name + described.at("origin").dump()).second) continue;
       if (!names.insert(name).second) {

@@ -23,6 +23,13 @@ std::vector<int> size_variables(const Signature& signature) {
   return found;
 }
 
+bool is_in_inputs(const Signature& signature, int variable) {
+  return std::ranges::any_of(signature.inputs, [&](const TensorDeclaration& input) {
+    return std::ranges::any_of(input.sizes,
+                               [&](const Expression& size) { return size.mentions(variable); });
+  });
+}
+
 void draw_options(Draw& draw, const Signature& signature, Sizes& sizes) {
   for (std::size_t v = 0; v < signature.variables.size(); ++v) {
     const Variable& variable = signature.variables[v];
@@ -49,7 +56,9 @@ std::vector<std::int64_t> draw_many(Draw& draw, Scale scale, int count) {
 /// Sizes to aim for. They need not meet the limits.
 void draw_targets(Draw& draw, Scale scale, const Signature& signature,
                   const std::vector<double>& least, Sizes& sizes) {
-  const std::vector<int> variables = size_variables(signature);
+  std::vector<int> variables, options;
+  for (const int v : size_variables(signature))
+    (is_in_inputs(signature, v) ? variables : options).push_back(v);
   std::vector<int> ranks;
   int count = 0;
   for (const int v : variables) {
@@ -72,6 +81,17 @@ void draw_targets(Draw& draw, Scale scale, const Signature& signature,
     } else {
       sizes.values[v] = Range::of(static_cast<double>(dims[0]));
     }
+  }
+  // An option such as a window or a k matters most when it is near or below one of the dims.
+  for (const int v : options) {
+    std::int64_t limit = 300;
+    if (!variables.empty() && draw.percent(75)) {
+      limit = sizes[draw.one_of(variables)];
+      limit = std::max(limit, sizes[draw.one_of(variables)]);
+    }
+    const std::int64_t value =
+        draw.percent(60) ? draw.between(1, limit + 1) : draw_extent(draw, limit + 1);
+    sizes.values[v] = Range::of(least[v] == 0 && draw.percent(15) ? 0 : static_cast<double>(value));
   }
 }
 
@@ -126,6 +146,7 @@ const DeclaredOp::Limits& DeclaredOp::limits_for(std::string_view where) const {
 double DeclaredOp::cost_of(const Sizes& sizes) const {
   double cost = 1;
   for (const int v : size_variables(signature_)) {
+    if (!is_in_inputs(signature_, v)) continue;
     const double extent = std::max(sizes.values[v].low, 1.0);
     cost *= growth()[v].is_quadratic ? extent * extent : extent;
   }

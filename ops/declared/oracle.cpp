@@ -21,7 +21,8 @@ ExpectedOutput unproven_output(const TensorType& type) {
           Bounds(product(type.sizes), Bound::unproven())};
 }
 
-void add_notes(const std::string& op, const intervals::Evaluation& evaluation, Notes& notes) {
+void add_notes(const std::string& op, bool is_gradient, const intervals::Evaluation& evaluation,
+               Notes& notes) {
   for (const std::string& aten_op : evaluation.ops_without_rule) {
     notes[op + aten_op] = fmt::format(
         "{}: {} has no rule, so what depends on it has only a statistical bound.", op, aten_op);
@@ -33,7 +34,12 @@ void add_notes(const std::string& op, const intervals::Evaluation& evaluation, N
         "torch.where has no such limit.",
         op, evaluation.open_branch);
   }
-  if (evaluation.has_16_bit_arithmetic) {
+  if (evaluation.has_16_bit_arithmetic && is_gradient) {
+    notes[op + " 16-bit"] =
+        op +
+        ": autograd does 16-bit arithmetic in the reference, which widens the bounds. Cast each "
+        "input to f32 once, before it is indexed or used again.";
+  } else if (evaluation.has_16_bit_arithmetic) {
     notes[op + " 16-bit"] =
         op +
         ": the reference does 16-bit arithmetic, which permits a rounding at each step and so "
@@ -133,10 +139,20 @@ Expectation DeclaredOp::expect(const Call& call, Oracle, const Allowances& allow
                            std::move(enclosure),
                            std::move(answer.tensors.at(i))});
   }
+  // Autograd gives NaN where a gradient has no value or is infinite, and a formula by hand need
+  // not.
+  for (ExpectedOutput& output : expectation) output.nan_is_undefined = gradient_of.has_value();
   check_against_itself(call, allowances, expectation);
+  if (call.test_case->dtype() == DType::F64 &&
+      answer.trace.find("\"float32\"") < answer.trace.find('\0')) {
+    expectation.front().notes[name + " f32"] =
+        name +
+        ": the reference holds f32 tensors, so f64 cases are checked only to f32's precision "
+        "there. Widen with x.to(torch.promote_types(x.dtype, torch.float32)).";
+  }
   if (allowances.strict)
     expectation.front().notes["strict"] = "--strict does not tighten the bounds of declared ops.";
-  add_notes(name, evaluation, expectation.front().notes);
+  add_notes(name, gradient_of.has_value(), evaluation, expectation.front().notes);
   return expectation;
 }
 

@@ -254,9 +254,13 @@ class SignatureParser {
 
   double signed_number() {
     const std::size_t column = in_.column();
-    const Range value = parse_size(in_, [&](const std::string&, std::size_t at) -> Expression {
-                          in_.fail_at(at, "expected a number");
-                        }).evaluate({});
+    const Range value =
+        parse_size(in_, [&](const std::string& name, std::size_t at) -> Expression {
+          in_.fail_at(
+              at, name == "None"
+                      ? "an option cannot be None. Use a bool option, or a value that turns it off"
+                      : "expected a number");
+        }).evaluate({});
     if (!std::isfinite(value.low)) in_.fail_at(column, "expected a finite number");
     return value.low;
   }

@@ -146,7 +146,7 @@ Sizes sizes_of(const Signature& signature, const Case& test_case) {
     const TensorDeclaration& input = *signature.find_input(operand.name);
     const Dims shape = sizes.shape_of(input);
     if (shape != operand.sizes)
-      throw_mismatch(operand, input, ": the other inputs call for " + to_string(shape));
+      throw_mismatch(operand, input, ". With its other dims, that means " + to_string(shape));
   }
   return sizes;
 }

@@ -200,6 +200,12 @@ Values DeclaredOp::draw_input(Draw& draw, const TensorDeclaration& input, const 
                          geometry_along(operand.sizes, std::max(operand.sizes.size() - 1, 0)));
   } else {
     values.steps = draw_floats(draw, operand);
+    if (mix == Mix::Extreme && draw.percent(50)) {
+      constexpr double kInfinity = std::numeric_limits<double>::infinity();
+      const auto position = static_cast<double>(draw.between(0, operand.numel() - 1));
+      values.steps.push_back(
+          {"put", {position, draw.one_of({std::nan(""), std::nan(""), kInfinity, -kInfinity})}});
+    }
   }
   return values;
 }

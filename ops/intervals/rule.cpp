@@ -79,6 +79,7 @@ Array Call::stored(const Argument& argument) const {
   if (argument.is_tensor()) return interpreter_.load(argument.tensor);
   if (argument.kind == Argument::Kind::None) throw NotCovered();
   const double x = argument.number;
+  if (argument.radius > 0) return Array::filled({}, {x, x - argument.radius, x + argument.radius});
   const bool is_integer = argument.kind != Argument::Kind::Float && !type().is_float();
   if (is_integer || static_cast<float>(x) == x) return Array::filled({}, point(x));
   // A kernel may compute such a constant itself, as 1 / sqrtf(d).

@@ -40,8 +40,10 @@ Argument parse_argument(const Json& json, const Trace& trace) {
     result.number = static_cast<double>(result.integer);
   } else if (json.is_number() || json.contains("float")) {
     result.kind = Float;
-    result.number =
-        json.is_number() ? json.get<double>() : std::stod(json["float"].get<std::string>());
+    result.number = json.is_number()
+                        ? json.get<double>()
+                        : std::strtod(json["float"].get<std::string>().c_str(), nullptr);
+    if (json.is_object()) result.radius = json.value("radius", 0.0);
   } else if (json.is_string()) {
     result.kind = String;
     result.text = json.get<std::string>();

@@ -24,6 +24,7 @@ struct Argument {
   std::string name;
   Kind kind = Kind::None;
   double number = 0;
+  double radius = 0;  ///< Of a number that the reference has computed from its options.
   std::int64_t integer = 0;
   std::string text;
   TensorRef tensor;

@@ -137,7 +137,8 @@ Table known_failure_table(const std::vector<KnownFailureUse>& entries) {
 
 Section fuzz_section(const FuzzResult& fuzz) {
   Section section{"Correctness", {describe_run(fuzz)}};
-  if (!fuzz.tallies.empty()) section.blocks.emplace_back(describe_proofs(fuzz));
+  if (std::ranges::any_of(fuzz.tallies, &KernelTally::elements))
+    section.blocks.emplace_back(describe_proofs(fuzz));
   add_notes(section, fuzz.notes);
   if (!fuzz.coverage.empty()) {
     section.blocks.emplace_back(coverage_map(fuzz.coverage));

@@ -57,7 +57,7 @@ def test_a_mistyped_name_gets_a_suggestion(tmp_path, line, meant):
             "does not export assay_plugin",
         ),
         (["fuzz", "--kernel", "cpu", "--kernel", f"{UNRULY}:serial", "--op", "amax"], "it has sum"),
-        (["fuzz", "--op", "softmax", "--dtype", "i32"], "Change --op or --dtype"),
+        (["fuzz", "--op", "softmax", "--dtype", "i32"], "Change --kernel, --op or --dtype"),
         (["fuzz", "--time", "soon"], "such as 500ms"),
         (["fuzz", "--time", "-3s"], "--time"),
         (["fuzz", "--cases", "0"], "--cases"),

@@ -137,3 +137,57 @@ def test_it_finds_two_faults_of_pytorch(tmp_path):
     worst = report_in(tmp_path)["fuzz"]["failures"][0]["worst"]
     # Each of the two threads stalls at 256.
     assert (worst["expected"], worst["got"]) == ("2000", "512")
+
+
+def test_a_kernel_may_round_its_options_first(tmp_path):
+    define(
+        tmp_path,
+        """
+        import math
+
+        @assay.op("v: positive[n], beta: float = 0.999, step: int in (1, 2, 30) -> out[n]")
+        def unbias(v, beta, step):
+            return v / math.sqrt(1 - beta**step)
+
+        def in_f32(v, beta, step):
+            return v / (1 - torch.tensor(beta) ** step).sqrt()
+
+        def in_f16(v, beta, step):
+            return v / (1 - torch.tensor(beta).half().float() ** step).sqrt()
+        """,
+    )
+    result = fuzz(tmp_path, *functions("in_f32", "in_f16"), *F32, cases=40, status=1)
+    assert list(by_function(result["failures"])) == ["in_f16"]
+
+
+def test_ties_may_go_either_way_but_an_index_may_not_repeat(tmp_path):
+    define(
+        tmp_path,
+        """
+        @assay.op("x[n] -> indices: i64[2]", where="n >= 2")
+        def best_two(x):
+            return x.topk(2).indices
+
+        either = lambda x: torch.tensor([2, 0])
+        twice = lambda x: torch.tensor([0, 0])
+        """,
+    )
+    flags = ("best_two x=f32[3]:[5,1,5]", *functions("either", "twice"), "--allow", "ftz")
+    printed = assay(tmp_path, "replay", *flags, status=1).stdout
+    assert "either: passed" in printed and "indices has the same index twice" in printed
+
+
+def test_a_gradient_that_autograd_leaves_undefined_may_be_anything(tmp_path):
+    define(
+        tmp_path,
+        """
+        @assay.op("p[n] -> out[n]")
+        def entropy(p):
+            return torch.xlogy(p, p)
+
+        safe = lambda p: p * p.clamp(min=1e-30).log()
+        """,
+    )
+    case = "entropy_backward p=f32[2]:[0,0.5] grad_out=f32[2]:[1,1]"
+    assay(tmp_path, "replay", case, *functions("safe"), "--grad", "--out", "assay-out")
+    assert report_in(tmp_path)["fuzz"]["tallies"][0]["unproven_elements"] == 1

@@ -8,8 +8,6 @@ from measure_declared import by_flags, load_kernels, run, spec_of
 
 KERNELS = load_kernels()
 CASES = 160
-# These need more cases than a test has time for.
-SLOW_TO_CATCH = set()
 
 
 def test_the_zoo_is_as_large_as_the_manual_says():
@@ -38,5 +36,5 @@ def test_right_kernels_pass_and_wrong_ones_fail(tmp_path, flags, kernels):
     assert [(failure["kernel"], failure["case"]) for failure in fuzz["failures"]] == []
     caught = {tally["kernel"] for tally in fuzz["tallies"] if tally["known"]}
     missed = {k.name for k in kernels if not k.is_right and spec_of(k) not in caught}
-    assert missed <= SLOW_TO_CATCH
+    assert not missed
     assert {tally["judged"] for tally in fuzz["tallies"]} == {CASES}

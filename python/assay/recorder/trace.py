@@ -7,7 +7,8 @@ A trace is a JSON object, a zero byte, and the bytes of its constants. The objec
     calls            [op, schema, arguments by name, result tensors]
 
 A tensor is {"tensor": [storage, sizes, strides, offset]}, so views need no calls and writes through
-them need no special case. A float that JSON lacks is {"float": "inf"}.
+them need no special case. A float that JSON lacks is {"float": "inf"}, and one that was
+computed from options has a "radius" there too.
 """
 
 from __future__ import annotations
@@ -20,6 +21,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+
+from .scalars import RADII
 
 
 class DefinitionError(Exception):
@@ -53,6 +56,8 @@ class Trace:
     def _encode(self, value: Any) -> Any:
         if isinstance(value, Tensor):
             return self._describe(value, is_written=False)
+        if isinstance(value, float) and RADII.get(abs(value)):
+            return {"float": str(value), "radius": RADII[abs(value)]}
         if isinstance(value, float):
             return value if math.isfinite(value) else {"float": str(value)}
         if isinstance(value, (list, tuple)):

@@ -179,9 +179,13 @@ class DefinitionServer:
         described = request["tensors"]
         inputs = self.tensors_of(described)
         try:
-            recording = self.recorder.record(
-                lambda: self.results(inputs, **request), list(inputs.values())
-            )
+            with self.recorder.following(request["values"]) as values:
+                # In an f64 case, a kernel keeps its options in f64 too.
+                is_f64 = any(each["dtype"] == "float64" for each in described)
+                followed = request if is_f64 else {**request, "values": values}
+                recording = self.recorder.record(
+                    lambda: self.results(inputs, **followed), list(inputs.values())
+                )
         except self.recorder.DefinitionError as error:
             raise Unusable(str(error).removeprefix("the reference ")) from None
         start = 0
