@@ -54,10 +54,7 @@ std::string unknown_word_message(const CLI::App& app, const CLI::App& command,
     return unknown_flag_message(app, command, word.substr(0, word.find('=')));
   }
   if (&command != &app) {
-    const bool has_flags = flags_of(command).size() > 1;
-    return fmt::format("'{}' {}. {}", word,
-                       has_flags ? "needs a flag before it" : "was not expected",
-                       see_help(command));
+    return fmt::format("'{}' needs a flag before it. {}", word, see_help(command));
   }
   if (word == "help" || word == "version") {
     return fmt::format("unknown command '{0}'. Did you mean '--{0}'?", word);

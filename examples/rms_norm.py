@@ -19,7 +19,9 @@ def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
 
 def tiled(x: Tensor, weight: Tensor, eps: float) -> Tensor:
     """Right: it adds in another order, and divides where the reference multiplies."""
-    squares = torch.stack([tile.square().sum(-1) for tile in x.float().split(1024, -1)]).sum(0)
+    squares = torch.stack([tile.square().sum(-1) for tile in torch.split(x.float(), 1024, -1)]).sum(
+        0
+    )
     norm = torch.sqrt(squares / x.shape[-1] + eps).unsqueeze(-1)
     return (x.float() / norm * weight.float()).to(x.dtype)
 

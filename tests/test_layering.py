@@ -51,7 +51,7 @@ def test_dependencies_point_one_way(folder):
         for path, text in sources_in(folder)
         for header in re.findall(r'^#include [<"](.*)[>"]', text, re.MULTILINE)
         if re.match(OF_THE_PROJECT, header) and not re.match(allowed, header)
-        if header.startswith("../") or not (ROOT / path).parent.joinpath(header).exists()
+        if header.startswith("../") or not (ROOT / folder / header).exists()
     ]
 
 

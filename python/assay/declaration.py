@@ -55,7 +55,7 @@ def op(
         )
     if not isinstance(where, (str, type(None))):
         raise TypeError('where is text, as in where="d % 8 == 0 and d <= 4096"')
-    rows = [bench] if isinstance(bench, Mapping) else list(bench or ())
+    rows: list[Any] = [bench] if isinstance(bench, Mapping) else list(bench or ())
     if not all(isinstance(row, Mapping) for row in rows):
         raise TypeError("bench is a list of dicts, as in bench=[dict(m=4096, n=4096)]")
     if make is not None and not (isinstance(make, Mapping) and all(map(callable, make.values()))):
@@ -64,7 +64,7 @@ def op(
     origin = (caller.f_code.co_filename, caller.f_lineno)
 
     def declare(reference: Reference) -> Reference:
-        op_name = name or getattr(reference, "__name__", "")
+        op_name = str(name or getattr(reference, "__name__", ""))
         if not re.fullmatch(r"[A-Za-z_]\w*", op_name, re.ASCII):
             raise TypeError(
                 f"{op_name or reference!r} cannot name an op. "

@@ -42,7 +42,7 @@ def test_only_a_terminal_gets_live_progress_and_it_never_wraps(tmp_path):
     command = ["fuzz", "--op", "sum", "--kernel", "cpu", "--time", "500ms"]
     piped = run(tmp_path, *command)
     assert "\x1b" not in piped.stdout + piped.stderr
-    *updates, _ = on_terminal(tmp_path, *command, columns=10).split("\r\x1b[K")
+    _, *updates, _ = on_terminal(tmp_path, *command, columns=10).split("\r\x1b[K")
     assert max(map(len, updates)) == 9
 
 

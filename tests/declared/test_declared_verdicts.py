@@ -33,7 +33,7 @@ def test_a_failure_names_the_allowance_that_would_pass_it(tmp_path):
         "hides_nan disagrees on special values, as in: product" in n for n in result["notes"]
     )
 
-    flags = ("--allow", "tf32", "--special-values", "fail")
+    flags = ("--special-values", "fail")
     result = fuzz(tmp_path, *functions("hides_nan"), *F32, *flags, status=1)
     assert "--special-values fail" in result["failures"][0]["replay"]
     fuzz(tmp_path, *functions("tf32"), *F32, "--allow", "tf32")
@@ -123,7 +123,8 @@ def test_it_finds_two_faults_of_pytorch(tmp_path):
         in failures["attention_backward"]["message"]
     )
 
-    ones = "layer_norm_backward x=bf16[2000,1] weight=bf16[1] bias=bf16[1] grad_out=bf16[2000,1]:const(1)"
+    ones = "layer_norm_backward x=bf16[2000,1] weight=bf16[1] bias=bf16[1]"
+    ones += " grad_out=bf16[2000,1]:const(1)"
     assay(
         tmp_path,
         "replay",
@@ -168,7 +169,7 @@ def test_ties_may_go_either_way_but_an_index_may_not_repeat(tmp_path):
         def best_two(x):
             return x.topk(2).indices
 
-        either = lambda x: torch.tensor([2, 0])
+        either = lambda x: len(x) - 1 - x.flip(0).sort(descending=True, stable=True).indices[:2]
         twice = lambda x: torch.tensor([0, 0])
         """,
     )

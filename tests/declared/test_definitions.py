@@ -23,7 +23,7 @@ HEAD = '@assay.op("x[n], factor: float = 2.0 -> out[n]")\ndef scale(x, factor):\
         ("return (x * factor).sum()", "gives out as float32[], but its signature says float32[1]"),
         ("return x.double() * factor", "gives out as float64[1]"),
         ("return x, x", "returns 2 results, but its signature has 1"),
-        ("return torch.from_numpy(x.numpy() * factor)", "cannot follow"),
+        ("return torch.from_numpy(x.numpy() * 2)", "cannot follow"),
     ],
 )
 def test_a_faulty_reference_is_not_blamed_on_the_kernel(tmp_path, body, problem):
