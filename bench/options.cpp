@@ -48,8 +48,8 @@ MemoryLayout layout_within_budget(const Workload& workload, const BenchOptions& 
   }
   const std::int64_t budget = options.memory_budget.value_or(physical_memory_bytes());
   if (needed > budget) {
-    throw UsageError(fmt::format("it needs about {:.1f} GB of memory, and the limit is {:.1f}",
-                                 needed * 1e-9, budget * 1e-9));
+    throw RowTooLarge(fmt::format("it needs about {:.1f} GB of memory, and the limit is {:.1f}",
+                                  needed * 1e-9, budget * 1e-9));
   }
   return memory_layout_of(workload.test_case, last_level_cache_bytes());
 }

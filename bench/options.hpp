@@ -12,6 +12,12 @@
 
 namespace assay::bench {
 
+/// A row does not fit in the memory budget.
+class RowTooLarge : public UsageError {
+ public:
+  using UsageError::UsageError;
+};
+
 /// What to time: the options that `assay bench` and `assay gate` share.
 struct BenchOptions {
   const Registry* registry = nullptr;

@@ -180,13 +180,11 @@ void time_workloads(const BenchOptions& options, BenchResult& result) {
     try {
       for (BenchRow& row : timer.measure(workloads[i])) result.rows.push_back(std::move(row));
     } catch (const UsageError& error) {
-      if (workloads[i].test_case.op->is_declared) {
-        throw UsageError(fmt::format("cannot time {}: {}", name, error.what()));
-      }
-      // The user must fix their own row. A built-in row is just too large for this machine.
-      if (!is_built_in_suite(options.suite)) {
+      // The user must fix their own row.
+      if (workloads[i].test_case.op->is_declared || !is_built_in_suite(options.suite)) {
         throw UsageError(fmt::format("{}: cannot time {}: {}", options.suite, name, error.what()));
       }
+      if (dynamic_cast<const RowTooLarge*>(&error) == nullptr) result.lost_rows.push_back(name);
       result.notes.push_back(fmt::format("Skipped {}: {}", name, error.what()));
     }
   }

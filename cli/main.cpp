@@ -13,6 +13,7 @@
 #include "cli/output.hpp"
 #include "cli/usage.hpp"
 #include "system/interrupt.hpp"
+#include "system/shared_memory.hpp"
 #include "system/text.hpp"
 
 namespace assay::cli {
@@ -26,6 +27,7 @@ void skip_libraries_teardown() {
   on_exit(
       [](int status, void*) {
         std::fflush(nullptr);
+        remove_stale_openmp_files();
         std::_Exit(status);
       },
       nullptr);
@@ -60,6 +62,24 @@ Report start_report(std::span<char*> arguments) {
   return report;
 }
 
+int parse_and_run(CLI::App& app, const std::map<const CLI::App*, Action>& actions, int argc,
+                  char** argv) {
+  const CLI::App* const command = parse_command_line(app, argc, argv);
+  if (command == nullptr) return 0;
+  if (command == &app) {
+    std::fputs(app.help().c_str(), stderr);
+    return kUsageStatus;
+  }
+
+  // A hidden command is a worker. It writes no report, so it skips the slow GPU query.
+  Report report = command->get_description().empty()
+                      ? Report()
+                      : start_report({argv, static_cast<std::size_t>(argc)});
+  add_flags_to_report(*command, report);
+  catch_interrupts();
+  return actions.at(command)(report);
+}
+
 int run(int argc, char** argv) {
   called_as = argv[0];
   CLI::App app(
@@ -84,20 +104,12 @@ int run(int argc, char** argv) {
     actions[command] = subcommand.define(*command);
   }
 
-  const CLI::App* const command = parse_command_line(app, argc, argv);
-  if (command == nullptr) return 0;
-  if (command == &app) {
-    std::fputs(app.help().c_str(), stderr);
-    return kUsageStatus;
+  try {
+    return parse_and_run(app, actions, argc, argv);
+  } catch (const std::exception&) {
+    set_earlier_report_aside(app);
+    throw;
   }
-
-  // A hidden command is a worker. It writes no report, so it skips the slow GPU query.
-  Report report = command->get_description().empty()
-                      ? Report()
-                      : start_report({argv, static_cast<std::size_t>(argc)});
-  add_flags_to_report(*command, report);
-  catch_interrupts();
-  return actions.at(command)(report);
 }
 
 }  // namespace

@@ -37,6 +37,22 @@ void prepare_out_folder(const std::string& folder) {
   }
 }
 
+void set_earlier_report_aside(const CLI::App& app) {
+  for (const CLI::App* command : app.get_subcommands()) {
+    // `report` reads earlier reports, and `replay` writes none unless it is asked to.
+    if (command->get_option_no_throw("--dtype") == nullptr) continue;
+    const CLI::Option* const out = command->get_option("--out");
+    std::vector<std::string> inputs;
+    for (const CLI::Option* option : command->get_options()) {
+      inputs.insert(inputs.end(), option->results().begin(), option->results().end());
+    }
+    // A mistyped flag leaves its value here.
+    std::ranges::copy(command->remaining(), std::back_inserter(inputs));
+    reports::set_report_aside(out->empty() ? out->get_default_str() : out->results().back(),
+                              inputs);
+  }
+}
+
 void ignore_closed_pipes() {
   // SIG_IGN would be inherited by the commands that assay starts, such as that of --build.
   std::signal(SIGPIPE, [](int) {});

@@ -27,6 +27,9 @@ void check_printing();
 /// Prints the report, writes its files into `folder`, and returns the exit status.
 int finish(Report& report, const std::string& folder);
 
+/// After a usage error: the chosen command has no report, so an earlier one must not pass for it.
+void set_earlier_report_aside(const CLI::App& app);
+
 /// Prints it before the search, so that a run which is killed outright can be repeated.
 void announce_seed(std::uint64_t seed);
 

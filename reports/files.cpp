@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -103,6 +104,18 @@ Report read_report(const std::string& path) {
 void prepare_folder(const std::string& folder) {
   create_folder(folder);
   for (const Format& format : kFormats) StagedFile(fs::path(folder) / format.file_name).write("");
+}
+
+void set_report_aside(const std::string& folder, const std::vector<std::string>& inputs) {
+  std::error_code ignored;
+  for (const Format& format : kFormats) {
+    const fs::path file = fs::path(folder) / format.file_name;
+    const auto is_it = [&](const std::string& input) {
+      return fs::equivalent(input, file, ignored);
+    };
+    if (fs::is_regular_file(file, ignored) && std::ranges::none_of(inputs, is_it))
+      fs::rename(file, file.string() + ".old", ignored);
+  }
 }
 
 void write_report(const Report& report, const std::string& folder) {

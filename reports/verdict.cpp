@@ -120,6 +120,9 @@ void weigh(const BenchResult& bench, Evidence& evidence) {
     evidence.failures.push_back(fmt::format("wrong results from {} on {}", joined(wrong_kernels),
                                             counted(wrong_rows, "benchmark row")));
   }
+  if (!bench.lost_rows.empty())
+    evidence.gaps.push_back(counted(std::ssize(bench.lost_rows), "benchmark row") +
+                            " could not be timed");
   if (timed_rows > 0) evidence.passes.push_back(counted(timed_rows, "benchmark row") + " timed");
 }
 

@@ -1,11 +1,15 @@
 #include "system/shared_memory.hpp"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <charconv>
+#include <csignal>
 #include <cstring>
+#include <span>
 
 #include "system/shared_regions.hpp"
 #include "system/usage_error.hpp"
@@ -56,6 +60,19 @@ Mapping::~Mapping() {
 void Mapping::set_writable(std::int64_t leading_bytes, bool writable) const {
   if (mprotect(data_, leading_bytes, PROT_READ | (writable ? PROT_WRITE : 0)) != 0)
     fail_to("protect");
+}
+
+void remove_stale_openmp_files() {
+  glob_t found{};
+  const std::string pattern = "/dev/shm/__KMP_REGISTERED_LIB_*_" + std::to_string(getuid());
+  if (glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) != 0) return;
+  for (const std::string_view path : std::span(found.gl_pathv, found.gl_pathc)) {
+    pid_t process = 0;
+    std::from_chars(path.data() + pattern.find('*'), path.data() + path.size(), process);
+    if (process == getpid() || (process > 0 && kill(process, 0) != 0 && errno == ESRCH))
+      unlink(std::string(path).c_str());
+  }
+  globfree(&found);
 }
 
 }  // namespace assay

@@ -40,4 +40,8 @@ class Mapping {
   std::int64_t bytes_;
 };
 
+/// LLVM's OpenMP keeps a file in /dev/shm for each process, and one that is killed leaves it there.
+/// This removes the user's files of processes that have ended, and that of this process.
+void remove_stale_openmp_files();
+
 }  // namespace assay

@@ -38,6 +38,10 @@ class PythonFunction : public UserFunction {
 
   Signature signature() const override { return signature_; }
 
+  std::vector<std::string> files_loaded_elsewhere() override {
+    return session_->ask({{"action", "loaded_files"}}).at("files");
+  }
+
   PreparedCall prepare(const Invocation& invocation) override {
     const auto prepared = std::make_shared<Prepared>(describe(invocation));
     const auto results = [this, prepared] {

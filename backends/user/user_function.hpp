@@ -57,6 +57,9 @@ class UserFunction {
 
   virtual Signature signature() const = 0;
 
+  /// As Kernel::files_loaded_elsewhere.
+  virtual std::vector<std::string> files_loaded_elsewhere() { return {}; }
+
   /// Throws UsageError if the function's declared types do not fit these arguments of `op`.
   virtual void check_types(const Op& /*op*/, std::span<const Link> /*links*/) const {}
 

@@ -45,6 +45,10 @@ class UserKernel : public Kernel {
     return differentiates(op) ? backward_support(op, binding_.support) : std::nullopt;
   }
 
+  std::vector<std::string> files_loaded_elsewhere() override {
+    return function_->files_loaded_elsewhere();
+  }
+
   PreparedCall prepare(const Call& call) override {
     return call.test_case->op == &op_ ? prepare_forward(call) : prepare_gradient(call);
   }

@@ -70,6 +70,8 @@ void WorkloadBatch::check(const Member& member, const Workload& workload) {
     }
     timer_for(each.baseline, each).check();
   }
+  // Only now, because a kernel may import its code on its first call.
+  sides_.check_baselines_code();
   if (&sides_.baseline() != &sides_.candidate()) sides_.baseline().pause();
 
   if (std::ranges::none_of(*member.comparisons,

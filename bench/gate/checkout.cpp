@@ -69,6 +69,7 @@ Checkout::Checkout(const std::string& ref) {
   commit_ = git({"rev-parse", "--quiet", "--verify", "--end-of-options", ref + "^{commit}"},
                 "this repository has no commit '" + ref +
                     "'. Check the name, or fetch more history if the clone is shallow.");
+  users_root_ = git({"rev-parse", "--show-toplevel"}, "cannot find the repository's top folder");
   root_ = make_temporary_folder();
   remover_.start(root_);
   git({"worktree", "add", "--quiet", "--detach", root_, commit_}, "cannot check out '" + ref + "'");

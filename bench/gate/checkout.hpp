@@ -15,6 +15,8 @@ class Checkout {
 
   const std::string& commit() const { return commit_; }
   const std::string& root() const { return root_; }
+  /// The top folder of the user's own working tree.
+  const std::string& users_root() const { return users_root_; }
   /// The folder in this worktree that corresponds to the user's current folder.
   const std::string& folder() const { return folder_; }
 
@@ -36,6 +38,7 @@ class Checkout {
 
   std::string commit_;
   std::string root_;
+  std::string users_root_;
   std::string folder_;
   WorktreeRemover remover_;
 };

@@ -73,6 +73,23 @@ void Sides::build(const GateOptions& options) {
   }
 }
 
+void Sides::check_baselines_code() {
+  // Another commit's assay has its kernels built in.
+  if (!checkout_ || baseline_setup_->program != candidate_setup_.program || !baseline().alive())
+    return;
+  const auto is_below = [](const std::string& path, const std::string& folder) {
+    return (path + "/").starts_with(std::filesystem::weakly_canonical(folder).string() + "/");
+  };
+  for (const std::string& file : baseline().ask({.action = "code"}).files) {
+    if (!is_below(file, checkout_->users_root()) || is_below(file, checkout_->root())) continue;
+    throw UsageError("the baseline has loaded " + file +
+                     " from today's working tree, so both sides would time the same code. "
+                     "Import it by a path from the kernel's own file, or set PYTHONPATH to a "
+                     "relative one, such as src. "
+                     "A library should find others through $ORIGIN.");
+  }
+}
+
 void Sides::launch() {
   baseline_.reset();
   // Alternate, so that the start order favours neither side.

@@ -24,6 +24,9 @@ class Sides {
   /// the report was made.
   TimingProcess& baseline() { return baseline_setup_ ? *baseline_ : *candidate_; }
 
+  /// Throws UsageError if a git baseline has loaded code from today's working tree.
+  void check_baselines_code();
+
   /// The commit that a git baseline names, or empty.
   std::string commit() const { return checkout_ ? checkout_->commit() : ""; }
 

@@ -54,7 +54,8 @@ ASSAY_MESSAGE_PART(WorkloadInfo, name, family, op, dtype, case_text)
 ASSAY_MESSAGE_PART(Request, action, version, kernels, known_files, allowances, suite, case_text,
                    memory, layout, kernel, threads, cpu, burst, gpu_peers, kernel_options, where)
 ASSAY_MESSAGE_PART(Reply, error, declined, known_reason, process_id, kernels, workloads, traffic,
-                   seconds, gigabytes_per_second, is_fatal, is_loose, proves_nothing, case_text)
+                   seconds, gigabytes_per_second, is_fatal, is_loose, proves_nothing, case_text,
+                   files)
 
 namespace {
 

@@ -33,6 +33,7 @@ struct Request {
   /// run:       runs a kernel once on the first input set, over poisoned outputs.
   /// judge:     checks that run.
   /// tighten:   fills the first input set with values on which the bounds are tight.
+  /// code:      lists the files that the kernels have loaded.
   /// ceiling:   measures the filled row's bandwidth ceiling, which destroys its inputs.
   /// gpu-copy:  measures its ceiling on the GPU.
   std::string action;
@@ -77,7 +78,8 @@ struct Reply {
   double gigabytes_per_second = 0;      ///< ceiling, gpu-copy
   bool is_loose = false;                ///< judge: the bounds were wide enough to hide a fault.
   bool proves_nothing = false;          ///< judge: no element had a useful bound.
-  std::string case_text;  ///< A finding is on this case, and not on the row's own values.
+  std::string case_text;           ///< A finding is on this case, and not on the row's own values.
+  std::vector<std::string> files;  ///< code
 };
 
 std::string encode(const Request& request);

@@ -1,12 +1,15 @@
 #include "bench/timing/timing_worker.hpp"
 
 #include <fcntl.h>
+#include <link.h>
 #include <malloc.h>
 #include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <set>
 
 #include "bench/suite.hpp"
 #include "bench/timing/loaded_row.hpp"
@@ -43,6 +46,18 @@ void keep_allocations_warm() {
   mallopt(M_TRIM_THRESHOLD, -1);
 }
 
+std::set<std::string> loaded_libraries() {
+  std::set<std::string> paths;
+  const auto add = [](dl_phdr_info* library, std::size_t, void* found) {
+    std::error_code missing;
+    const std::filesystem::path path = std::filesystem::canonical(library->dlpi_name, missing);
+    if (!missing) static_cast<std::set<std::string>*>(found)->insert(path);
+    return 0;
+  };
+  dl_iterate_phdr(add, &paths);
+  return paths;
+}
+
 class Server {
  public:
   Server(const Registry& registry, const Definer& define) : registry_(registry), define_(define) {}
@@ -51,6 +66,7 @@ class Server {
     const std::string& action = request.action;
     if (action == "start") return start(request);
     if (action == "workloads") return list_workloads(request.suite);
+    if (action == "code") return list_code();
     if (action == "load") {
       row_.emplace(request, registry_.ops, allowances_, known_, where_);
       return {};
@@ -108,6 +124,15 @@ class Server {
     return reply;
   }
 
+  Reply list_code() const {
+    Reply reply;
+    std::ranges::set_difference(loaded_libraries(), own_libraries_,
+                                std::back_inserter(reply.files));
+    for (const auto& kernel : kernels_)
+      std::ranges::move(kernel->files_loaded_elsewhere(), std::back_inserter(reply.files));
+    return reply;
+  }
+
   Reply list_workloads(const std::string& suite) const {
     Reply reply;
     for (const Workload& workload : load_suite(suite, registry_.ops))
@@ -120,6 +145,7 @@ class Server {
   Allowances allowances_;
   Where where_;
   KnownFailures known_;
+  std::set<std::string> own_libraries_ = loaded_libraries();
   Kernels kernels_;
   std::optional<LoadedRow> row_;
 };

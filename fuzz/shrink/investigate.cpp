@@ -162,12 +162,18 @@ class Investigation {
     const std::vector<Axis> axes = test_case.op->axes(test_case);
     const auto longest = std::ranges::max_element(axes, {}, &Axis::extent);
     if (longest == axes.end() || longest->extent < kNotableExtent) return;
-    const auto halve = [&](Case& target) {
-      longest->erase(target, longest->extent / 2, longest->extent);
+    const auto passes_at = [&](std::int64_t extent) {
+      return passes_without(
+          {.remove = [&](Case& target) { longest->erase(target, extent, longest->extent); }});
     };
-    if (!passes_without({.remove = halve})) return;
-    result_.needs.push_back(fmt::format("only with a long axis: {} fails, and {} passes",
-                                        longest->extent, longest->extent / 2));
+    std::int64_t passing = longest->extent / 2;
+    if (!passes_at(passing)) return;
+    // Shrinking has mostly reached the threshold, so the search starts just below it.
+    for (std::int64_t gap = 1; longest->extent - gap > passing; gap *= 2) {
+      if (passes_at(longest->extent - gap)) passing = longest->extent - gap;
+    }
+    result_.needs.push_back(
+        fmt::format("only with a long axis: {} fails, and {} passes", longest->extent, passing));
     identities.insert("long");
   }
 

@@ -69,6 +69,9 @@ class Kernel {
   /// Whether it computes this backward op by a forward pass of its own and autograd.
   virtual bool differentiates(const Op& /*op*/) const { return false; }
 
+  /// The code that it has loaded so far in another process, apart from installed libraries.
+  virtual std::vector<std::string> files_loaded_elsewhere() { return {}; }
+
   /// Nothing if the kernel lacks the op.
   virtual std::optional<Support> support(const Op& op) const = 0;
 

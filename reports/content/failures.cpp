@@ -11,8 +11,10 @@ namespace {
 std::string abridged(const std::string& message) {
   constexpr std::size_t kLongest = 2000;
   if (message.size() <= kLongest) return message;
-  return fmt::format("{}\n[{} more in report.json]", message.substr(0, kLongest),
-                     counted(std::ssize(message) - std::int64_t{kLongest}, "byte"));
+  // A Python traceback names its error at the end, and a C++ error at the start.
+  return fmt::format("{}\n[{} more in report.json]\n{}", message.substr(0, kLongest / 2),
+                     counted(std::ssize(message) - std::int64_t{kLongest}, "byte"),
+                     message.substr(message.size() - kLongest / 2));
 }
 
 /// `subject` says whose finding it is.

@@ -160,6 +160,7 @@ void fields(auto& field, BenchResult& bench) {
   field("suite", bench.suite);
   field("seconds", bench.seconds);
   field("notes", bench.notes);
+  field("lost_rows", bench.lost_rows);
   field("summaries", bench.summaries);
   field("rows", bench.rows);
 }

@@ -53,6 +53,7 @@ bool covers(const GateResult& total, const GateResult& part) {
 
 void add_rows(BenchResult& total, const BenchResult& part) {
   add_heading(total, part);
+  for (const std::string& name : part.lost_rows) add_if_absent(total.lost_rows, name);
   for (const BenchRow& row : part.rows) {
     if (BenchRow* match = find_row(total, row)) {
       for (const KernelTiming& timing : row.timings) {

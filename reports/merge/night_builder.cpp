@@ -58,7 +58,8 @@ void add_fuzz_and_sources(Report& night, const MergeInput& input) {
 
 bool NightBuilder::accepts(const Report& report) const {
   constexpr std::time_t kLongestNight = std::time_t{12} * 60 * 60;
-  return fits(report) && time_of(latest_->started) - time_of(report.started) < kLongestNight;
+  // The times come first, because comparing rows is slow.
+  return time_of(latest_->started) - time_of(report.started) < kLongestNight && fits(report);
 }
 
 void NightBuilder::add(const MergeInput& input) {

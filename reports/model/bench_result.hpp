@@ -94,7 +94,8 @@ struct BenchResult {
   std::vector<BenchRow> rows;  ///< By thread count, then in the suite's order.
   /// Families in order, then the suite, for each thread count.
   std::vector<BenchSummary> summaries;
-  std::vector<std::string> notes;  ///< What was skipped or cut short, and why.
+  std::vector<std::string> notes;      ///< What was skipped or cut short, and why.
+  std::vector<std::string> lost_rows;  ///< Workloads that fit this machine, but were not timed.
 };
 
 }  // namespace assay

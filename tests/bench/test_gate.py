@@ -5,6 +5,7 @@ import signal
 import socket
 import struct
 import subprocess
+import sys
 
 import pytest
 from bench_support import (
@@ -140,6 +141,29 @@ class TestGitBaseline:
     def test_a_baseline_that_is_not_built_is_an_error(self, folder, flags, message):
         assert message in run(folder, *GATE, *self.FLAGS, *flags, status=2).stderr
         assert self.is_clean(folder)
+
+    def test_a_baseline_that_imports_todays_code_is_refused(self, folder):
+        (folder / "src").mkdir()
+        (folder / "src/shipped.py").write_text(
+            "def total(x, dim, keepdim): return x.sum(tuple(dim) or None, keepdims=keepdim)"
+        )
+        (folder / "mine.py").write_text(
+            "def sum(self, dim, keepdim):\n    import shipped\n    return shipped.total(self, dim, keepdim)"
+        )
+        write_suite(folder, "sum self=f32[8]:ints(1,0,9)")
+        git(folder, "add", ".")
+        git(folder, "commit", "--quiet", "--message", "Python")
+        flags = ("--suite", "suite.txt", "--kernel", "python:mine.py:sum", "--baseline", "git:HEAD")
+        flags += ("--python", sys.executable, "--arrays", "numpy", "--cases", "0", *ANY_SPEED)
+        refused = run(
+            folder, *GATE, *flags, status=2, environment={"PYTHONPATH": str(folder / "src")}
+        )
+        assert "src/shipped.py from today's working tree" in refused.stderr
+        run(folder, *GATE, *flags, environment={"PYTHONPATH": "src"})
+
+    def test_a_link_to_todays_library_is_refused(self, folder):
+        build = ("--build", f"ln -s '{folder}/built.so' built.so")
+        assert "built.so from today's" in run(folder, *GATE, *self.FLAGS, *build, status=2).stderr
 
     def test_an_unknown_commit_is_named(self, folder):
         assert "no commit 'nope'" in run(folder, *GATE, "--baseline", "git:nope", status=2).stderr

@@ -1,6 +1,9 @@
 """A run passes only if it has checked enough."""
 
+import os
+import subprocess
 import sys
+from pathlib import Path
 
 from fuzz_support import faulty, fuzz, small, unruly
 from support import report_in, run
@@ -74,3 +77,36 @@ def test_the_seed_is_printed_first_and_counts_are_decimal(tmp_path):
     result = report_in(tmp_path)["fuzz"]
     assert done.stderr.startswith(f"fuzzing with --seed {result['seed']}\n")
     assert result["cases"] == 10
+
+
+def test_a_usage_error_leaves_no_passing_report_but_keeps_its_inputs(tmp_path):
+    out = tmp_path / "assay-out"
+    fuzz(tmp_path, "--op", "sum", "--kernel", "cpu", *small(5))
+    run(tmp_path, "gate", "--baseline", "assay-out/report.json", "--op", "sun", status=2)
+    assert sorted(file.name for file in out.iterdir()) == [
+        "junit.xml.old",
+        "report.html.old",
+        "report.json",
+        "report.md.old",
+    ]
+    run(tmp_path, "fuzz", "--kernel", "plugin:missing.so", status=2)
+    assert not (out / "report.json").exists()
+
+
+def test_a_size_threshold_is_exact(tmp_path):
+    source = "def amax(self, dim, keepdim): return self.amax(dim, keepdim) + (self.numel() > 37)"
+    (tmp_path / "mine.py").write_text(source)
+    flags = ("--kernel", "python:mine.py:amax", "--python", sys.executable, "--dtype", "f32")
+    result = fuzz(
+        tmp_path, *flags, "--where", "self.rank == 1 and self.numel > 0", *small(100), status=1
+    )
+    assert "only with a long axis: 38 fails, and 37 passes" in result["failures"][0]["needs"]
+
+
+def test_a_killed_worker_leaves_no_file_of_openmps(tmp_path):
+    ended = subprocess.Popen(["true"])
+    ended.wait()
+    stale = Path(f"/dev/shm/__KMP_REGISTERED_LIB_{ended.pid}_{os.getuid()}")
+    stale.touch()
+    fuzz(tmp_path, "--op", "sum", "--kernel", "cpu", *small(5))
+    assert not stale.exists()

@@ -179,6 +179,12 @@ class Server:
             self.finishers[function] = compute
         return {"seconds": seconds}
 
+    def loaded_files(self) -> Message:
+        # Imported here, because only the gate needs it and importlib.metadata is slow to load.
+        from .loaded_files import loaded_files
+
+        return {"files": loaded_files()}
+
     def timed_results(self, dtype: str) -> Message:
         self.outgoing = [self.dense(result, dtype) for result in leading_results(self.timed_result)]
         return {"results": [result.type for result in self.outgoing]}
