@@ -244,7 +244,7 @@ class SignatureParser {
       return false;
     }
     const std::size_t column = in_.column();
-    const std::string text = in_.quoted_text().value_or("");
+    std::string text = in_.quoted_text().value_or("");
     if (text.empty() ||
         !std::ranges::all_of(text, [](unsigned char c) { return std::isalnum(c) || c == '_'; })) {
       in_.fail_at(column, R"(expected letters, digits or '_' in quotes, such as "mean")");

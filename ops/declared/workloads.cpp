@@ -12,7 +12,7 @@ namespace {
 
 /// All dims near one power of two, so that no tensor is much above a million elements.
 Sizes moderate_sizes(const Signature& signature) {
-  const Sizes smallest = smallest_sizes(signature).value();
+  Sizes smallest = smallest_sizes(signature).value();
   const auto count = std::ranges::count_if(signature.variables, &Variable::is_size);
   const int bits = count <= 2 ? 20 : 27;
   for (std::int64_t extent = std::int64_t{1} << (bits / std::max<std::int64_t>(count, 1));

@@ -144,11 +144,9 @@ class TestGitBaseline:
 
     def test_a_baseline_that_imports_todays_code_is_refused(self, folder):
         (folder / "src").mkdir()
-        (folder / "src/shipped.py").write_text(
-            "def total(x, dim, keepdim): return x.sum(tuple(dim) or None, keepdims=keepdim)"
-        )
+        (folder / "src/shipped.py").write_text("def total(x): return x.sum()")
         (folder / "mine.py").write_text(
-            "def sum(self, dim, keepdim):\n    import shipped\n    return shipped.total(self, dim, keepdim)"
+            "def sum(self):\n    import shipped\n    return shipped.total(self)"
         )
         write_suite(folder, "sum self=f32[8]:ints(1,0,9)")
         git(folder, "add", ".")
