@@ -152,7 +152,7 @@ class TestGitBaseline:
         git(folder, "add", ".")
         git(folder, "commit", "--quiet", "--message", "Python")
         flags = ("--suite", "suite.txt", "--kernel", "python:mine.py:sum", "--baseline", "git:HEAD")
-        flags += ("--python", sys.executable, "--arrays", "numpy", "--cases", "0", *ANY_SPEED)
+        flags += ("--python", sys.executable, "--arrays", "numpy", *ANY_SPEED)
         refused = run(
             folder, *GATE, *flags, status=2, environment={"PYTHONPATH": str(folder / "src")}
         )
