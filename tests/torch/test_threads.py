@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -48,6 +49,14 @@ def test_kernels_use_as_many_threads_as_pytorch(library):
         for count in (1, 3)
         for place in ("main", "forward", "backward")
     ]
+
+
+def test_every_op_runs_on_a_small_stack(library, root):
+    command = [sys.executable, root / "tests/torch/small_stack.py", library, "128"]
+    # OpenMP's own threads get as little. They sleep when idle, in case cores are scarce.
+    settings = {**os.environ, "OMP_STACKSIZE": "128K", "OMP_WAIT_POLICY": "passive"}
+    run = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=settings, check=False)
+    assert run.returncode == 0, run.stdout.splitlines()[-1:]
 
 
 @pytest.fixture

@@ -166,24 +166,14 @@ void Group::run_tile(const Sweep& sweep, std::int64_t index, SliceValues* result
   for (int r = 0; r < sweep.pass.results; ++r) pad(results[r]);
 }
 
-template <int kResults>
-void Group::fold_subtree(const Sweep& sweep, std::int64_t begin, std::int64_t end,
-                         SliceValues* results, Buffers& buffers) const {
-  if (end - begin == 1) return run_tile(sweep, begin, results, buffers);
-  const std::int64_t middle = begin + (end - begin) / 2;
-  std::array<SliceValues, kResults> later;
-  fold_subtree<kResults>(sweep, begin, middle, results, buffers);
-  fold_subtree<kResults>(sweep, middle, end, later.data(), buffers);
-  sweep.pass.merge(results, later.data(), slices_);
-}
-
 void Group::fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end,
                        SliceValues* results, Buffers& buffers) const {
-  // Each level of the recursion holds results on the stack, so use the instance with exactly the
-  // pass's number of results.
-  constexpr std::array<decltype(&Group::fold_subtree<1>), kMaxResults> kFolds{
-      &Group::fold_subtree<1>, &Group::fold_subtree<2>, &Group::fold_subtree<3>};
-  (this->*kFolds[sweep.pass.results - 1])(sweep, begin, end, results, buffers);
+  if (end - begin == 1) return run_tile(sweep, begin, results, buffers);
+  const std::int64_t middle = begin + (end - begin) / 2;
+  fold_tiles(sweep, begin, middle, results, buffers);
+  const OffStack<Results> later;
+  fold_tiles(sweep, middle, end, later->data(), buffers);
+  sweep.pass.merge(results, later->data(), slices_);
 }
 
 /// Threads take whole subtrees of the tree that fold_tiles walks, so the bits are the same.
@@ -198,10 +188,10 @@ void Group::fold_in_threads(const Sweep& sweep, SliceValues* results) const {
     return node == 0 ? results : partials[node - 1].data();
   };
   parallel_for(nodes, threads_, [&](std::int64_t first, std::int64_t last) {
-    Buffers buffers;
+    const OffStack<Buffers> buffers;
     for (std::int64_t node = first; node < last; ++node) {
       const auto [begin, end] = subtree(layout_.tiles, depth, node);
-      fold_tiles(sweep, begin, end, partial(node), buffers);
+      fold_tiles(sweep, begin, end, partial(node), *buffers);
     }
   });
   for (std::int64_t gap = 1; gap < nodes; gap *= 2) {
@@ -227,7 +217,7 @@ void Group::fold(const Pass& pass, int inputs, const SliceValues* given, SliceVa
   if (threads_ > 1) {
     fold_in_threads(sweep, results);
   } else {
-    fold_tiles(sweep, 0, layout_.tiles, results, buffers_);
+    fold_tiles(sweep, 0, layout_.tiles, results, *buffers_);
   }
   swept_ |= ((1U << pass.inputs) - 1) << inputs;
   if (pass.saves_terms && saves_in_output_) swept_ |= 1U;
@@ -238,10 +228,10 @@ void Group::map(const Pass& pass, int inputs, const SliceValues* given) {
   const auto map_tiles = [&](std::int64_t begin, std::int64_t end, Buffers& buffers) {
     for (std::int64_t index = begin; index < end; ++index) run_tile(sweep, index, nullptr, buffers);
   };
-  if (threads_ == 1) return map_tiles(0, layout_.tiles, buffers_);
+  if (threads_ == 1) return map_tiles(0, layout_.tiles, *buffers_);
   parallel_for(layout_.tiles, threads_, [&](std::int64_t begin, std::int64_t end) {
-    Buffers buffers;
-    map_tiles(begin, end, buffers);
+    const OffStack<Buffers> buffers;
+    map_tiles(begin, end, *buffers);
   });
 }
 

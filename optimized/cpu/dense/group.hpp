@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "base/off_stack.hpp"
 #include "dense/layout.hpp"
 #include "dense/plan.hpp"
 #include "dense/scratch.hpp"
@@ -56,9 +57,6 @@ class Group {
   Strided per_slice_block(int operand) const;
   void pad(SliceValues& stat) const;
   void prepare_to_save_terms();
-  template <int kResults>
-  void fold_subtree(const Sweep& sweep, std::int64_t begin, std::int64_t end, SliceValues* results,
-                    Buffers& buffers) const;
   void fold_tiles(const Sweep& sweep, std::int64_t begin, std::int64_t end, SliceValues* results,
                   Buffers& buffers) const;
   void fold_in_threads(const Sweep& sweep, SliceValues* results) const;
@@ -78,7 +76,7 @@ class Group {
   bool saves_in_output_ = false;
   std::byte* kept_ = nullptr;
   Scratch scratch_;
-  Buffers buffers_;
+  OffStack<Buffers> buffers_;
 };
 
 }  // namespace assay::cpu

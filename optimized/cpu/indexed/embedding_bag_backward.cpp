@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "assay/cpu.hpp"
+#include "base/off_stack.hpp"
 #include "base/storage.hpp"
 #include "indexed/bad_value.hpp"
 #include "indexed/jobs.hpp"
@@ -20,7 +21,7 @@ constexpr std::int64_t kTermBytes = sizeof(Term);
 template <class Visit>
 void for_each_entry_block(const BagList& bags, std::int64_t begin, std::int64_t end, DType dtype,
                           const Visit& visit) {
-  BagBlock block;
+  const OffStack<BagBlock> block;
   std::array<std::int64_t, kBlockBags + 1> positions;
   while (begin < end) {
     const std::int64_t stop = std::min(begin + kBlockEntries, end);
@@ -29,8 +30,8 @@ void for_each_entry_block(const BagList& bags, std::int64_t begin, std::int64_t 
     bags.read_starts(first, first + count, positions.data());
     positions[0] = begin;
     positions[count] = std::min(positions[count], stop);
-    block.load(bags, std::span(positions).first(count + 1), dtype);
-    visit(first, begin, block);
+    block->load(bags, std::span(positions).first(count + 1), dtype);
+    visit(first, begin, *block);
     begin = positions[count];
   }
 }

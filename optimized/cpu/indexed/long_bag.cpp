@@ -2,6 +2,7 @@
 #include <array>
 #include <atomic>
 
+#include "base/off_stack.hpp"
 #include "base/parallel.hpp"
 #include "indexed/bad_value.hpp"
 #include "indexed/compensated_sum.hpp"
@@ -48,13 +49,13 @@ class LongBag {
     std::atomic<std::int64_t> size = 0;
     const int threads = threads_for((end_ - begin_) * pooling_.table.row_cost());
     parallel_for(parts_, threads, [&](std::int64_t first, std::int64_t last) {
-      BagBlock block;
+      const OffStack<BagBlock> block;
       for (std::int64_t part = first; part < last; ++part) {
         const std::int64_t begin = begin_ + part * kPartEntries;
-        block.load(pooling_.bags, std::array{begin, std::min(begin + kPartEntries, end_)},
-                   pooling_.table.dtype);
-        size += block.entries();
-        if (pooling_.table.columns > 0) visit(part, block);
+        block->load(pooling_.bags, std::array{begin, std::min(begin + kPartEntries, end_)},
+                    pooling_.table.dtype);
+        size += block->entries();
+        if (pooling_.table.columns > 0) visit(part, *block);
       }
     });
     return size;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/off_stack.hpp"
 #include "indexed/jobs.hpp"
 #include "indexed/lists.hpp"
 
@@ -77,16 +78,16 @@ std::int64_t pool_block(const Pooling& pooling, std::int64_t first,
       std::ranges::upper_bound(positions, positions[0] + kBlockEntries) - positions.begin() - 1;
   if (count == 0) return 0;
   positions = positions.first(count + 1);
-  BagBlock block;
-  block.load(pooling.bags, positions, pooling.table.dtype);
+  const OffStack<BagBlock> block;
+  block->load(pooling.bags, positions, pooling.table.dtype);
   const OutputMatrix out = pooling.out.row_range(first, first + count);
   if (out.columns > 0 && pooling.winners) {
-    max_bags(pooling.table, block, out, pooling.winners->row_range(first, first + count));
+    max_bags(pooling.table, *block, out, pooling.winners->row_range(first, first + count));
   } else if (out.columns > 0) {
-    sum_block(pooling, block.view(), out);
+    sum_block(pooling, block->view(), out);
   }
   if (pooling.offset2bag) write_run_numbers(*pooling.offset2bag, positions, first);
-  if (pooling.bag_size) write_run_lengths(*pooling.bag_size, block.bounds(), first);
+  if (pooling.bag_size) write_run_lengths(*pooling.bag_size, block->bounds(), first);
   return count;
 }
 

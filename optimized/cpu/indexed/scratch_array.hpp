@@ -6,6 +6,7 @@
 #include <span>
 #include <type_traits>
 
+#include "base/off_stack.hpp"
 #include "indexed/operands.hpp"
 
 namespace assay::cpu {
@@ -15,17 +16,17 @@ struct alignas(kLineBytes) Line {
   std::array<std::byte, kLineBytes> bytes;
 };
 
-/// An uninitialised array, which is on the stack while it is small: tiny calls allocate nothing.
+/// An uninitialised array. Small ones reuse memory, so that tiny calls allocate nothing.
 template <class T>
 class ScratchArray {
-  static_assert(std::is_trivially_copyable_v<T>);
+  static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= alignof(Line));
 
  public:
   explicit ScratchArray(std::int64_t size) : size_(size) {
-    if (size > kInlineBytes / std::int64_t{sizeof(T)}) data_ = std::allocator<T>().allocate(size);
+    if (size > kSmallBytes / std::int64_t{sizeof(T)}) data_ = std::allocator<T>().allocate(size);
   }
   ~ScratchArray() {
-    if (data_ != inline_data()) std::allocator<T>().deallocate(data_, size_);
+    if (data_ != small_data()) std::allocator<T>().deallocate(data_, size_);
   }
   ScratchArray(const ScratchArray&) = delete;
   ScratchArray& operator=(const ScratchArray&) = delete;
@@ -35,13 +36,13 @@ class ScratchArray {
   std::span<T> span() { return {data_, static_cast<std::size_t>(size_)}; }
 
  private:
-  /// Holds a few hundred entries, and lets a thread with a small stack nest a dozen arrays.
-  static constexpr std::int64_t kInlineBytes = 8 << 10;
+  /// Holds a few hundred entries.
+  static constexpr std::int64_t kSmallBytes = 8 << 10;
 
-  T* inline_data() { return reinterpret_cast<T*>(storage_.data()); }
+  T* small_data() { return reinterpret_cast<T*>(small_->data()); }
 
-  alignas(T) std::array<std::byte, kInlineBytes> storage_;
-  T* data_ = inline_data();
+  OffStack<std::array<Line, kSmallBytes / kLineBytes>> small_;
+  T* data_ = small_data();
   std::int64_t size_;
 };
 
