@@ -13,6 +13,7 @@
 
 #include "assay/error.hpp"
 #include "assay/view.hpp"
+#include "storage.hpp"
 
 namespace assay::torch_ops {
 
@@ -87,12 +88,19 @@ class Argument {
       reject(member, c10::str("has the unsupported dtype ", tensor.scalar_type()));
     }
     const auto dtype = static_cast<DType>(type - kScalarTypes.begin());
-    const void* data = tensor.is_meta() ? nullptr : tensor.const_data_ptr();
+    const void* data = tensor.is_meta() ? nullptr : data_of(tensor, member);
     // torch.frombuffer can make such a tensor.
     if ((reinterpret_cast<std::uintptr_t>(data) & (size_of(dtype) - 1)) != 0) {
       reject(member, "starts at an address that is not a multiple of its element size");
     }
     return {data, dtype, to_dims(tensor.sizes()), to_dims(tensor.strides())};
+  }
+
+  const void* data_of(const at::Tensor& tensor, std::int64_t member) const {
+    if (const auto problem = storage_problem(tensor)) reject(member, *problem);
+    // Inside __torch_dispatch__, the dispatcher no longer resolves these.
+    if (tensor.is_neg()) reject(member, "is a negated view: call resolve_neg() on it first");
+    return tensor.const_data_ptr();
   }
 
   [[noreturn]] void reject(std::int64_t member, const std::string& problem) const {

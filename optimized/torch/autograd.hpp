@@ -98,19 +98,6 @@ class GradNode final : public NodeWithTensors<torch::autograd::Node> {
   Stack values_;  ///< With None in the place of each tensor.
 };
 
-/// Calls `visit` on each defined tensor among `values`, those in lists included.
-template <class Visit>
-void for_each_tensor(at::ArrayRef<c10::IValue> values, Visit visit) {
-  for (const c10::IValue& value : values) {
-    if (value.isTensor()) {
-      if (value.toTensor().defined()) visit(value.toTensor());
-    } else if (value.isList()) {
-      const auto members = value.toListRef();
-      if (!members.empty() && members[0].isTensor()) for_each_tensor(members, visit);
-    }
-  }
-}
-
 /// For the backward ops, whose own gradient would otherwise silently count as zero.
 inline void record_no_derivative(const Arguments& arguments, Results results, GradNode& node) {
   for_each_tensor(arguments.values(), [&](const at::Tensor& input) { node.add_input(input); });

@@ -7,19 +7,21 @@
 #include <omp.h>
 
 #include <array>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "argument.hpp"
 #include "assay/cpu.hpp"
 #include "huge_pages.hpp"
+#include "values.hpp"
 #ifdef ASSAY_HAS_CUDA
 #include "cuda/launch.hpp"
 #endif
 
 namespace assay::torch_ops {
-
-using torch::jit::Stack;
 
 /// The arguments of a call, which are the last values on the dispatcher's stack.
 class Arguments {
@@ -36,6 +38,27 @@ class Arguments {
 
   Argument operator[](std::size_t i) const {
     return {values_[i], schema_.arguments()[i].name(), device_};
+  }
+
+  std::optional<int> position_of(std::string_view name) const {
+    return schema_.argumentIndexWithName(name);
+  }
+
+  /// `check_storage` for every tensor.
+  void check_storages() const {
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      const std::string& name = schema_.arguments()[i].name();
+      std::size_t member = 0;
+      for_each_tensor(values_[i], [&](const at::Tensor& tensor) {
+        const std::string place = values_[i].isList() ? "[" + std::to_string(member++) + "]" : "";
+        check_storage(op_name(), name + place, tensor);
+      });
+    }
+  }
+
+  /// Throws `error` as a RuntimeError that names the op.
+  [[noreturn]] void raise(const InvalidArgument& error) const {
+    C10_THROW_ERROR(Error, op_name() + ": " + error.what());
   }
 
   /// For structured bindings, in the order of the schema.

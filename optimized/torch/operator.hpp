@@ -4,9 +4,13 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 
+#include "autocast.hpp"
 #include "autograd.hpp"
 #include "call.hpp"
+#include "lazy_tensors.hpp"
+#include "vmap.hpp"
 
 // Every kernel is boxed, that is, works on the dispatcher's stack. Calls from Python arrive that
 // way, so this is their shortest path, and one kernel class serves every schema.
@@ -19,9 +23,12 @@ struct Operator {
   /// Gives the outputs where sizes are symbolic. Checking those would fix their values in the
   /// compiled graph, so checks wait until it runs.
   void (*symbolic_outputs)(Call& call);
+  VmapRule vmap = loop_and_stack;
   /// Links a finished call into the autograd graph.
   void (*record)(const Arguments& arguments, Results results,
                  GradNode& node) = record_no_derivative;
+  /// Null if autocast leaves every call alone.
+  AutocastRule runs_in_f32 = nullptr;
 };
 
 inline bool has_symbolic_size(at::ArrayRef<c10::IValue> values) {
@@ -54,7 +61,7 @@ class BackendKernel final : public c10::OperatorKernel {
       const bool symbolic = meta && has_symbolic_size(call.values());
       (symbolic ? definition_.symbolic_outputs : definition_.kernel)(call);
     } catch (const InvalidArgument& error) {
-      C10_THROW_ERROR(Error, op.operator_name().name + ": " + error.what());
+      call.raise(error);
     }
     call.finish(*stack);
   }
@@ -111,6 +118,18 @@ inline void define(torch::Library& library, const Operator& definition) {
 #endif
   add(c10::DispatchKey::Meta, std::make_unique<BackendKernel>(definition, at::kMeta));
   add(c10::DispatchKey::Autograd, std::make_unique<AutogradKernel>(definition));
+  add(c10::DispatchKey::FuncTorchBatched, std::make_unique<VmapKernel>(definition.vmap));
+  for (const auto key : {c10::DispatchKey::Negative, c10::DispatchKey::ZeroTensor}) {
+    library.impl(
+        name.c_str(),
+        torch::dispatch(key, torch::CppFunction::makeFromBoxedFunction<resolve_lazy_tensors>()));
+  }
+  if (definition.runs_in_f32 != nullptr) {
+    for (const auto& [key, device] : {std::pair(c10::DispatchKey::AutocastCPU, at::kCPU),
+                                      std::pair(c10::DispatchKey::AutocastCUDA, at::kCUDA)}) {
+      add(key, std::make_unique<AutocastKernel>(definition.runs_in_f32, device, key));
+    }
+  }
   // An empty group has no tensor to choose a back end by. Other devices and layouts land here too,
   // and get an error that names the argument.
   add(c10::DispatchKey::CompositeExplicitAutograd,

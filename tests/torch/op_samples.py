@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 import torch
@@ -175,3 +176,42 @@ class CallLog(TorchDispatchMode):
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         self.calls.append((op, args))
         return op(*args, **(kwargs or {}))
+
+
+def calls_of(sample):
+    """The call of `sample` and those of its backward pass, without gradients."""
+    with CallLog() as log:
+        results(sample.ours, sample.arguments())
+    calls = [(op, args) for op, args in log.calls if op.namespace == "assay"]
+    return map_floats(torch.Tensor.detach, calls)
+
+
+def calls_that_dense_autograd_never_makes():
+    grad, indices, offsets = torch.randn(2, 3), torch.tensor([4, 1, 1, 0]), torch.tensor([0, 3])
+    return [
+        (ops.embedding_bag_sparse_backward.default, (grad, indices, offsets, 5, 1)),
+        (ops.sum_backward.default, (grad, [2, 4, 3], [1])),
+        (ops.sum.default, (indices.int(),)),
+        (ops.embedding_bag.default, (torch.randn(5, 3), indices.int(), offsets)),
+    ]
+
+
+def every_call():
+    """Calls that cover each forward and backward op."""
+    calls = [call for sample in ALL for call in calls_of(sample)]
+    return calls + calls_that_dense_autograd_never_makes()
+
+
+def tensor_places(op, arguments):
+    """The name of each tensor argument, and a function that replaces it with `change(tensor)`."""
+    for i, (formal, value) in enumerate(zip(op._schema.arguments, arguments, strict=False)):
+
+        def replaced(change, k=None, i=i, value=value):
+            new = change(value) if k is None else [*value[:k], change(value[k]), *value[k + 1 :]]
+            return (*arguments[:i], new, *arguments[i + 1 :])
+
+        if torch.is_tensor(value):
+            yield formal.name, replaced
+        elif isinstance(value, list):
+            members = (k for k, member in enumerate(value) if torch.is_tensor(member))
+            yield from ((f"{formal.name}[{k}]", partial(replaced, k=k)) for k in members)

@@ -2,30 +2,21 @@
 
 import pytest
 import torch
-from op_samples import ALL, PER_OP, CallLog, bag, for_each, map_floats, ops, results
+from op_samples import (
+    PER_OP,
+    bag,
+    calls_of,
+    calls_that_dense_autograd_never_makes,
+    every_call,
+    for_each,
+    ops,
+    results,
+)
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves, tree_map_only
-
-
-def calls_of(sample):
-    """The call of `sample` and those of its backward pass, without gradients."""
-    with CallLog() as log:
-        results(sample.ours, sample.arguments())
-    calls = [(op, args) for op, args in log.calls if op.namespace == "assay"]
-    return map_floats(torch.Tensor.detach, calls)
-
-
-def calls_that_dense_autograd_never_makes():
-    grad, indices, offsets = torch.randn(2, 3), torch.tensor([4, 1, 1, 0]), torch.tensor([0, 3])
-    return [
-        (ops.embedding_bag_sparse_backward.default, (grad, indices, offsets, 5, 1)),
-        (ops.sum_backward.default, (grad, [2, 4, 3], [1])),
-        (ops.sum.default, (indices.int(),)),
-        (ops.embedding_bag.default, (torch.randn(5, 3), indices.int(), offsets)),
-    ]
 
 
 def layouts(outputs):
@@ -47,8 +38,7 @@ def test_opcheck_of_the_backward_ops():
 
 @pytest.mark.parametrize("symbolic", [False, True])
 def test_meta_kernels_give_the_layout_of_the_real_outputs(symbolic):
-    calls = [call for sample in ALL for call in calls_of(sample)]
-    for op, arguments in calls + calls_that_dense_autograd_never_makes():
+    for op, arguments in every_call():
         mode = FakeTensorMode(shape_env=ShapeEnv())
         convert = mode.from_tensor if symbolic else lambda x: x.to("meta")
         fakes = tree_map_only(torch.Tensor, convert, arguments)

@@ -35,7 +35,7 @@ inline void record(const Arguments& arguments, Results results, GradNode& node) 
 inline constexpr auto kOperators = std::to_array<Operator>({
     {"batch_index_select_dim0(Tensor inputs, Tensor indices, int[] input_num_indices, "
      "int[] input_rows, int[] input_columns, bool permute_output_dim_0_1=False) -> Tensor",
-     kernel<BatchIndexSelect, &BatchIndexSelect::out>, outputs<2>, record},
+     kernel<BatchIndexSelect, &BatchIndexSelect::out>, outputs<2>, loop_and_stack, record},
     {"batch_index_select_dim0_backward(Tensor grad, Tensor indices, int[] input_num_indices, "
      "int[] input_rows, int[] input_columns, bool permute_output_dim_0_1=False) -> Tensor",
      kernel<BatchIndexSelectBackward, &BatchIndexSelectBackward::grad_inputs>, outputs<3>},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "operator.hpp"
+#include "ops/dense_vmap.hpp"
 
 namespace assay::torch_ops::broadcasted_reduce {
 
@@ -37,12 +38,19 @@ inline void record(const Arguments& arguments, Results results, GradNode& node) 
   }
 }
 
+/// As PyTorch's op for the same reduction.
+inline bool runs_in_f32(const Arguments& arguments, at::DeviceType device) {
+  const std::string_view reduction = arguments[2].text();
+  return reduction == name_of(Reduction::Prod) ||
+         (reduction == name_of(Reduction::Sum) && device == at::kCUDA);
+}
+
 inline constexpr auto kOperators = std::to_array<Operator>({
     {R"(broadcasted_reduce(Tensor self, int dim, str reduction="sum") -> Tensor)", forward,
-     shaped_like<0>, record},
+     shaped_like<0>, shift_dims, record, runs_in_f32},
     {"broadcasted_reduce_backward(Tensor grad, Tensor self, int dim, "
      R"(str reduction="sum") -> Tensor)",
-     backward, shaped_like<1>},
+     backward, shaped_like<1>, shift_dims},
 });
 
 }  // namespace assay::torch_ops::broadcasted_reduce

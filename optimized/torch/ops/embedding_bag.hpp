@@ -91,11 +91,38 @@ inline void per_sample_weights_backward_outputs(Call& call) {
   call.add_result(symbolic_tensor(indices.tensor().sym_sizes(), weight.tensor().scalar_type()));
 }
 
+/// Matrices of indices into a shared table are one taller matrix. Not with scale_grad_by_freq,
+/// which would then count rows across the samples.
+inline Stack vmap(const Batch& batch) {
+  const auto [weight, indices, offsets, scale_grad_by_freq, mode, sparse, per_sample_weights] =
+      batch.first<7>();
+  if (batch.any_varies(weight.value()) || offsets.present() || scale_grad_by_freq.flag() ||
+      !indices.present() || indices.tensor().dim() != 2 ||
+      (per_sample_weights.present() &&
+       per_sample_weights.tensor().sym_sizes() != indices.tensor().sym_sizes())) {
+    return loop_and_stack(batch);
+  }
+  Stack arguments = map_tensors(batch.values().slice(1), [&](const at::Tensor& tensor) {
+    return batch.samples_of(tensor).flatten(0, 1);
+  });
+  arguments.insert(arguments.begin(), weight.value());
+  const Stack results = batch.call(std::move(arguments));
+  const c10::SymInt bags = indices.tensor().sym_size(0);
+  const auto split = [&](const at::Tensor& joined, const c10::SymInt& length) {
+    return batch.batched(joined.unflatten_symint(0, {batch.size(), length}));
+  };
+  const at::Tensor offset2bag = results[1].toTensor().remainder(bags);
+  const bool max = to_bag_mode(mode.integer()) == BagMode::Max;
+  return {split(results[0].toTensor(), bags), split(offset2bag, indices.tensor().sym_numel()),
+          split(results[2].toTensor(), bags),
+          max ? split(results[3].toTensor(), bags) : results[3].toTensor()};
+}
+
 inline constexpr auto kOperators = std::to_array<Operator>({
     {"embedding_bag(Tensor weight, Tensor indices, Tensor? offsets, bool scale_grad_by_freq=False, "
      "int mode=0, bool sparse=False, Tensor? per_sample_weights=None, "
      "bool include_last_offset=False, int padding_idx=-1) -> (Tensor, Tensor, Tensor, Tensor)",
-     forward, forward_outputs, record},
+     forward, forward_outputs, vmap, record},
     {"embedding_bag_backward(Tensor grad, Tensor indices, Tensor? offsets, SymInt num_weights, "
      "bool scale_grad_by_freq=False, int mode=0, Tensor? per_sample_weights=None, "
      "bool include_last_offset=False, int padding_idx=-1, Tensor? max_indices=None) -> Tensor",

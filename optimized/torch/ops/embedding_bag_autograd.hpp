@@ -43,6 +43,7 @@ inline Entries entry_per_index(const at::Tensor& grad, const Saved& saved) {
 /// For max mode: the dense gradient of a table that holds only the winning rows.
 inline Entries entry_per_winner(const at::Tensor& grad, Saved saved) {
   const at::Tensor winners = saved.max_indices.toTensor();
+  check_storage("assay::embedding_bag_backward", "max_indices", winners);
   const auto [distinct, places] = at::_unique(winners, /*sorted=*/true, /*return_inverse=*/true);
   const at::Tensor rows = distinct.masked_select(distinct.ge(0));
   saved.num_weights = rows.sym_size(0);
@@ -54,6 +55,11 @@ inline Entries entry_per_winner(const at::Tensor& grad, Saved saved) {
 inline at::Tensor sparse_gradient(const at::Tensor& grad, const Saved& saved) {
   TORCH_CHECK(!saved.scale_grad_by_freq.toBool(),
               "assay::embedding_bag: scale_grad_by_freq is not supported with sparse gradients");
+  // vmap cannot batch sparse tensors.
+  bool vmapped = false;
+  for_each_tensor({grad, saved.indices, saved.offsets, saved.per_sample_weights, saved.max_indices},
+                  [&](const at::Tensor& tensor) { vmapped = vmapped || is_vmapped(tensor); });
+  if (vmapped) return dense_gradient(grad, saved);
   const auto [rows, values] =
       saved.max_indices.isNone() ? entry_per_index(grad, saved) : entry_per_winner(grad, saved);
   return at::_sparse_coo_tensor_unsafe_symint(rows.unsqueeze(0), values,

@@ -74,12 +74,32 @@ inline void record(const Arguments& arguments, Results results, GradNode& node) 
   }
 }
 
+/// Where the samples share their indices, one call takes the batch as part of each row.
+inline Stack vmap(const Batch& batch) {
+  const auto [group, indices_group] = batch.first<2>();
+  const auto has_room = [](const c10::IValue& member) {
+    return member.toTensor().dim() > 0 && member.toTensor().dim() < kMaxRank;
+  };
+  if (batch.any_varies(indices_group.value()) || !std::ranges::all_of(group.list(), has_room)) {
+    return loop_and_stack(batch);
+  }
+  const Stack results = batch.call(map_tensors(batch.values(), [&](const at::Tensor& tensor) {
+    return batch.varies(tensor) ? batch.samples_of(tensor).transpose(0, 1) : tensor;
+  }));
+  const c10::IValue* member = group.list().begin();
+  return map_tensors(results, [&](const at::Tensor& result) {
+    if (!batch.varies((member++)->toTensor())) return result;
+    // Callers may rely on a contiguous output, to take a view of it.
+    return batch.batched(result.transpose(0, 1).contiguous());
+  });
+}
+
 inline constexpr auto kOperators = std::to_array<Operator>({
     {"group_index_select_dim0(Tensor[] input_group, Tensor[] indices_group) -> Tensor[]", forward,
-     outputs<1>, record},
+     outputs<1>, vmap, record},
     {"group_index_select_dim0_backward(Tensor[] grad_group, Tensor[] indices_group, "
      "SymInt[] input_rows) -> Tensor[]",
-     backward, outputs<2>},
+     backward, outputs<2>, vmap},
 });
 
 }  // namespace assay::torch_ops::group_index_select

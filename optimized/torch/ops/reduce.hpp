@@ -3,6 +3,7 @@
 #include <ATen/WrapDimUtilsMulti.h>
 
 #include "operator.hpp"
+#include "ops/dense_vmap.hpp"
 
 namespace assay::torch_ops::reduce {
 
@@ -64,11 +65,12 @@ inline void linear_backward_outputs(Call& call) {
 }
 
 /// A broadcast view of the gradient, as in PyTorch. sum_backward would write all of it out.
-inline Tensors sum_derivative(const GradNode&, Tensors& grads, Stack& saved) {
+inline Tensors sum_derivative(const GradNode& node, Tensors& grads, Stack& saved) {
   const std::vector<c10::SymInt> sizes = saved[0].toSymIntVector();
   const auto reduced = reduced_dims(saved[1].toDimVector(), sizes.size());
   const bool keepdim = saved[2].toBool();
   at::Tensor grad = std::move(grads[0]);
+  check_storage(node.name(), "grad", grad);
   for (std::int64_t d = 0; d < std::ssize(sizes); ++d) {
     if (reduced[d] && !keepdim) grad = grad.unsqueeze(d);
   }
@@ -90,23 +92,23 @@ inline void record_extremum(const Arguments& arguments, Results results, GradNod
 
 inline constexpr auto kOperators = std::to_array<Operator>({
     {"sum(Tensor self, int[] dim=[], bool keepdim=False) -> Tensor", forward<Reduction::Sum>,
-     forward_outputs<Reduction::Sum>, record_linear<sum_derivative>},
+     forward_outputs<Reduction::Sum>, shift_dims, record_linear<sum_derivative>, f32_on_cuda},
     {"mean(Tensor self, int[] dim=[], bool keepdim=False) -> Tensor", forward<Reduction::Mean>,
-     forward_outputs<Reduction::Mean>, record_linear<GradNode::call_backward_op>},
+     forward_outputs<Reduction::Mean>, shift_dims, record_linear<GradNode::call_backward_op>},
     {"amax(Tensor self, int[] dim=[], bool keepdim=False) -> Tensor", forward<Reduction::Max>,
-     forward_outputs<Reduction::Max>, record_extremum},
+     forward_outputs<Reduction::Max>, shift_dims, record_extremum},
     {"amin(Tensor self, int[] dim=[], bool keepdim=False) -> Tensor", forward<Reduction::Min>,
-     forward_outputs<Reduction::Min>, record_extremum},
+     forward_outputs<Reduction::Min>, shift_dims, record_extremum},
     {"sum_backward(Tensor grad, SymInt[] input_sizes, int[] dim=[], bool keepdim=False) -> Tensor",
-     linear_backward<Reduction::Sum>, linear_backward_outputs},
+     linear_backward<Reduction::Sum>, linear_backward_outputs, shift_dims},
     {"mean_backward(Tensor grad, SymInt[] input_sizes, int[] dim=[], bool keepdim=False) -> Tensor",
-     linear_backward<Reduction::Mean>, linear_backward_outputs},
+     linear_backward<Reduction::Mean>, linear_backward_outputs, shift_dims},
     {"amax_backward(Tensor grad, Tensor self, Tensor result, int[] dim=[], "
      "bool keepdim=False) -> Tensor",
-     extremum_backward<Reduction::Max>, shaped_like<1>},
+     extremum_backward<Reduction::Max>, shaped_like<1>, shift_dims},
     {"amin_backward(Tensor grad, Tensor self, Tensor result, int[] dim=[], "
      "bool keepdim=False) -> Tensor",
-     extremum_backward<Reduction::Min>, shaped_like<1>},
+     extremum_backward<Reduction::Min>, shaped_like<1>, shift_dims},
 });
 
 }  // namespace assay::torch_ops::reduce

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "operator.hpp"
+#include "ops/dense_vmap.hpp"
 
 namespace assay::torch_ops::softmax {
 
@@ -41,17 +42,17 @@ inline void record_cgf(const Arguments& arguments, Results results, GradNode& no
 
 inline constexpr auto kOperators = std::to_array<Operator>({
     {"softmax(Tensor self, int dim) -> Tensor", forward<SoftmaxKind::Plain>, shaped_like<0>,
-     record},
+     shift_dims, record, f32_on_cuda},
     {"log_softmax(Tensor self, int dim) -> Tensor", forward<SoftmaxKind::Log>, shaped_like<0>,
-     record},
+     shift_dims, record, f32_on_cuda},
     {"cgf_softmax(Tensor self, int dim) -> Tensor", forward<SoftmaxKind::Cgf>, shaped_like<0>,
-     record_cgf},
+     shift_dims, record_cgf, f32_on_cuda},
     {"softmax_backward(Tensor grad, Tensor output, int dim) -> Tensor",
-     backward<SoftmaxKind::Plain>, shaped_like<0>},
+     backward<SoftmaxKind::Plain>, shaped_like<0>, shift_dims},
     {"log_softmax_backward(Tensor grad, Tensor output, int dim) -> Tensor",
-     backward<SoftmaxKind::Log>, shaped_like<0>},
+     backward<SoftmaxKind::Log>, shaped_like<0>, shift_dims},
     {"cgf_softmax_backward(Tensor grad, Tensor output, Tensor self, int dim) -> Tensor",
-     cgf_backward, shaped_like<0>},
+     cgf_backward, shaped_like<0>, shift_dims},
 });
 
 }  // namespace assay::torch_ops::softmax
