@@ -17,3 +17,5 @@ dependencies:
   - mypy=1.20
   - ruff=0.16.9
   - shellcheck=0.11.0
+  - gdb=17.1
+  - binutils=2.46  # addr2line, for the source lines of a crash.

@@ -6,6 +6,7 @@ assay_add_library(backends
   libtorch/libtorch.cpp
   plugin/plugin_call.cpp
   plugin/plugin_kernel.cpp
+  plugin/python_call.cpp
   python/definition_session.cpp
   python/host.cpp
   python/python_kernel.cpp
@@ -15,6 +16,7 @@ assay_add_library(backends
   torch_op/op_call.cpp
   torch_op/torch_kernel.cpp
   user/binding.cpp
+  user/python_code.cpp
   user/user_kernel.cpp)
 target_link_libraries(assay_backends
   PUBLIC assay::harness OpenMP::OpenMP_CXX

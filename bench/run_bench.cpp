@@ -16,6 +16,8 @@ namespace {
 
 constexpr int kMostRounds = 40;
 constexpr double kSecondsForRounds = 0.4;
+/// Right kernels have reached twice the streamed rate, on gathers that keep hot rows in the cache.
+constexpr double kMostTimesTheCeiling = 5;
 
 /// Times rows, in a process that holds all the kernels and is replaced if one of them kills it.
 class RowTimer {
@@ -116,6 +118,7 @@ class RowTimer {
       for (const TimedKernel& timed : kernels_by_threads_[t]) {
         row.timings.push_back(timing_of(timed, kernels_by_threads_[t], row));
       }
+      compare_with_ceiling(row);
       // A row with only peers is skipped, or a run that timed no kernel under test would pass.
       const auto is_a_peer = [&](const KernelTiming& each) {
         return is_peer(each.kernel, options_);
@@ -128,6 +131,29 @@ class RowTimer {
       rows.push_back(row);
     }
     return rows;
+  }
+
+  /// The stream that measures the ceiling has no hot rows, and writes every byte, so a kernel can
+  /// beat it. The fastest right kernel then sets the ceiling, unless its rate cannot be believed.
+  void compare_with_ceiling(BenchRow& row) const {
+    const double streamed = row.ceiling_gigabytes_per_second;
+    for (KernelTiming& timing : row.timings) {
+      const double ratio = timing.gigabytes_per_second / streamed;
+      if (timing.status == TimingStatus::Wrong) continue;
+      if (ratio <= kMostTimesTheCeiling) {
+        row.ceiling_gigabytes_per_second =
+            std::max(row.ceiling_gigabytes_per_second, timing.gigabytes_per_second);
+      } else if (!is_peer(timing.kernel, options_)) {
+        timing = {.kernel = timing.kernel, .status = TimingStatus::Declined};
+        timing.is_unchecked = true;
+        timing.note = fmt::format(
+            "it ran at {:.0f} times the speed of memory, so it cannot have done the work in the "
+            "timed call. It may return a view or a stored result",
+            ratio);
+      }
+    }
+    for (KernelTiming& timing : row.timings)
+      timing.ceiling_share = timing.gigabytes_per_second / row.ceiling_gigabytes_per_second;
   }
 
   KernelTiming timing_of(const TimedKernel& timed, const std::vector<TimedKernel>& all,
@@ -151,7 +177,7 @@ class RowTimer {
     timing.seconds = median_with_interval(timed.samples);
     timing.gigabytes_per_second = 1e-9 * row.necessary_bytes / timing.seconds->value;
     timing.gigaflops_per_second = 1e-9 * row.flops / timing.seconds->value;
-    timing.ceiling_share = timing.gigabytes_per_second / row.ceiling_gigabytes_per_second;
+    if (timing.status == TimingStatus::Wrong) return timing;
     for (const TimedKernel& other : all) {
       if (&other == &timed || other.dropped) continue;
       if (kernels_[other.kernel].spec != speedup_reference_for(row.threads)) continue;

@@ -46,7 +46,17 @@ std::vector<Workload> suite_from_file(const std::string& path, const OpSet& ops)
   std::vector<Workload> workloads;
   std::set<std::string> seen;
   for (const Case& test_case : read_case_file(path, ops)) {
-    const std::string text = to_string(test_case);
+    // With the paths as written, so that a row's name is the same from any folder.
+    Case written = test_case;
+    for (Operand& input : written.inputs) {
+      if (input.values.file) input.values.file->path = input.values.file->written_path;
+    }
+    const std::string text = to_string(written);
+    if (has_claimed_layout(test_case) || test_case.calls != Calls::Single ||
+        !test_case.earlier.empty()) {
+      throw UsageError(fmt::format(
+          "{}: a case with negative strides, '@', calls= or ';' cannot be timed: {}", path, text));
+    }
     if (test_case.expect_error) {
       throw UsageError(fmt::format("{}: a case with expect=error cannot be timed: {}", path, text));
     }

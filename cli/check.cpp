@@ -57,6 +57,7 @@ Action define_check(CLI::App& command) {
   add_filter_flags(command, flags->timing.bench.filter.ops, flags->timing.bench.filter.dtypes,
                    flags->timing.judging.kernel_options);
   add_judging_flags(command, flags->timing.judging);
+  add_bit_flags(command, flags->timing.judging.same_bits);
   add_duration_flag(command, "--time", flags->fuzzing.seconds, "How long to fuzz. By default 25s");
   add_seed_flag(command, flags->fuzzing.seed);
   add_min_judged_flag(command, flags->fuzzing.min_judged);

@@ -160,6 +160,12 @@ void add_min_judged_flag(CLI::App& command, double& share) {
       ->type_name("PERCENT");
 }
 
+void add_bit_flags(CLI::App& command, fuzz::BitChecks& checks) {
+  command.add_flag("--deterministic", checks.deterministic, "Require the same bits on every run");
+  command.add_flag("--batch-invariant", checks.batch_invariant,
+                   "Require the same bits for a row, whatever else is in its batch");
+}
+
 void add_seed_flag(CLI::App& command, std::uint64_t& seed) {
   seed = std::random_device()();
   const auto take = [&seed](const std::string& text) {

@@ -49,4 +49,7 @@ void add_seed_flag(CLI::App& command, std::uint64_t& seed);
 /// `--kernel`, `--strict`, `--allow`, `--known`, `--timeout`, `--memory` and the kernel flags.
 void add_judging_flags(CLI::App& command, fuzz::JudgingOptions& options);
 
+/// --deterministic and --batch-invariant.
+void add_bit_flags(CLI::App& command, fuzz::BitChecks& checks);
+
 }  // namespace assay::cli

@@ -80,6 +80,7 @@ Action define_fuzz(CLI::App& command) {
                 "assay fuzz --kernel libtorch --known none --op log_softmax --corpus found"});
   add_filter_flags(command, options.ops, options.dtypes, options.judging.kernel_options);
   add_judging_flags(command, options.judging);
+  add_bit_flags(command, options.judging.same_bits);
   add_duration_flag(command, "--time", options.seconds,
                     "How long the whole search takes. By default 30s");
   take_count(command.add_option("--cases", options.cases_per_op,
@@ -90,8 +91,9 @@ Action define_fuzz(CLI::App& command) {
   command
       .add_option_function<std::string>(
           "--tier", [&options](const std::string& name) { options.tier = parse_tier(name); },
-          "By default small cases with a share of medium ones. large goes past 2^31 elements")
-      ->type_name("small|medium|large");
+          "By default small cases with a share of medium and model ones. large goes past 2^31 "
+          "elements")
+      ->type_name("small|medium|model|large");
   take_count(
       command.add_option("--jobs", options.jobs, "Worker processes. By default one for each core"),
       1, 256);

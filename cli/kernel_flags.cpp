@@ -55,6 +55,10 @@ void add_narrowing_flags(CLI::App& command, Support& support) {
       command, "--lacks", "ARGUMENT", "Leave this argument absent or at its default; repeatable",
       [&](const std::string& name) { support.lacks.push_back(optional_argument(name, false)); })
       ->delimiter(',');
+  add_list_flag(command, "--supports", "WHAT",
+                "Also in-place, negative-strides or concurrent-calls; repeatable",
+                [&](const std::string& name) { add_claim(name, support.claims); })
+      ->delimiter(',');
   add_list_flag(command, "--required", "TENSOR", "Always give this optional tensor; repeatable",
                 [&](const std::string& name) {
                   support.requires_present.push_back(optional_argument(name, true));

@@ -13,6 +13,7 @@
 #include "cli/output.hpp"
 #include "cli/usage.hpp"
 #include "system/interrupt.hpp"
+#include "system/memory_limits.hpp"
 #include "system/shared_memory.hpp"
 #include "system/text.hpp"
 
@@ -76,6 +77,7 @@ int parse_and_run(CLI::App& app, const std::map<const CLI::App*, Action>& action
                       ? Report()
                       : start_report({argv, static_cast<std::size_t>(argc)});
   add_flags_to_report(*command, report);
+  if (command->get_option_no_throw("--timeout") != nullptr) check_process_limits();
   catch_interrupts();
   return actions.at(command)(report);
 }
@@ -121,7 +123,7 @@ const std::string& program_name() { return called_as; }
 int main(int argc, char** argv) {
   assay::cli::skip_libraries_teardown();
   try {
-    assay::cli::ignore_closed_pipes();
+    assay::cli::survive_failed_writes();
     const int status = assay::cli::run(argc, argv);
     if (status == 0) assay::cli::check_printing();
     return status;

@@ -53,9 +53,10 @@ void set_earlier_report_aside(const CLI::App& app) {
   }
 }
 
-void ignore_closed_pipes() {
+void survive_failed_writes() {
   // SIG_IGN would be inherited by the commands that assay starts, such as that of --build.
   std::signal(SIGPIPE, [](int) {});
+  std::signal(SIGXFSZ, [](int) {});
 }
 
 void print(const std::string& text) {

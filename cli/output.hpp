@@ -13,8 +13,9 @@ void add_out_flag(CLI::App& command, std::string& folder);
 /// Throws UsageError now if the reports could not be written later.
 void prepare_out_folder(const std::string& folder);
 
-/// After this call, a closed stdout (as with `| head`) affects neither reports nor exit status.
-void ignore_closed_pipes();
+/// After this call, a closed stdout (as with `| head`) affects neither reports nor exit status. A
+/// write past `ulimit -f` gives an error, and does not end the process.
+void survive_failed_writes();
 
 /// Writes to stdout and flushes, so that errors on stderr appear in the right order.
 void print(const std::string& text);

@@ -27,7 +27,7 @@ namespace {
 struct ReplayFlags {
   std::vector<std::string> words;
   fuzz::JudgingOptions judging;
-  int repeats = 1;
+  fuzz::ReplayOptions replaying;
   std::string out;
   std::string export_file;
 };
@@ -55,8 +55,12 @@ std::vector<Case> read_cases(const std::vector<std::string>& words) {
       (std::filesystem::is_directory(first, ignored) &&
        words.back().find('=') == std::string::npos) ||
       (first.find('=') == std::string::npos && first.find_first_of("./") != std::string::npos);
-  if (!is_path) return {parse_case(fmt::to_string(fmt::join(words, " ")), registry().ops)};
   std::vector<Case> cases;
+  if (!is_path) {
+    warn_of_odd_values(
+        cases.emplace_back(parse_case(fmt::to_string(fmt::join(words, " ")), registry().ops)));
+    return cases;
+  }
   for (const std::string& path : words)
     std::ranges::move(cases_in(path), std::back_inserter(cases));
   return cases;
@@ -77,11 +81,22 @@ void export_inputs(const std::vector<Case>& cases, const std::string& path) {
   print("Exported. This case reads it back:\n" + reports::printable(to_string(stored)) + "\n");
 }
 
+/// The `|` keeps a kernel's output from being mistaken for assay's, or for a command to a CI
+/// runner.
+void show_kernel_output(std::string_view text) {
+  static bool is_inside_line = false;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    const bool is_whole = line.size() < text.size();
+    fmt::print(stderr, "{}{}{}", is_inside_line ? "" : "  | ", reports::printable(line),
+               is_whole ? "\n" : "");
+    is_inside_line = !is_whole;
+    text.remove_prefix(line.size() + (is_whole ? 1 : 0));
+  }
+}
+
 int run_replay(ReplayFlags& flags, Report& report) {
   const std::vector<Case> cases = read_cases(flags.words);
-  if (flags.export_file.find(',') != std::string::npos) {
-    throw UsageError("--export needs a path without a comma, or no case could name the file.");
-  }
   std::vector<std::string>& implemented = flags.judging.kernel_options.ops;
   if (implemented.empty()) {
     for (const Case& test_case : cases) implemented.push_back(test_case.op->name);
@@ -89,9 +104,11 @@ int run_replay(ReplayFlags& flags, Report& report) {
   // A failure that was found with `--known none` must fail here too.
   if (flags.judging.known_files.empty()) flags.judging.known_files = {"none"};
   if (!flags.out.empty()) prepare_out_folder(flags.out);
-  report.fuzz = fuzz::replay(cases, flags.judging, flags.repeats, [](const std::string& text) {
+  flags.replaying.show = [](const std::string& text) {
     for (const std::string& line : reports::printable_lines(text)) print(line + "\n");
-  });
+  };
+  flags.replaying.show_kernel_output = show_kernel_output;
+  report.fuzz = fuzz::replay(cases, flags.judging, flags.replaying);
   // After the replay, which has refused a case that is too large.
   if (!flags.export_file.empty()) export_inputs(cases, flags.export_file);
   if (!flags.out.empty()) return finish(report, flags.out);
@@ -118,14 +135,16 @@ Action define_replay(CLI::App& command) {
                   "A case string, files with one on each line, or corpus folders")
       ->required();
   add_judging_flags(command, flags->judging);
+  add_bit_flags(command, flags->judging.same_bits);
   add_list_flag(command, "--op", "OP",
                 "What a torch or Python kernel implements. By default the op of the case",
                 [&ops = flags->judging.kernel_options.ops](const std::string& name) {
                   ops.push_back(registry().ops.find(name).name);
                 });
-  take_count(command.add_option("--repeat", flags->repeats,
+  take_count(command.add_option("--repeat", flags->replaying.repeats,
                                 "Run up to this many times, to catch a flaky failure"),
              1, 1 << 30);
+  command.add_flag("--gdb", flags->replaying.under_gdb, "Run the kernel under gdb");
   command.add_option("--out", flags->out, "Also write reports into this folder")->type_name("DIR");
   command
       .add_option("--export", flags->export_file,

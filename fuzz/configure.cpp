@@ -19,6 +19,11 @@ std::int64_t default_memory_budget() {
   return std::min(std::int64_t{16} << 30, available_memory_bytes() / 8 * 7);
 }
 
+/// Half of a limit is left for libraries, for threads and for the oracle.
+std::int64_t mappable_bytes() {
+  return mapping_limit_bytes().value_or(std::numeric_limits<std::int64_t>::max()) / 2;
+}
+
 /// With --grad, an op's gradients are selected along with it.
 FuzzOptions with_gradient_ops(FuzzOptions options) {
   for (const Op* op : options.judging.registry->ops.all()) {
@@ -68,6 +73,16 @@ void add_stored_cases(SearchConfig& config, const FuzzOptions& options) {
   }
 }
 
+bool has_shared_shapes(const Op& op) {
+  for (std::size_t output = 0; output < op.outputs.size(); ++output) {
+    const auto is_shared = [&](const Parameter& input) {
+      return input.is_tensor() && op.may_lie_on(output, input.name);
+    };
+    if (std::ranges::any_of(op.parameters, is_shared)) return true;
+  }
+  return false;
+}
+
 /// Kernels with equal Support share a stream, so the oracle runs once for all of them.
 void add_generated_cases(SearchConfig& config, const FuzzOptions& options, const Op& op) {
   const auto first_stream = std::ssize(config.streams);
@@ -77,6 +92,11 @@ void add_generated_cases(SearchConfig& config, const FuzzOptions& options, const
     const Support& support = claim->second;
     const std::vector<DType> dtypes = usable_dtypes(op, options.dtypes, support);
     if (dtypes.empty()) continue;
+    if (support.claims.in_place && !has_shared_shapes(op)) {
+      config.notes.push_back(
+          fmt::format("{}: no output has the shape of an input, so {} was not run in place",
+                      op.name, config.kernels[k].spec));
+    }
     auto stream =
         std::find_if(config.streams.begin() + first_stream, config.streams.end(),
                      [&](const CaseStream& other) { return other.generator.support == support; });
@@ -130,10 +150,10 @@ void apply_where(SearchConfig& config) {
     if (stream.source != CaseStream::Source::Generated) return false;
     GeneratorConfig trial = stream.generator;
     trial.filter = stream.generator.filter = where.filter_for(*trial.op);
-    for (std::uint64_t i = 0; i < 2 * kTries && trial.filter != nullptr; ++i) {
-      // The default tier has few medium cases, and a limit may ask for just those.
+    for (std::uint64_t i = 0; i < 3 * kTries && trial.filter != nullptr; ++i) {
+      // The default tier has few cases that are not small, and a limit may ask for just those.
       if (stream.generator.tier == Tier::Default)
-        trial.tier = i < kTries ? Tier::Small : Tier::Medium;
+        trial.tier = i < kTries ? Tier::Small : i < 2 * kTries ? Tier::Medium : Tier::Model;
       if (!generate_case(trial, i)) continue;
       if (i >= kTries) stream.generator.tier = trial.tier;
       return false;
@@ -164,9 +184,13 @@ SearchConfig configure_judging(const JudgingOptions& options) {
       .specs = options.kernels,
       .kernel_options = options.kernel_options,
       .rules = {options.allowances, load_known_failures(options.known_files, registry),
-                Where(options.where)},
+                Where(options.where), false, options.same_bits},
       .timeout = options.timeout,
-      .memory_budget = options.memory_budget.value_or(default_memory_budget())};
+      .memory_budget =
+          std::min(options.memory_budget.value_or(default_memory_budget()), mappable_bytes())};
+  // Every worker would bind its threads to the same cores.
+  for (const char* name : {"OMP_PROC_BIND", "OMP_PLACES", "KMP_AFFINITY", "GOMP_CPU_AFFINITY"})
+    unsetenv(name);
   if (config.specs.empty() && !options.kernel_options.definitions.empty())
     throw UsageError(kDefinitionsNeedKernel);
   if (config.specs.empty()) config.specs = registry.backends.own_specs();

@@ -53,6 +53,8 @@ FuzzResult run(const FuzzOptions& options) {
       .invalid = options.invalid,
       .allowed = allowed_names(options.judging.allowances),
       .notes = found.notes};
+  result.deterministic = options.judging.same_bits.deterministic;
+  result.batch_invariant = options.judging.same_bits.batch_invariant;
   result.min_judged = options.min_judged;
   result.where = options.judging.where;
   found.tally.write(result);

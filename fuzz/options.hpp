@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fuzz/generate/cases.hpp"
+#include "fuzz/run/case_runner.hpp"
 #include "harness/bounds/allowances.hpp"
 #include "harness/registry.hpp"
 
@@ -18,6 +19,7 @@ struct JudgingOptions {
   std::vector<std::string> kernels;  ///< Empty means the reference and every CPU target.
   KernelOptions kernel_options;
   Allowances allowances;
+  BitChecks same_bits;
   std::string where;
   std::vector<std::string> known_files;
   std::optional<double> timeout;

@@ -52,11 +52,17 @@ std::optional<Diagnosis> run_until_failure(Supervisor& supervisor, const Case& t
 
 }  // namespace
 
-FuzzResult replay(const std::vector<Case>& cases, const JudgingOptions& options, int repeats,
-                  const std::function<void(const std::string&)>& show) {
+FuzzResult replay(const std::vector<Case>& cases, const JudgingOptions& options,
+                  const ReplayOptions& replaying) {
+  const auto& show = replaying.show;
   const Clock::time_point start = Clock::now();
   SearchConfig config = configure_judging(options);
   config.rules.invalid = true;
+  config.console = replaying.show_kernel_output;
+  config.under_gdb = replaying.under_gdb;
+  if (replaying.under_gdb &&
+      (cases.size() > 1 || config.kernels.size() > 1 || replaying.repeats > 1))
+    throw UsageError("--gdb takes one case, one --kernel and no --repeat.");
   std::vector<const Op*> ops;
   std::ranges::transform(cases, std::back_inserter(ops), &Case::op);
   config.rules.where.check_for(ops);
@@ -73,7 +79,7 @@ FuzzResult replay(const std::vector<Case>& cases, const JudgingOptions& options,
     for (record.kernel = 0; record.kernel < std::ssize(config.kernels); ++record.kernel) {
       const KernelClaims& kernel = config.kernels[record.kernel];
       if (!kernel.ops.contains(test_case.op->name)) continue;
-      const auto diagnosis = run_until_failure(supervisor, test_case, record.kernel, repeats);
+      auto diagnosis = run_until_failure(supervisor, test_case, record.kernel, replaying.repeats);
       if (!diagnosis) break;
       const Outcome& outcome = diagnosis->outcome;
       show(fmt::format("\n{}: {}\n{}", kernel.spec, describe_status(config, test_case, outcome),
@@ -82,6 +88,8 @@ FuzzResult replay(const std::vector<Case>& cases, const JudgingOptions& options,
       record.summary = outcome.summary;
       judged = tally.add(record, CaseStream::Source::Corpus) || judged;
       if (outcome.is_new_failure()) {
+        diagnosis->test =
+            supervisor.write_test(test_case, record.kernel, outcome, Clock::time_point::max());
         result.failures.push_back(describe_failure(config, {record.kernel, test_case, outcome, 1},
                                                    *diagnosis, options.program));
       }

@@ -35,38 +35,6 @@ std::string python_number(const TensorView& view, std::int64_t position) {
   return text == "-0" ? "-0.0" : text;
 }
 
-/// A Python list of the view's values. Repeated and consecutive values are written in short form.
-std::string python_list(const TensorView& view) {
-  std::vector<std::string> parts;
-  std::vector<std::string> loose;
-  const auto add_part = [&](const std::string& part) {
-    if (!loose.empty()) parts.push_back(fmt::format("[{}]", fmt::join(loose, ", ")));
-    loose.clear();
-    if (!part.empty()) parts.push_back(part);
-  };
-  const auto bits_at = [&](std::int64_t i) {
-    return load_bits(size_of(view.dtype), element_address(view, i));
-  };
-  for (std::int64_t i = 0; i < view.numel() && loose.size() + parts.size() < kLongestList;) {
-    const double first = real_at(view, i);
-    std::int64_t same = 1;
-    std::int64_t rising = 1;
-    while (i + same < view.numel() && bits_at(i + same) == bits_at(i)) ++same;
-    while (i + rising < view.numel() && real_at(view, i + rising) == first + rising) ++rising;
-    if (same >= kShortestRun) {
-      add_part(fmt::format("[{}] * {}", python_number(view, i), same));
-      i += same;
-    } else if (rising >= kShortestRun && first == std::trunc(first)) {
-      add_part(fmt::format("[*range({:.0f}, {:.0f})]", first, first + rising));
-      i += rising;
-    } else {
-      loose.push_back(python_number(view, i++));
-    }
-  }
-  add_part("");
-  return parts.empty() ? "[]" : fmt::format("{}", fmt::join(parts, " + "));
-}
-
 /// Nothing if the values are too many to write out.
 std::optional<std::vector<std::string>> written_tensors(const Case& test_case) {
   const auto is_too_large = [](const Operand& input) { return input.numel() > kMostElements; };
@@ -76,10 +44,10 @@ std::optional<std::vector<std::string>> written_tensors(const Case& test_case) {
   Workspace workspace;
   std::vector<std::string> tensors;
   for (const TensorView& input : workspace.load(inputs_only).inputs) {
-    const std::string list = python_list(input);
-    if (list.size() > kLongestList) return std::nullopt;
+    const std::optional<std::string> list = python_list(input, kLongestList);
+    if (!list) return std::nullopt;
     tensors.push_back(
-        fmt::format("torch.tensor({}, dtype=torch.{}){}", list, torch_name_of(input.dtype),
+        fmt::format("torch.tensor({}, dtype=torch.{}){}", *list, torch_name_of(input.dtype),
                     input.rank() == 1 ? "" : ".view(" + to_string(input.sizes) + ")"));
   }
   return tensors;
@@ -95,13 +63,6 @@ std::string argument_text(const Case& test_case, const Parameter& parameter,
   if (parameter.kind == ParameterKind::TensorList)
     return fmt::format("[{}]", fmt::join(members, ", "));
   return members.empty() ? "None" : members.front();
-}
-
-std::string indented(const std::string& code) {
-  std::istringstream lines(code);
-  std::string text;
-  for (std::string line; std::getline(lines, line);) text += "    " + line + "\n";
-  return text;
 }
 
 /// Floats start as NaN, so that an element which is left unwritten shows.
@@ -132,6 +93,45 @@ std::string output_statements(const Case& test_case) {
 
 }  // namespace
 
+std::optional<std::string> python_list(const TensorView& view, std::size_t longest) {
+  std::vector<std::string> parts;
+  std::vector<std::string> loose;
+  const auto add_part = [&](const std::string& part) {
+    if (!loose.empty()) parts.push_back(fmt::format("[{}]", fmt::join(loose, ", ")));
+    loose.clear();
+    if (!part.empty()) parts.push_back(part);
+  };
+  const auto bits_at = [&](std::int64_t i) {
+    return load_bits(size_of(view.dtype), element_address(view, i));
+  };
+  for (std::int64_t i = 0; i < view.numel() && loose.size() + parts.size() < longest;) {
+    const double first = real_at(view, i);
+    std::int64_t same = 1;
+    std::int64_t rising = 1;
+    while (i + same < view.numel() && bits_at(i + same) == bits_at(i)) ++same;
+    while (i + rising < view.numel() && real_at(view, i + rising) == first + rising) ++rising;
+    if (same >= kShortestRun) {
+      add_part(fmt::format("[{}] * {}", python_number(view, i), same));
+      i += same;
+    } else if (rising >= kShortestRun && first == std::trunc(first) && std::abs(first) < 0x1p52) {
+      add_part(fmt::format("[*range({:.0f}, {:.0f})]", first, first + rising));
+      i += rising;
+    } else {
+      loose.push_back(python_number(view, i++));
+    }
+  }
+  add_part("");
+  std::string text = parts.empty() ? "[]" : fmt::format("{}", fmt::join(parts, " + "));
+  return text.size() > longest ? std::nullopt : std::optional(std::move(text));
+}
+
+std::string indented(const std::string& code) {
+  std::istringstream lines(code);
+  std::string text;
+  for (std::string line; std::getline(lines, line);) text += "    " + line + "\n";
+  return text;
+}
+
 std::string pytorch_snippet(const Case& test_case) {
   std::string text =
       "from math import inf, nan\nimport torch\n\n" + test_case.op->pytorch_code().set_up;
@@ -149,7 +149,7 @@ std::string pytorch_snippet(const Case& test_case) {
   bool places = false;
   for (std::size_t i = 0; i < test_case.inputs.size(); ++i) {
     const Operand& input = test_case.inputs[i];
-    if (has_default_layout(input)) continue;
+    if (input.byte_offset == 0 && input.strides == contiguous_strides(input.sizes)) continue;
     (*tensors)[i] = fmt::format("place({}, {}, {})", (*tensors)[i], to_string(input.strides),
                                 input.byte_offset / size_of(input.dtype));
     places = true;

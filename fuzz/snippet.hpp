@@ -11,4 +11,11 @@ namespace assay::fuzz {
 /// built too, and written by an `out=` form where PyTorch has one.
 std::string pytorch_snippet(const Case& test_case);
 
+/// A Python list of the view's values, in which repeated and consecutive ones have a short form.
+/// Nothing if it would be longer than `longest` bytes.
+std::optional<std::string> python_list(const TensorView& view, std::size_t longest);
+
+/// Python statements, one level deeper.
+std::string indented(const std::string& code);
+
 }  // namespace assay::fuzz

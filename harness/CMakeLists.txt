@@ -16,6 +16,7 @@ assay_add_library(harness
   case/patterns.cpp
   case/safetensors.cpp
   draw/extents.cpp
+  draw/model_sizes.cpp
   draw/values.cpp
   edit/axis.cpp
   edit/layout.cpp
@@ -38,6 +39,7 @@ assay_add_library(harness
   op/op_set.cpp
   op/schema.cpp
   verdict/compare.cpp
+  verdict/element_map.cpp
   verdict/expectation.cpp
   verdict/judge.cpp
   verdict/pieces.cpp)

@@ -52,6 +52,8 @@ struct FailureCard {
   Facts facts;
   std::string replay;
   std::string snippet;
+  std::string test;
+  std::optional<ElementMap> map;
 };
 
 struct Bar {

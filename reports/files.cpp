@@ -9,7 +9,9 @@
 #include <filesystem>
 #include <list>
 #include <memory>
+#include <set>
 
+#include "reports/content/failures.hpp"
 #include "reports/html.hpp"
 #include "reports/json.hpp"
 #include "reports/junit.hpp"
@@ -121,8 +123,17 @@ void set_report_aside(const std::string& folder, const std::vector<std::string>&
 void write_report(const Report& report, const std::string& folder) {
   create_folder(folder);
   std::list<StagedFile> files;
+  std::set<fs::path> tests;
   for (const Format& format : kFormats) {
     files.emplace_back(fs::path(folder) / format.file_name).write(format.render(report));
+  }
+  for (const Failure& failure : report.fuzz ? report.fuzz->failures : std::vector<Failure>()) {
+    const fs::path test = fs::path(folder) / test_file_name(failure);
+    // The name follows from the text, so a file of that name is this test, or the user's edit of
+    // it.
+    std::error_code ignored;
+    if (failure.test.empty() || !tests.insert(test).second || fs::exists(test, ignored)) continue;
+    files.emplace_back(test).write(failure.test);
   }
   for (const StagedFile& file : files) file.commit();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "reports/content/failures.hpp"
 #include "reports/document.hpp"
 #include "reports/text/phrases.hpp"
 #include "reports/text/printable.hpp"
@@ -103,6 +104,7 @@ std::string render(const FoldedTable& block) {
 
 std::string render(const FailureCard& card) {
   return "### " + escaped(card.title) + "\n\n" + fenced("text", card.message) + render(card.facts) +
+         (card.map ? fenced("text", joined(lines_of(*card.map), "\n")) : "") +
          fenced("sh", card.replay) + folded("In PyTorch", fenced("python", card.snippet));
 }
 

@@ -65,6 +65,10 @@ class TerminalWriter {
     Facts facts = card.facts;
     if (!card.replay.empty()) facts.push_back({"replay", code(card.replay)});
     write(facts);
+    if (card.map) {
+      blank_line();
+      for (const std::string& text : lines_of(*card.map)) line("  " + printable(text));
+    }
     if (card.snippet.empty()) return;
     // Not indented, so that Python accepts it as pasted.
     blank_line();
@@ -172,7 +176,11 @@ std::string to_terminal(const FailureCard& card, Colour colour) {
 }
 
 std::string to_terminal(const Failure& failure, Colour colour) {
-  return to_terminal(card_of(failure), colour);
+  Failure shown = failure;
+  shown.test.clear();
+  FailureCard card = card_of(shown);
+  if (!failure.test.empty()) card.facts.push_back({"test", {"add --out DIR to get one as a file"}});
+  return to_terminal(card, colour);
 }
 
 }  // namespace assay::reports

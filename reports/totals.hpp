@@ -17,6 +17,7 @@ inline void add_tally(KernelTally& total, const KernelTally& part) {
   total.sampled_elements += part.sampled_elements;
   total.unproven_cases += part.unproven_cases;
   if (total.decline_reason.empty()) total.decline_reason = part.decline_reason;
+  total.rows_alone += part.rows_alone;
   total.warned += part.warned;
   total.worst_error_share = std::max(total.worst_error_share, part.worst_error_share);
 }

@@ -62,9 +62,16 @@ void weigh(const FuzzResult& fuzz, Evidence& evidence) {
                                             joined(distinct(fuzz.failures, &Failure::kernel))));
   }
   if (fuzz.cases > 0) evidence.passes.push_back(counted(fuzz.cases, "case") + " fuzzed");
+  if (fuzz.deterministic) evidence.caveats.emplace_back("the same bits on every run");
+  if (fuzz.batch_invariant) evidence.caveats.emplace_back("the same bits for a row alone");
 
   for (const auto& [kernel, tallies] : group_by(fuzz.tallies, &KernelTally::kernel)) {
     weigh_share_judged(kernel, tallies, fuzz.min_judged, evidence);
+    if (fuzz.batch_invariant &&
+        std::ranges::max(tallies, {}, &KernelTally::rows_alone).rows_alone == 0) {
+      evidence.gaps.push_back("--batch-invariant found no case of " + kernel +
+                              " with two independent rows in dim 0 of its first output");
+    }
     if (std::ranges::max(tallies, {}, &KernelTally::judged).judged == 0) {
       evidence.warnings.push_back(kernel + " was judged on no case.");
     }

@@ -1,6 +1,7 @@
 find_package(Boost 1.86 CONFIG REQUIRED COMPONENTS process)
 
 assay_add_library(system
+  cgroup.cpp
   channel.cpp
   command.cpp
   files.cpp
@@ -12,6 +13,7 @@ assay_add_library(system
   subprocess.cpp
   suggestions.cpp
   text.cpp
+  threads.cpp
   worker.cpp)
 target_include_directories(assay_system PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(assay_system PUBLIC fmt::fmt PRIVATE Boost::process)

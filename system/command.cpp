@@ -1,5 +1,6 @@
 #include "system/command.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -24,6 +25,8 @@ void run_and_report(const Subprocess& command, const Channel& channel, bool echo
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   const int output = memfd_create("assay-stdout", MFD_CLOEXEC);
   if (!echo) dup2(output, STDOUT_FILENO);
+  // A command that read the terminal from its own process group would be stopped.
+  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   if (wait_for_exit(start_subprocess(command)) == 0) {
     channel.send(read_text_file("/proc/self/fd/" + std::to_string(output)));
   }
@@ -42,9 +45,12 @@ CommandResult run_command(const std::vector<std::string>& words, const std::stri
   const Subprocess command{.words = words,
                            .folder = folder,
                            .removed_variables = {"GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"}};
-  Worker worker([&](const Channel& channel) { run_and_report(command, channel, echo); });
+  const Worker::OutputSink show = [](std::string_view text) {
+    std::fwrite(text.data(), 1, text.size(), stderr);
+  };
+  Worker worker([&](const Channel& channel) { run_and_report(command, channel, echo); },
+                echo ? show : nullptr);
   std::optional<WorkerEvent> event;
-  std::string errors;
   while (!event) {
     event = worker.try_receive(kWatchPeriod);
     if (interrupted()) {
@@ -53,14 +59,9 @@ CommandResult run_command(const std::vector<std::string>& words, const std::stri
       std::this_thread::sleep_for(std::chrono::milliseconds(500));
       throw Interrupted();
     }
-    const std::string piece = worker.take_output();
-    if (echo) {
-      std::fputs(piece.c_str(), stderr);
-    } else {
-      errors += piece;
-    }
   }
-  errors = without_last_line_breaks(errors);
+  const std::string printed = worker.take_output();
+  const std::string errors = echo ? "" : without_last_line_breaks(printed);
   const bool succeeded = event->kind == WorkerEvent::Kind::Message;
   return {succeeded, succeeded ? without_last_line_breaks(event->text) : "",
           errors.substr(errors.rfind('\n') + 1)};

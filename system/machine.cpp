@@ -8,6 +8,8 @@
 #include <fstream>
 #include <string>
 
+#include "system/cgroup.hpp"
+
 namespace assay {
 namespace {
 
@@ -21,9 +23,12 @@ std::int64_t read_number(const std::string& path) {
 }  // namespace
 
 int available_cores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  cpu_set_t allowed;
+  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                        ? CPU_COUNT(&allowed)
+                        : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  static const std::optional<int> quota = cgroup_cores();
+  return std::min(cores, quota.value_or(cores));
 }
 
 std::int64_t last_level_cache_bytes() {

@@ -62,6 +62,21 @@ void Mapping::set_writable(std::int64_t leading_bytes, bool writable) const {
     fail_to("protect");
 }
 
+void zero_lazily(void* begin, std::int64_t bytes) {
+  constexpr std::int64_t kGranule = 2 << 20;  // A multiple of every page size.
+  auto* const start = static_cast<char*>(begin);
+  const auto head = static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(start) % kGranule);
+  const std::int64_t middle = (bytes - head) / kGranule * kGranule;
+  // The first advice is for shared memory, and the second for private memory.
+  if (middle > 0 && (madvise(start + head, middle, MADV_REMOVE) == 0 ||
+                     (errno == EINVAL && madvise(start + head, middle, MADV_DONTNEED) == 0))) {
+    std::memset(start, 0, head);
+    std::memset(start + head + middle, 0, bytes - head - middle);
+  } else {
+    std::memset(start, 0, bytes);
+  }
+}
+
 void remove_stale_openmp_files() {
   glob_t found{};
   const std::string pattern = "/dev/shm/__KMP_REGISTERED_LIB_*_" + std::to_string(getuid());

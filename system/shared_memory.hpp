@@ -40,6 +40,10 @@ class Mapping {
   std::int64_t bytes_;
 };
 
+/// Zeroes private or shared memory that has no file on disk. The pages of a long range are given
+/// back to the system, and come back when they are touched.
+void zero_lazily(void* begin, std::int64_t bytes);
+
 /// LLVM's OpenMP keeps a file in /dev/shm for each process, and one that is killed leaves it there.
 /// This removes the user's files of processes that have ended, and that of this process.
 void remove_stale_openmp_files();

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <map>
@@ -21,12 +22,24 @@ struct Sharing {
   /// may have files.
   int file = -1;
   std::int64_t file_bytes = 0;
+  std::map<std::int64_t, std::int64_t> taken;  ///< The offset and length of each buffer in it.
 };
 
 /// Never destroyed, because buffers in other static objects still call here as they end.
 Sharing& sharing() {
   static auto* const state = new Sharing;
   return *state;
+}
+
+/// The first gap of this size in the file. Gaps are reused, since `ulimit -f` limits its length.
+std::int64_t free_offset(std::int64_t bytes) {
+  const auto& taken = sharing().taken;
+  std::int64_t offset = 0;
+  for (const auto& [start, length] : taken) {
+    if (start - offset >= bytes) break;
+    offset = start + length;
+  }
+  return offset;
 }
 
 }  // namespace
@@ -43,6 +56,7 @@ void remove_shared_region(const void* begin) {
   if (const SharedRegion& region = found->second; region.guard_bytes > 0) {
     fallocate(sharing().file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, region.file_offset,
               region.bytes);
+    sharing().taken.erase(region.file_offset);
   }
   sharing().regions.erase(found);
 }
@@ -66,12 +80,13 @@ bool open_between_guards(std::byte* begin, std::int64_t bytes, std::int64_t guar
   Sharing& state = sharing();
   if (state.file < 0) return mprotect(begin, bytes, kAccess) == 0;
 
-  const std::int64_t offset = state.file_bytes;
-  state.file_bytes += bytes;
+  const std::int64_t offset = free_offset(bytes);
+  state.file_bytes = std::max(state.file_bytes, offset + bytes);
   if (ftruncate(state.file, state.file_bytes) != 0 ||
       mmap(begin, bytes, kAccess, MAP_SHARED | MAP_FIXED, state.file, offset) == MAP_FAILED) {
     return false;
   }
+  state.taken[offset] = bytes;
   add_shared_region(
       {begin, bytes, fmt::format("/proc/{}/fd/{}", getpid(), state.file), offset, guard_bytes});
   return true;

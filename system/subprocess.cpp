@@ -34,6 +34,7 @@ struct ChildSetUp {
     for (const auto& [name, value] : subprocess.default_variables) {
       setenv(name.c_str(), value.c_str(), 0);
     }
+    for (const auto& [name, value] : subprocess.variables) setenv(name.c_str(), value.c_str(), 1);
     for (const std::string& name : subprocess.removed_variables) unsetenv(name.c_str());
     launcher.env = environ;
     const auto pass_on = [](const std::pair<int, int>& descriptor) {

@@ -15,6 +15,7 @@ struct Subprocess {
   std::string folder;              ///< To run it in. Empty means this process's.
   /// Environment variables to set in the new process, unless they are already set.
   std::vector<std::pair<std::string, std::string>> default_variables;
+  std::vector<std::pair<std::string, std::string>> variables;  ///< These are always set.
   std::vector<std::string> removed_variables;
   /// Pairs of a descriptor in this process and its number in the new one. Apart from these, only
   /// stdin, stdout and stderr are inherited.

@@ -1,5 +1,6 @@
 #include "system/text.hpp"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <cctype>
 
@@ -14,5 +15,7 @@ std::string shell_quote(std::string_view text) {
   for (const char c : text) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return quoted + "'";
 }
+
+std::string python_string(std::string_view text) { return fmt::format("{:?}", text); }
 
 }  // namespace assay

@@ -16,4 +16,7 @@ constexpr std::uint64_t stable_hash(std::string_view text) {
 /// `text` as one word of a POSIX shell command.
 std::string shell_quote(std::string_view text);
 
+/// `text` as a Python string literal.
+std::string python_string(std::string_view text);
+
 }  // namespace assay

@@ -45,7 +45,7 @@ ResidentPages resident_pages_of(pid_t process) {
   throw UsageError(fmt::format("cannot start a worker: {}", std::strerror(errno)));
 }
 
-void become_worker(pid_t parent, int output) {
+void become_worker(pid_t parent, int output, bool keeps_stdin = false) {
   // Its own process group shields the worker from Ctrl-C, and lets the parent kill its children.
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -56,11 +56,13 @@ void become_worker(pid_t parent, int output) {
   setrlimit(RLIMIT_CORE, &no_core_dumps);
   // If memory runs out, the OOM killer should pick the worker and not the main process.
   std::ofstream("/proc/self/oom_score_adj") << 1000;
-  if (const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC); nothing >= 0) {
+  if (const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC); nothing >= 0 && !keeps_stdin) {
     dup2(nothing, STDIN_FILENO);
   }
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
+  // Otherwise a crash would lose what a C kernel has just printed.
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
 }
 
 }  // namespace
@@ -68,6 +70,8 @@ void become_worker(pid_t parent, int output) {
 struct Worker::Notices {
   std::array<std::atomic<pid_t>, 64> helpers{};
   std::atomic<bool> has_compiler{false};
+  std::atomic<bool> has_debugger{false};
+  bool has_console = false;
 };
 
 Worker::Notices* Worker::own_notices_ = nullptr;
@@ -83,7 +87,15 @@ void Worker::announce_compiler() {
   if (own_notices_ != nullptr) own_notices_->has_compiler = true;
 }
 
+void Worker::announce_debugger() {
+  if (has_console()) own_notices_->has_debugger = true;
+}
+
+bool Worker::has_console() { return own_notices_ != nullptr && own_notices_->has_console; }
+
 bool Worker::has_compiler() const { return notices_->has_compiler; }
+
+bool Worker::has_debugger() const { return notices_->has_debugger; }
 
 Worker::Worker()
     : notices_(make_in_shared_memory<Notices>()),
@@ -99,13 +111,15 @@ Worker::Worker()
   std::fflush(nullptr);
 }
 
-Worker::Worker(const std::function<void(const Channel&)>& main) : Worker() {
+Worker::Worker(const std::function<void(const Channel&)>& main, OutputSink console) : Worker() {
+  console_ = std::move(console);
+  notices_->has_console = console_ != nullptr;
   const pid_t parent = getpid();
   pid_ = fork();
   if (pid_ < 0) fail_to_start();
   if (pid_ == 0) {
     close(channel_.descriptor());
-    become_worker(parent, output_);
+    become_worker(parent, output_, notices_->has_console);
     own_notices_ = notices_.get();
     try {
       main(Channel(workers_end_));
@@ -136,7 +150,9 @@ void Worker::send(std::string_view request) {
 }
 
 std::optional<WorkerEvent> Worker::try_receive(std::chrono::milliseconds wait) {
-  if (!wait_for_any(std::array<const Worker*, 1>{this}, wait)) return std::nullopt;
+  const bool is_ready = wait_for_any(std::array<const Worker*, 1>{this}, wait);
+  collect_output();
+  if (!is_ready) return std::nullopt;
   if (auto message = channel_.receive()) {
     return WorkerEvent{WorkerEvent::Kind::Message, std::move(*message)};
   }
@@ -154,6 +170,10 @@ WorkerEvent Worker::receive(Seconds timeout) {
 
 void Worker::signal_group(int signal) const {
   if (pid_ > 0) kill(-pid_, signal);
+}
+
+bool Worker::signal_member(pid_t process, int signal) const {
+  return pid_ > 0 && process > 0 && getpgid(process) == pid_ && kill(process, signal) == 0;
 }
 
 std::int64_t Worker::resident_bytes() const {
@@ -178,13 +198,25 @@ std::string Worker::stop() {
                          : fmt::format("killed by signal {}", WTERMSIG(status));
 }
 
-std::string Worker::take_output() const {
+void Worker::collect_output() {
+  constexpr off_t kMostBytesAtOnce = 1 << 20;
   const off_t size = lseek(output_, 0, SEEK_END);
-  if (size <= 0) return "";
-  std::string tail(std::min(size, kKeptOutputBytes), '\0');
-  tail.resize(
-      std::max<ssize_t>(pread(output_, tail.data(), tail.size(), size - std::ssize(tail)), 0));
-  return ftruncate(output_, 0) == 0 ? tail : "";
+  if (size <= collected_bytes_) return;
+  const off_t first =
+      std::max(collected_bytes_, size - (console_ ? kMostBytesAtOnce : kKeptOutputBytes));
+  std::string text(size - first, '\0');
+  text.resize(std::max<ssize_t>(pread(output_, text.data(), text.size(), first), 0));
+  if (console_) console_(text);
+  last_output_ += text;
+  last_output_.erase(0, std::max<off_t>(std::ssize(last_output_) - kKeptOutputBytes, 0));
+  collected_bytes_ = size;
+  // Emptying the file can lose what is written at that moment, so it is done rarely.
+  if (size > kMostBytesAtOnce && ftruncate(output_, 0) == 0) collected_bytes_ = 0;
+}
+
+std::string Worker::take_output() {
+  collect_output();
+  return std::exchange(last_output_, {});
 }
 
 bool wait_for_any(std::span<const Worker* const> workers, std::chrono::milliseconds limit) {

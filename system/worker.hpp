@@ -33,8 +33,11 @@ struct WorkerEvent {
 /// kernel or a LibTorch op.
 class Worker {
  public:
-  /// Forks, and runs `main` in the new process, which exits when that returns.
-  explicit Worker(const std::function<void(const Channel&)>& main);
+  using OutputSink = std::function<void(std::string_view)>;
+
+  /// Forks, and runs `main` in the new process, which exits when that returns. With `console`, the
+  /// worker keeps stdin, and all that it prints is passed there while the parent waits for it.
+  explicit Worker(const std::function<void(const Channel&)>& main, OutputSink console = {});
   /// Starts a program. Throws UsageError if that fails.
   explicit Worker(Subprocess program);
   Worker(const Worker&) = delete;
@@ -55,32 +58,45 @@ class Worker {
   const Channel& channel() const { return channel_; }
   std::int64_t resident_bytes() const;
   bool has_compiler() const;
+  bool has_debugger() const;
 
   /// Sends a signal to the worker and to all the processes that it has started.
   void signal_group(int signal) const;
+
+  /// Sends a signal to `process` if that is the worker or in its group. Returns whether it did.
+  bool signal_member(pid_t process, int signal) const;
 
   /// Kills the process if it still runs, and says how it ended, such as "killed by SIGSEGV".
   std::string stop();
 
   /// The last part of what the worker has printed since the previous call.
-  std::string take_output() const;
+  std::string take_output();
 
   /// Called inside a worker: the process `helper` runs its kernels, so its memory counts too.
   static void count_memory_of(pid_t helper);
   /// Called inside a worker: its kernels may compile as they run, so they need longer timeouts.
   static void announce_compiler();
+  /// Called inside a worker: a person is stepping through its kernel, so no timeout applies.
+  static void announce_debugger();
+  /// Called inside a worker: whether it was given a console.
+  static bool has_console();
 
  private:
   struct Notices;
   static Notices* own_notices_;
 
   Worker();
+  /// Reads and frees new output, so that a worker which keeps printing cannot fill the memory.
+  void collect_output();
 
   std::shared_ptr<Notices> notices_;  ///< In memory that both processes share.
   pid_t pid_ = -1;
   Channel channel_{-1};
   int workers_end_ = -1;  ///< The worker's end of the channel, open here until it has started.
   int output_ = -1;
+  off_t collected_bytes_ = 0;
+  std::string last_output_;
+  OutputSink console_;
   Watchdog watchdog_;
 };
 

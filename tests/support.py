@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import time
 from pathlib import Path
@@ -26,6 +27,11 @@ def run(folder, *arguments, status=0, environment=None, program=ASSAY):
 
 def report_in(folder):
     return json.loads((folder / "assay-out/report.json").read_text())
+
+
+def run_line(folder, line, status):
+    """Runs a command that a report gives."""
+    return run(folder, *shlex.split(line)[1:], status=status)
 
 
 def wait_until(condition):

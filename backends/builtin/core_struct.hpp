@@ -16,8 +16,9 @@ class HasCoreStruct {
 
 /// The support of assay's own kernels for `op`: every case if it has a core struct, else none.
 inline std::optional<Support> own_kernel_support(const Op& op) {
-  return dynamic_cast<const HasCoreStruct*>(&op) != nullptr ? std::optional(Support{})
-                                                            : std::nullopt;
+  if (dynamic_cast<const HasCoreStruct*>(&op) == nullptr) return std::nullopt;
+  // docs/cpp-api.md promises these.
+  return Support{.claims = {.negative_strides = true, .concurrent_calls = true}};
 }
 
 /// The op of `call` must derive from HasCoreStruct.

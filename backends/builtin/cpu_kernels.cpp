@@ -1,3 +1,4 @@
+#include <atomic>
 #include <utility>
 
 #include "assay/cpu.hpp"
@@ -37,9 +38,12 @@ class ReferenceKernel : public OwnKernel {
 
 /// `target` is a position in cpu::targets().
 std::unique_ptr<Kernel> make_cpu_kernel(const std::string& spec, std::size_t target) {
-  static std::size_t selected = 0;
+  static std::atomic<std::size_t> selected = 0;
   return std::make_unique<OwnKernel>(spec, [target](const AnyOp& op) {
-    if (std::exchange(selected, target) != target) cpu::use_target(cpu::targets()[target]);
+    if (selected != target) {
+      cpu::use_target(cpu::targets()[target]);
+      selected = target;
+    }
     std::visit([](const auto& bound) { cpu::run(bound); }, op);
   });
 }

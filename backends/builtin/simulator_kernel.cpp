@@ -74,9 +74,12 @@ class SimulatorKernel : public Kernel {
     if (count_elements(*call.test_case) > kMostSimulatedElements) {
       throw Declined("the simulator takes at most 2^25 elements in all");
     }
-    return {.run = [op = to_any_op(call)] { simulate(op, false); },
+    const auto run = [op = to_any_op(call)] { simulate(op, false); };
+    return {.run = run,
             .results = [&call] { return call.results(); },
-            .explain = [&call] { return list_launches(to_any_op(call)); }};
+            .explain = [&call] { return list_launches(to_any_op(call)); },
+            // It simulates one stream, on which calls take turns.
+            .run_beside = [run](const std::function<void()>&) { run(); }};
   }
 };
 

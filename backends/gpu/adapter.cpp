@@ -26,7 +26,12 @@ class Adapter : public Kernel {
 
   bool is_on_gpu() const override { return true; }
 
-  std::optional<Support> support(const Op& op) const override { return queuing_->support(op); }
+  std::optional<Support> support(const Op& op) const override {
+    std::optional<Support> support = queuing_->support(op);
+    // Operands are copied to the device one by one, and all calls share one stream.
+    if (support) support->claims = {};
+    return support;
+  }
 
   PreparedCall prepare(const Call& call) override {
     const auto bound = std::make_shared<QueuedCall>(call, store_);

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
+#include <cstring>
 #include <filesystem>
 #include <iterator>
 #include <map>
@@ -11,6 +13,7 @@
 #include "backends/gpu/device.hpp"
 #include "backends/loaders.hpp"
 #include "backends/plugin/plugin_call.hpp"
+#include "backends/plugin/python_call.hpp"
 #include "backends/user/library.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/op/op_set.hpp"
@@ -58,23 +61,29 @@ Support declared_support(const Op& op, const AssayKernel& kernel) {
   if (alignment > kBaseAlignment || alignment < 0 || !std::has_single_bit<unsigned>(alignment)) {
     throw UsageError(fmt::format("its alignment of {} is not a power of two up to 64", alignment));
   }
+  Claims claims;
+  for (const std::string& name : words_of(kernel.supports)) add_claim(name, claims);
+  if (is_for_cuda(kernel) && claims != Claims{})
+    throw UsageError("its `supports` cannot be checked on a GPU, so leave it null");
   return {dtypes_of(kernel.dtypes),
           dtypes_of(kernel.index_dtypes),
           kernel.contiguous_inputs != 0,
           kernel.contiguous_outputs != 0,
           alignment,
           optional_arguments(op, kernel.lacks, false),
-          optional_arguments(op, kernel.required, true)};
+          optional_arguments(op, kernel.required, true),
+          claims};
 }
 
 /// All of a plug-in's declarations that share a name.
 class PluginKernel : public Kernel {
  public:
-  explicit PluginKernel(std::string spec) : Kernel(std::move(spec), false) {}
+  PluginKernel(std::string spec, std::string path)
+      : Kernel(std::move(spec), false), path_(std::move(path)) {}
 
   void add(const AssayKernel& kernel, const OpSet& ops) {
     const Op& op = ops.find(kernel.op != nullptr ? kernel.op : "");
-    if (!declarations_.try_emplace(&op, &kernel, declared_support(op, kernel)).second) {
+    if (!declarations_.try_emplace(&op, kernel, declared_support(op, kernel)).second) {
       throw UsageError(fmt::format("{} is declared twice; give each a `name` of its own", op.name));
     }
     if (is_for_cuda(kernel) != needs_gpu() && declarations_.size() > 1) {
@@ -92,12 +101,17 @@ class PluginKernel : public Kernel {
 
   PreparedCall prepare(const Call& call) override {
     const auto bound =
-        std::make_shared<PluginCall>(*declarations_.at(call.test_case->op).first, call);
+        std::make_shared<PluginCall>(declarations_.at(call.test_case->op).first, call);
     return {[bound] { bound->run(); }, [bound] { return bound->results(); }};
   }
 
+  std::optional<PythonCall> python_call(const Call& call) override {
+    return plugin_python_call(path_, declarations_.at(call.test_case->op).first, call);
+  }
+
  private:
-  std::map<const Op*, std::pair<const AssayKernel*, Support>> declarations_;
+  std::string path_;
+  std::map<const Op*, std::pair<AssayKernel, Support>> declarations_;
   bool needs_gpu_ = false;
 };
 
@@ -120,6 +134,15 @@ const AssayPlugin& open_plugin(const std::string& path) {
     throw UsageError(fmt::format("{} declares no kernels", path));
   }
   return *plugin;
+}
+
+/// An entry of the plug-in's array, which has shorter entries in version 1.
+AssayKernel kernel_at(const AssayPlugin& plugin, int index) {
+  const std::size_t size =
+      plugin.version == 1 ? offsetof(AssayKernel, supports) : sizeof(AssayKernel);
+  AssayKernel kernel{};
+  std::memcpy(&kernel, reinterpret_cast<const std::byte*>(plugin.kernels) + index * size, size);
+  return kernel;
 }
 
 std::unique_ptr<Kernel> on_its_device(std::unique_ptr<PluginKernel> kernel) {
@@ -148,14 +171,15 @@ Kernels load_plugin_kernels(const LoadRequest& request) {
   const AssayPlugin& plugin = open_plugin(path);
   std::map<std::string, std::unique_ptr<PluginKernel>> by_name;
   for (int i = 0; i < plugin.num_kernels; ++i) {
-    const std::string name = plugin.kernels[i].name != nullptr ? plugin.kernels[i].name : "";
+    const AssayKernel declared = kernel_at(plugin, i);
+    const std::string name = declared.name != nullptr ? declared.name : "";
     try {
       if (name.find(':') != std::string::npos) throw UsageError("its name has a colon in it");
       auto& kernel = by_name[name];
       if (!kernel)
-        kernel =
-            std::make_unique<PluginKernel>("plugin:" + path + (name.empty() ? "" : ":" + name));
-      kernel->add(plugin.kernels[i], request.ops);
+        kernel = std::make_unique<PluginKernel>("plugin:" + path + (name.empty() ? "" : ":" + name),
+                                                path);
+      kernel->add(declared, request.ops);
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("{}, kernel {}: {}", path, i, error.what()));
     }

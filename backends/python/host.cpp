@@ -9,18 +9,25 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <map>
+#include <span>
 
 #include "system/usage_error.hpp"
 
 namespace assay {
 namespace {
 
-/// The package python/assay and the fault reporter, as a zip file that Python can run.
+/// The package python/assay, as a zip file that Python can run.
 constexpr unsigned char kWorkerArchive[] = {
 #include "python_worker.inc"
+};
+
+/// The shared library that is built from native/.
+constexpr unsigned char kNativeLibrary[] = {
+#include "python_native.inc"
 };
 
 constexpr std::string_view kAdvice =
@@ -35,36 +42,38 @@ std::string interpreter_for(const KernelOptions& options) {
   return std::filesystem::exists(inside, unreadable) ? inside.string() : options.python;
 }
 
-/// A descriptor of the archive, which all hosts share.
-int worker_archive() {
-  static const int descriptor = [] {
-    const int file = memfd_create("assay-python-worker", MFD_CLOEXEC);
-    if (write(file, kWorkerArchive, sizeof kWorkerArchive) != std::ssize(kWorkerArchive)) {
-      throw UsageError(fmt::format("cannot unpack the Python worker: {}", std::strerror(errno)));
-    }
-    // The descriptor must not collide with kWorkerDescriptor, which the channel uses.
-    const int moved = fcntl(file, F_DUPFD_CLOEXEC, kWorkerDescriptor + 1);
-    close(file);
-    return moved;
-  }();
-  return descriptor;
+int unpack(std::span<const unsigned char> bytes) {
+  const int file = memfd_create("assay-python-worker", MFD_CLOEXEC);
+  if (write(file, bytes.data(), bytes.size()) != std::ssize(bytes)) {
+    throw UsageError(fmt::format("cannot unpack the Python worker: {}", std::strerror(errno)));
+  }
+  // The descriptor must not collide with kWorkerDescriptor, which the channel uses.
+  const int moved = fcntl(file, F_DUPFD_CLOEXEC, kWorkerDescriptor + 1);
+  close(file);
+  return moved;
 }
 
 Subprocess host_program(const std::string& interpreter, const std::string& path,
                         const KernelOptions& options, PythonRole role) {
+  static const int archive = unpack(kWorkerArchive);
+  static const int library = unpack(kNativeLibrary);
+  const std::string library_path = fmt::format("/proc/self/fd/{}", library);
   std::string purpose = options.timed ? "time" : options.grad ? "differentiate" : "check";
   if (role == PythonRole::Definition) purpose = "define, " + purpose;
   Subprocess program{
-      .words = {interpreter, "-u", fmt::format("/proc/self/fd/{}", worker_archive()),
-                std::to_string(kWorkerDescriptor), path,
+      .words = {interpreter, "-u", fmt::format("/proc/self/fd/{}", archive),
+                std::to_string(kWorkerDescriptor), library_path, path,
                 options.numpy && role == PythonRole::Kernel ? "numpy" : "torch", purpose},
-      .descriptors = {{worker_archive(), worker_archive()}}};
+      .descriptors = {{archive, archive}, {library, library}}};
   if (options.timed || role == PythonRole::Definition) return program;
   program.default_variables = {
       // All fuzzing workers together have more threads than cores, so idle threads must sleep.
       {"OMP_WAIT_POLICY", "passive"},
       // Blocks from malloc's thread cache would be reused without being poisoned.
       {"GLIBC_TUNABLES", "glibc.malloc.tcache_count=0"}};
+  const char* const preloaded = std::getenv("LD_PRELOAD");
+  program.variables = {
+      {"LD_PRELOAD", library_path + ":" + (preloaded != nullptr ? preloaded : "")}};
   return program;
 }
 
@@ -93,9 +102,11 @@ int PythonHost::connect() const {
     throw UsageError(fmt::format("cannot connect to Python: {}", std::strerror(errno)));
   }
   // Sent as one short message, so that requests from several workers cannot interleave.
-  std::int32_t group = getpgrp();
-  const std::array descriptors{ends[1], STDERR_FILENO};
-  iovec content{&group, sizeof group};
+  // The worker's group, and the process that may attach a debugger, which is assay's main one.
+  std::array<std::int32_t, 2> group{getpgrp(), Worker::has_console() ? getppid() : 0};
+  const std::array descriptors{ends[1], STDERR_FILENO,
+                               Worker::has_console() ? STDIN_FILENO : STDERR_FILENO};
+  iovec content{group.data(), sizeof group};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptors)> control{};
   msghdr message{};
   message.msg_iov = &content;
@@ -112,7 +123,7 @@ int PythonHost::connect() const {
   return ends[0];
 }
 
-std::string PythonHost::describe_failure() const {
+std::string PythonHost::describe_failure() {
   return fmt::format("cannot run '{}'. {}\n{}", interpreter_, kAdvice, process_->take_output());
 }
 

@@ -27,11 +27,12 @@ class PythonHost {
   PythonHost(const std::string& path, const KernelOptions& options, PythonRole role);
 
   /// Forks a server and returns a socket to it. The server joins the caller's process group and
-  /// shares its output. If the host has died, the socket's other end is closed.
+  /// shares its output, and its console if it has one. If the host has died, the socket's other end
+  /// is closed.
   int connect() const;
 
   /// Why the host has died.
-  std::string describe_failure() const;
+  std::string describe_failure();
 
  private:
   std::string interpreter_;

@@ -9,6 +9,7 @@
 #include "backends/python/reference_kernel.hpp"
 #include "backends/python/session.hpp"
 #include "backends/user/user_function.hpp"
+#include "harness/memory/poison.hpp"
 #include "system/suggestions.hpp"
 #include "system/text.hpp"
 #include "system/usage_error.hpp"
@@ -51,7 +52,19 @@ class PythonFunction : public UserFunction {
       return views;
     };
     return {[this, prepared] { run(*prepared); }, results,
-            [this](const std::function<void()>& runs) { return time(runs); }};
+            [this](const std::function<void()>& runs) { return time(runs); }, nullptr,
+            [this, prepared](const std::function<void()>& other_run) {
+              run(*prepared, list_runs(other_run).front());
+            }};
+  }
+
+  std::optional<int> other_process() const override { return session_->process(); }
+
+  std::optional<PythonCall> python_call(
+      const std::map<std::string, std::string>& arguments) override {
+    const json request{{"action", "call_text"}, {"function", name_}, {"arguments", arguments}};
+    return PythonCall{session_->ask({{"action", "import_text"}, {"function", name_}}).at("text"),
+                      session_->ask(request).at("text")};
   }
 
  private:
@@ -80,6 +93,7 @@ class PythonFunction : public UserFunction {
     }
     return {{"arguments", std::move(arguments)},
             {"result_dtype", names_of(invocation.result_dtype).torch_name},
+            {"poison", kOutputPoison.word(invocation.result_dtype)},
             {"variables", invocation.variables},
             {"output_gradients", describe(invocation.output_gradients)},
             {"sparse", invocation.sparse}};
@@ -89,11 +103,21 @@ class PythonFunction : public UserFunction {
     return {{"action", action}, {"function", name_}, {"threads", omp_get_max_threads()}};
   }
 
-  void run(Prepared& prepared) {
-    if (is_timing_) return burst_.push_back(&prepared);
+  /// The calls that `runs` would make. None is made.
+  const std::vector<const Prepared*>& list_runs(const std::function<void()>& runs) {
+    burst_.clear();
+    is_listing_ = true;
+    runs();
+    is_listing_ = false;
+    return burst_;
+  }
+
+  void run(Prepared& prepared, const Prepared* beside = nullptr) {
+    if (is_listing_) return burst_.push_back(&prepared);
     last_timed_ = nullptr;
     json request = request_to("call");
     request["call"] = prepared.call;
+    if (beside != nullptr) request["beside"] = beside->call;
     prepared.results = session_->receive_results(session_->ask(request));
   }
 
@@ -104,11 +128,7 @@ class PythonFunction : public UserFunction {
   }
 
   double time(const std::function<void()>& runs) {
-    burst_.clear();
-    is_timing_ = true;
-    runs();
-    is_timing_ = false;
-
+    list_runs(runs);
     // Successive calls in a burst cycle through the input sets, so one cycle describes it.
     json request = request_to("time");
     request["count"] = burst_.size();
@@ -129,7 +149,7 @@ class PythonFunction : public UserFunction {
   std::shared_ptr<PythonSession> session_;
   std::string name_;
   Signature signature_;
-  bool is_timing_ = false;
+  bool is_listing_ = false;
   std::vector<const Prepared*> burst_;
   const Prepared* last_timed_ = nullptr;  ///< Python holds the results of its last timed call.
 };
@@ -184,6 +204,8 @@ Kernels load_python_kernel(const LoadRequest& request) {
   const KernelOptions& options = request.options;
   const auto [path, name] = locate(request.target, options);
   const std::string spec = "python:" + std::string(request.target);
+  if (options.narrowing.claims.negative_strides && !options.numpy)
+    throw UsageError(kTorchHasNoNegativeStrides);
   std::unique_ptr<PythonFunction> function;
   try {
     function = std::make_unique<PythonFunction>(

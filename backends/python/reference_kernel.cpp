@@ -21,6 +21,7 @@ class CombinedKernel : public Kernel {
   std::optional<Support> support(const Op& op) const override {
     return part_for(op) != nullptr ? part_for(op)->support(op) : std::nullopt;
   }
+  std::optional<int> other_process() const override { return parts_.front()->other_process(); }
   PreparedCall prepare(const Call& call) override {
     return part_for(*call.test_case->op)->prepare(call);
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <cfenv>
 #include <csignal>
 #include <cstring>
 #include <utility>
@@ -13,6 +14,17 @@
 namespace assay {
 
 using nlohmann::json;
+
+namespace {
+
+/// Takes on the mode that a call has left in Python, so that it is judged as for any other kernel.
+void set_float_mode(std::uint64_t bits) {
+  femode_t mode{};
+  std::memcpy(&mode, &bits, sizeof mode);
+  fesetmode(&mode);
+}
+
+}  // namespace
 
 DType dtype_from_python(const std::string& name) {
   const auto* const found = std::ranges::find(kDTypeNames, name, &DTypeNames::torch_name);
@@ -56,14 +68,24 @@ json PythonSession::exchange(const json& request) {
     if (!reply.is_object()) {
       throw FatalFault(FailureKind::Memory, "corrupted the memory of its process");
     }
+    if (reply.contains("stray_write")) {
+      throw FatalFault(FailureKind::Memory, "wrote " + reply["stray_write"].get<std::string>());
+    }
+    if (reply.contains("float_mode") && request["action"] == "call")
+      set_float_mode(reply["float_mode"]);
     if (reply.contains("fault")) {
       fault_ = reply["fault"];
+      faulty_place_ = reply["place"];
+    } else if (reply.contains("debugs")) {
+      Worker::announce_debugger();
     } else if (reply.contains("compiles")) {
       Worker::announce_compiler();
     } else if (reply.contains("ended")) {
       if (const std::string stack = reply["stack"]; !stack.empty()) {
         std::fprintf(stderr, "Python's stack, innermost first:\n%s", stack.c_str());
       }
+      if (!faulty_place_.empty())
+        throw FatalFault(FailureKind::Memory, "read or wrote " + faulty_place_);
       die_like_python(reply["ended"].value("signal", 0), reply["ended"].value("status", 0));
     } else if (reply.contains("declined")) {
       throw Declined(reply["declined"].get<std::string>());

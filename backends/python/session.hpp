@@ -39,6 +39,8 @@ class PythonSession {
   /// The JSON for a view of shared memory. Python maps the view's region on the next request.
   nlohmann::json describe(const TensorView& view);
 
+  int process() const { return process_; }
+
   /// Stops the process until the next request, so that its threads cannot spin meanwhile.
   void suspend();
 
@@ -62,6 +64,7 @@ class PythonSession {
   /// The part of `mapped_` that Python has not been told about.
   std::vector<std::uint64_t> unmapped_;
   std::uintptr_t fault_ = 0;  ///< The address that Python's last fault was at.
+  std::string faulty_place_;  ///< Not empty if that was next to an array that it had allocated.
 };
 
 }  // namespace assay

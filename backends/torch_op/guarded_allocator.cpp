@@ -43,6 +43,9 @@ class GuardedAllocator final : public c10::Allocator {
 
   void guard(std::optional<DType> dtype) {
     const std::scoped_lock lock(mutex_);
+    // Calls may overlap, and the first to end must not turn off the guards of the other.
+    calls_ += dtype ? 1 : -1;
+    if (calls_ > (dtype ? 1 : 0)) return;
     dtype_ = dtype;
     stray_write_.reset();
   }
@@ -79,6 +82,7 @@ class GuardedAllocator final : public c10::Allocator {
   }
 
   std::mutex mutex_;
+  int calls_ = 0;
   std::optional<DType> dtype_;  ///< The poison's dtype. Empty while guarding is off.
   std::unordered_map<void*, std::unique_ptr<PooledBuffer>> guarded_;
   std::optional<std::string> stray_write_;

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "backends/libtorch/libtorch.hpp"
 #include "backends/loaders.hpp"
@@ -10,6 +11,7 @@
 #include "backends/user/library.hpp"
 #include "harness/op/op.hpp"
 #include "system/suggestions.hpp"
+#include "system/text.hpp"
 #include "system/usage_error.hpp"
 
 namespace assay {
@@ -29,7 +31,8 @@ c10::TypePtr type_of(ParameterKind kind) {
 
 class TorchFunction : public UserFunction {
  public:
-  TorchFunction(c10::OperatorHandle op, bool guarded) : op_(std::move(op)), guarded_(guarded) {}
+  TorchFunction(c10::OperatorHandle op, std::string path, bool guarded)
+      : op_(std::move(op)), path_(std::move(path)), guarded_(guarded) {}
 
   Signature signature() const override {
     Signature signature;
@@ -68,8 +71,22 @@ class TorchFunction : public UserFunction {
     return {[call] { call->run(); }, [call] { return call->results(); }};
   }
 
+  std::optional<PythonCall> python_call(
+      const std::map<std::string, std::string>& arguments) override {
+    std::string name = op_.operator_name().name, text;
+    name.replace(name.find("::"), 2, ".");
+    const std::string& overload = op_.operator_name().overload_name;
+    for (const auto& [key, code] : arguments)
+      text += fmt::format("{}{}={}", text.empty() ? "" : ", ", key, code);
+    return PythonCall{
+        fmt::format("torch.ops.load_library({})\n",
+                    python_string(std::filesystem::absolute(path_).string())),
+        fmt::format("torch.ops.{}.{}({})", name, overload.empty() ? "default" : overload, text)};
+  }
+
  private:
   c10::OperatorHandle op_;
+  std::string path_;
   bool guarded_;
 };
 
@@ -143,6 +160,8 @@ Kernels load_torch_kernel(const LoadRequest& request) {
     throw UsageError(fmt::format("'{}' does not have the form torch:LIB.so:ns::op.", spec));
   }
   const std::string path(path_and_name.substr(0, colon));
+  if (request.options.narrowing.claims.negative_strides)
+    throw UsageError(kTorchHasNoNegativeStrides);
   open_op_library(path);
   const c10::OperatorHandle op = find_torch_op(path, std::string(path_and_name.substr(colon + 1)));
   if (!op.hasComputedKernelForDispatchKey(c10::DispatchKey::CPU) &&
@@ -155,7 +174,8 @@ Kernels load_torch_kernel(const LoadRequest& request) {
   }
   const std::string& name = op.operator_name().name;
   return make_user_kernel(spec, name.substr(name.find("::") + 2),
-                          std::make_unique<TorchFunction>(op, !request.options.timed), request);
+                          std::make_unique<TorchFunction>(op, path, !request.options.timed),
+                          request);
 }
 
 }  // namespace assay

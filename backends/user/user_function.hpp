@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <variant>
@@ -60,6 +61,13 @@ class UserFunction {
   /// As Kernel::files_loaded_elsewhere.
   virtual std::vector<std::string> files_loaded_elsewhere() { return {}; }
 
+  /// As Kernel::other_process.
+  virtual std::optional<int> other_process() const { return std::nullopt; }
+
+  /// Given the Python code of each argument, its `statements` are one expression that calls it.
+  virtual std::optional<PythonCall> python_call(
+      const std::map<std::string, std::string>& arguments) = 0;
+
   /// Throws UsageError if the function's declared types do not fit these arguments of `op`.
   virtual void check_types(const Op& /*op*/, std::span<const Link> /*links*/) const {}
 
@@ -67,6 +75,10 @@ class UserFunction {
   /// returns nothing.
   virtual PreparedCall prepare(const Invocation& invocation) = 0;
 };
+
+inline constexpr const char* kTorchHasNoNegativeStrides =
+    "--supports negative-strides needs --arrays numpy or a plug-in, since a torch tensor cannot "
+    "have them.";
 
 /// Binds `function` to the op that `name` or the flags say it implements. Throws UsageError.
 Kernels make_user_kernel(const std::string& spec, const std::string& name,

@@ -4,6 +4,7 @@
 
 #include "backends/loaders.hpp"
 #include "backends/user/binding.hpp"
+#include "backends/user/python_code.hpp"
 #include "harness/autograd/forward_pass.hpp"
 #include "harness/autograd/gradient_results.hpp"
 #include "harness/op/op.hpp"
@@ -21,7 +22,8 @@ class UserKernel : public Kernel {
         op_(op),
         function_(std::move(function)),
         binding_(bind_by_name(op, function_->signature(), options.narrowing)),
-        grad_(options.grad && !options.timed) {
+        grad_(options.grad && !options.timed),
+        uses_numpy_(options.numpy) {
     function_->check_types(op, binding_.links);
     const auto is_its_gradient = [&](const Op* other) { return differentiates(*other); };
     if (grad_ && op.is_declared && !op.gradient_of &&
@@ -30,6 +32,12 @@ class UserKernel : public Kernel {
           fmt::format("--grad cannot check {}. It needs a float input, a float output, no "
                       "8-bit float output and no tensor that is written.",
                       op.name));
+    }
+    if (binding_.support.claims.in_place && !binding_.takes_outputs()) {
+      throw UsageError(
+          fmt::format("--supports in-place needs a function that takes its output as "
+                      "an argument. Give it one called '{}'.",
+                      op.outputs.front()));
     }
     if (grad_ && binding_.takes_outputs()) {
       throw UsageError("--grad needs a function that returns its results, and takes no outputs.");
@@ -47,6 +55,16 @@ class UserKernel : public Kernel {
 
   std::vector<std::string> files_loaded_elsewhere() override {
     return function_->files_loaded_elsewhere();
+  }
+
+  std::optional<int> other_process() const override { return function_->other_process(); }
+
+  std::optional<PythonCall> python_call(const Call& call) override {
+    std::optional<PythonCall> code = call.test_case->op == &op_
+                                         ? forward_python_call(*function_, binding_, call)
+                                         : gradient_python_call(*function_, binding_, call);
+    if (code) code->uses_numpy = uses_numpy_ && function_->other_process();
+    return code;
   }
 
   PreparedCall prepare(const Call& call) override {
@@ -118,6 +136,7 @@ class UserKernel : public Kernel {
   std::unique_ptr<UserFunction> function_;
   Binding binding_;
   bool grad_;
+  bool uses_numpy_;
 };
 
 }  // namespace
@@ -141,6 +160,7 @@ std::string user_kernel_flags(const KernelOptions& options) {
   }
   if (narrowing.needs_contiguous_inputs) flags += " --contiguous";
   if (narrowing.alignment > 1) flags += fmt::format(" --alignment {}", narrowing.alignment);
+  for (const std::string& name : names_of(narrowing.claims)) flags += " --supports " + name;
   for (const std::string& name : narrowing.lacks) flags += " --lacks " + name;
   for (const std::string& name : narrowing.requires_present) flags += " --required " + name;
   return flags;

@@ -18,6 +18,18 @@ bool has_relative_path(std::string_view spec, const BackendSet& backends) {
   return backend != nullptr && backend->takes_path && spec.find(":/") != spec.find(':');
 }
 
+/// The file that a SPEC names by a relative path, if it is in the current folder.
+std::optional<std::string> file_of(const std::string& spec) {
+  std::string path = spec.substr(spec.find(':') + 1);
+  std::error_code unreadable;
+  while (path != spec && !path.starts_with('/')) {
+    if (std::filesystem::is_regular_file(path, unreadable)) return path;
+    if (path.rfind(':') == std::string::npos) break;
+    path.resize(path.rfind(':'));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Sides::Sides(const GateOptions& options) : candidate_setup_(options.bench.worker) {
@@ -65,12 +77,20 @@ void Sides::build(const GateOptions& options) {
                        "by its path from this folder, as in --kernel plugin:build/libmine.so.");
     }
   }
-  if (command.empty()) return;
-  std::fprintf(stderr, "assay: building %s\n", checkout_->commit().c_str());
-  if (!run_command({"/bin/sh", "-c", command}, folder, true).succeeded) {
-    throw UsageError("could not build " + options.baseline + " with `" + command +
-                     "`. Its messages are above.");
+  if (!command.empty()) {
+    std::fprintf(stderr, "assay: building %s\n", checkout_->commit().c_str());
+    if (!run_command({"/bin/sh", "-c", command}, folder, true).succeeded) {
+      throw UsageError("could not build " + options.baseline + " with `" + command +
+                       "`. Its messages are above.");
+    }
   }
+  // A kernel whose file the baseline lacks is new. But with no build, a missing library more likely
+  // means that --build was forgotten.
+  std::erase_if(baseline_setup_->kernels, [&](const std::string& spec) {
+    const std::optional<std::string> file = file_of(spec);
+    return file && (file->ends_with(".py") || !command.empty()) &&
+           access((checkout_->folder() + "/" + *file).c_str(), F_OK) != 0;
+  });
 }
 
 void Sides::check_baselines_code() {

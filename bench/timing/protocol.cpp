@@ -37,6 +37,7 @@ static void from_json(const Json& json, FailureKind& kind) {
 }
 
 ASSAY_MESSAGE_PART(WorstElement, position, expected, got, bound)
+ASSAY_MESSAGE_PART(ElementMap, output, row_step, column_step, marks)
 ASSAY_MESSAGE_PART(Allowances, strict, ftz, signed_zero, tf32, fast_math, rounded_operands,
                    logsumexp, rtol, atol, special_values)
 ASSAY_MESSAGE_PART(Support, dtypes, index_dtypes, needs_contiguous_inputs, needs_contiguous_outputs,
@@ -81,6 +82,7 @@ std::string encode(const Reply& reply) {
   Json json = reply;
   if (reply.finding) json["finding"] = *reply.finding;
   if (reply.finding && reply.finding->worst) json["finding"]["worst"] = *reply.finding->worst;
+  if (reply.finding && reply.finding->map) json["finding"]["map"] = *reply.finding->map;
   return dump(json);
 }
 
@@ -93,6 +95,7 @@ Reply decode_reply(std::string_view message) {
     Reply reply = json;
     read_member(json, "finding", reply.finding);
     if (reply.finding) read_member(json["finding"], "worst", reply.finding->worst);
+    if (reply.finding) read_member(json["finding"], "map", reply.finding->map);
     return reply;
   });
 }

@@ -13,6 +13,7 @@
 
 #include "bench/suite.hpp"
 #include "bench/timing/loaded_row.hpp"
+#include "system/float_mode.hpp"
 #include "system/usage_error.hpp"
 #include "system/worker.hpp"
 
@@ -63,6 +64,8 @@ class Server {
   Server(const Registry& registry, const Definer& define) : registry_(registry), define_(define) {}
 
   Reply answer(const Request& request) {
+    // One kernel's mode must not change the results or the speed of the next.
+    const SavedFloatMode mode;
     const std::string& action = request.action;
     if (action == "start") return start(request);
     if (action == "workloads") return list_workloads(request.suite);

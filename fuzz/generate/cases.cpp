@@ -5,10 +5,13 @@
 #include <rapidcheck/shrinkable/Create.h>
 
 #include <algorithm>
+#include <map>
 
+#include "fuzz/generate/claims.hpp"
 #include "fuzz/generate/invalid.hpp"
 #include "fuzz/generate/layouts.hpp"
 #include "harness/case/in_place.hpp"
+#include "harness/case/pattern_steps.hpp"
 #include "harness/memory/workspace.hpp"
 #include "harness/op/op.hpp"
 #include "system/text.hpp"
@@ -16,18 +19,36 @@
 namespace assay::fuzz {
 namespace {
 
-/// A medium case costs about fifty small ones, so each size gets about half of the time.
+/// A medium case costs about fifty small ones, so both get a like share of the time.
 constexpr std::uint64_t kMediumPeriod = 48;
+/// A model case costs about five hundred small ones.
+constexpr std::uint64_t kModelPeriod = 500;
 /// One case in this many is Huge. It takes seconds, so the quick stretched cases run before it.
 constexpr std::uint64_t kHugePeriod = 64;
 constexpr int kMaxAttempts = 200;
 
-Scale draw_scale(Draw& draw, const GeneratorConfig& generator, std::uint64_t index) {
-  if (generator.tier == Tier::Large) {
-    const Support& support = generator.support;
-    const bool no_strides = support.needs_contiguous_inputs && support.needs_contiguous_outputs;
-    return index % kHugePeriod == kHugePeriod - 1 || no_strides ? Scale::Huge : Scale::Small;
+/// The first input that holds indices or offsets, or null.
+const Operand* first_indices(const Case& test_case) {
+  for (std::size_t i = 0; i < test_case.inputs.size(); ++i) {
+    if (holds_indices(test_case, i)) return &test_case.inputs[i];
   }
+  return nullptr;
+}
+
+bool has_indices(const GeneratorConfig& generator) {
+  const std::array index_dtypes{DType::I64};
+  Draw draw{rc::Random()};
+  Case sample = empty_case(*generator.op);
+  generator.op->generate(
+      draw, {Scale::Threshold, generator.dtypes.front(), generator.dtypes, index_dtypes}, sample);
+  return first_indices(sample) != nullptr;
+}
+
+Scale draw_scale(Draw& draw, const GeneratorConfig& generator, std::uint64_t index) {
+  const std::uint64_t bits = random_bits(generator.seed ^ stable_hash(generator.op->name), index);
+  if (generator.tier == Tier::Model ||
+      (generator.tier == Tier::Default && bits % kModelPeriod == 0))
+    return Scale::Model;
   // Chosen at random, not by index, so that every shard gets medium cases.
   const bool medium = generator.tier == Tier::Medium ||
                       (generator.tier == Tier::Default && draw.between(1, kMediumPeriod) == 1);
@@ -52,7 +73,7 @@ DType draw_dtype(Draw& draw, const std::vector<DType>& dtypes, Scale scale) {
 /// A huge case is too slow to fill for each attempt, so its values are looked at only when it runs.
 bool passes(const CaseFilter& filter, const Case& test_case, Scale scale) {
   const Range known = filter.judge_layout(test_case);
-  if (known.is_point() || scale == Scale::Huge) return !known.is_false();
+  if (known.is_point() || is_large(scale)) return !known.is_false();
   static Workspace workspace;
   return filter.admits(workspace.load(test_case));
 }
@@ -67,22 +88,69 @@ std::optional<Case> attempt_case(Draw& draw, const GeneratorConfig& generator, S
   Case test_case = empty_case(*generator.op);
   generator.op->generate(draw, request, test_case);
   test_case.outputs = default_outputs(test_case);
-  if (scale == Scale::Huge) {
+  if (is_large(scale)) {
     draw_byte_offsets(draw, test_case);
-  } else {
+  } else if (scale != Scale::Model || draw.percent(30)) {
+    // Most of a library's special paths are only for dense, aligned tensors.
     draw_layouts(draw, test_case);
   }
   copy_overwritten_layouts(test_case, test_case.outputs);
   if (generator.invalid && !break_one_thing(draw, test_case)) return std::nullopt;
-  if (generator.tier == Tier::Large && scale != Scale::Huge && !stretch_spans(draw, test_case)) {
+  if (generator.tier == Tier::Large && !is_large(scale) && !stretch_spans(draw, test_case)) {
     return std::nullopt;
   }
   copy_overwritten_layouts(test_case, test_case.outputs);
   fit_layouts(support, test_case);
   if (why_unsupported(support, test_case)) return std::nullopt;
+  if (!generator.invalid && generator.tier != Tier::Large)
+    draw_claimed_uses(draw, support, scale, test_case);
   if (generator.filter != nullptr && !passes(*generator.filter, test_case, scale))
     return std::nullopt;
   return test_case;
+}
+
+/// A step of the large tier. It has few cases, so those of one scale take the op's modes in turn.
+struct LargeStep {
+  Scale scale;
+  std::optional<std::uint64_t> turn;
+};
+
+LargeStep large_step(const GeneratorConfig& generator, std::uint64_t index) {
+  const Support& support = generator.support;
+  const bool is_dense = support.needs_contiguous_inputs && support.needs_contiguous_outputs;
+  if (!has_indices(generator)) {
+    if (is_dense) return {index % 2 == 1 ? Scale::Huge : Scale::Tall};
+    if (index % kHugePeriod == kHugePeriod - 1) return {Scale::Huge};
+    return {index % 32 == 2 ? Scale::Tall : Scale::Small};
+  }
+  // The tall cases are quicker, so a round of them comes first.
+  constexpr std::uint64_t kRound = 8;
+  if (is_dense) {
+    return {index / kRound % 2 == 0 ? Scale::Tall : Scale::Huge,
+            index / (2 * kRound) * kRound + index % kRound};
+  }
+  if (index % 4 == 2) return {Scale::Tall, index / 4};
+  // A huge table is cheap to read from, but a gradient must write all of it.
+  const std::uint64_t period = generator.op->gradient_of ? kHugePeriod : kRound;
+  return index % period == period - 1 ? LargeStep{Scale::Huge, index / period}
+                                      : LargeStep{Scale::Small};
+}
+
+/// Of the pairs of a mode and an index dtype that the generator draws, the one whose turn it is.
+std::optional<Case> take_turn(Draw& draw, const GeneratorConfig& generator, Scale scale,
+                              std::uint64_t turn) {
+  constexpr int kSamples = 64;
+  std::map<std::pair<std::string, DType>, Case> variants;
+  for (int i = 0; i < kSamples; ++i) {
+    std::optional<Case> sample = attempt_case(draw, generator, scale);
+    if (!sample) continue;
+    const Operand* const indices = first_indices(*sample);
+    variants.try_emplace(
+        {sample->op->mode(*sample), indices != nullptr ? indices->dtype : DType::I64},
+        std::move(*sample));
+  }
+  if (variants.empty()) return std::nullopt;
+  return std::next(variants.begin(), static_cast<std::ptrdiff_t>(turn % variants.size()))->second;
 }
 
 /// RapidCheck's size is ignored: cases do not grow along a sequence, so all parts of it are alike.
@@ -90,8 +158,11 @@ rc::Gen<std::optional<Case>> cases(const GeneratorConfig& generator, std::uint64
   return [&generator, index](const rc::Random& random, int) {
     return rc::shrinkable::lambda([&generator, index, random] {
       Draw draw(random);
-      const Scale scale = draw_scale(draw, generator, index);
-      std::optional<Case> test_case;
+      const auto [scale, turn] = generator.tier == Tier::Large
+                                     ? large_step(generator, index)
+                                     : LargeStep{draw_scale(draw, generator, index)};
+      std::optional<Case> test_case =
+          turn ? take_turn(draw, generator, scale, *turn) : std::nullopt;
       for (int i = 0; i < kMaxAttempts && !test_case; ++i)
         test_case = attempt_case(draw, generator, scale);
       return test_case;

@@ -11,13 +11,15 @@
 namespace assay::fuzz {
 
 enum class Tier {
-  Default,  ///< Small cases with a steady share of medium ones.
+  Default,  ///< Small cases with a steady share of medium and model ones.
   Small,
   Medium,
-  Large,  ///< Spans and element counts past 2^31.
+  Model,  ///< The sizes of real models.
+  Large,  ///< Spans and element counts past 2^31, and extents past 2^24.
 };
 
-inline constexpr std::array<std::string_view, 4> kTierNames{"default", "small", "medium", "large"};
+inline constexpr std::array<std::string_view, 5> kTierNames{"default", "small", "medium", "model",
+                                                            "large"};
 
 /// Everything that determines a sequence of cases.
 struct GeneratorConfig {

@@ -16,6 +16,7 @@ struct Activity {
   std::atomic<std::uint64_t> heartbeat{0};  ///< Changes with every phase.
   std::atomic<Phase> phase{Phase::Idle};
   std::atomic<std::int64_t> elements{0};  ///< Of the case, in all operands.
+  std::atomic<int> process{0};            ///< The one that the kernel's code runs in.
 
   // The rest is read only once the worker is dead.
   std::uint64_t position = 0;  ///< Of the case in its stream.
@@ -26,6 +27,7 @@ struct Activity {
   std::array<char, 64> validity{};
   std::array<char, 192> guard_fault{};  ///< Where a guard page was touched, if one was.
   std::array<char, 512> fatal_fault{};  ///< The message of a FatalFault, if there was one.
+  std::array<char, 4096> stack{};       ///< For describe_stack.
   FailureKind fatal_kind = FailureKind::Crash;
 
   void enter(Phase next) {

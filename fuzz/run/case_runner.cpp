@@ -5,15 +5,19 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cfenv>
-#include <cmath>
 
+#include "fuzz/run/batch_rows.hpp"
+#include "fuzz/run/crash_stack.hpp"
 #include "fuzz/run/guard_fault.hpp"
 #include "fuzz/run/known_entries.hpp"
+#include "fuzz/run/overlap.hpp"
+#include "fuzz/run/result_bits.hpp"
 #include "fuzz/run/table.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/edit/values.hpp"
 #include "harness/verdict/pieces.hpp"
+#include "system/float_mode.hpp"
+#include "system/threads.hpp"
 
 namespace assay::fuzz {
 
@@ -35,20 +39,6 @@ struct CaseRunner::KernelRun {
 namespace {
 
 constexpr std::string_view kDisputed = "disputed";
-
-/// Equal for results that have the same bits, apart from the payloads of NaNs.
-std::uint64_t digest_of(const std::vector<TensorView>& results) {
-  std::uint64_t digest = 0;
-  for (const TensorView& result : results) {
-    for_each_element(result, [&](const void* element) {
-      const bool is_nan = is_float(result.dtype) && std::isnan(load_real(result.dtype, element));
-      digest =
-          (digest ^ (is_nan ? 1 : load_bits(size_of(result.dtype), element))) * 0x9E3779B97F4A7C15U;
-      digest ^= digest >> 32;
-    });
-  }
-  return digest;
-}
 
 struct Validity {
   std::string name;
@@ -88,7 +78,8 @@ void set_aside(Outcome& outcome, Status status, std::string reason) {
 }  // namespace
 
 CaseRunner::CaseRunner(const Kernels& kernels, const Rules& rules, Activity& activity)
-    : kernels_(kernels), rules_(rules), activity_(activity) {
+    : kernels_(kernels), rules_(rules), activity_(activity), waits_for_threads_(kernels.size()) {
+  record_fatal_stacks(activity);
   explain_guard_faults(&workspace_, activity.guard_fault);
 }
 
@@ -96,6 +87,7 @@ CaseRunner::~CaseRunner() { explain_guard_faults(nullptr, {}); }
 
 std::vector<Outcome> CaseRunner::run_case(const Case& test_case, std::span<const int> kernels,
                                           RunMode run_mode, bool with_table) {
+  run_earlier_calls(test_case, kernels);
   const std::int64_t elements = count_elements(test_case);
   activity_.elements.store(elements, std::memory_order_relaxed);
   std::vector<KernelRun> runs;
@@ -106,9 +98,18 @@ std::vector<Outcome> CaseRunner::run_case(const Case& test_case, std::span<const
   run_pass(test_case,
            {.placement = run_mode == RunMode::AtStart ? Placement::AtStart : Placement::AtEnd,
             .threads = 2,
-            .compares_bits = repeats,
+            .compares_bits = repeats || rules_.same_bits.deterministic,
             .with_table = with_table},
            runs);
+  for (int left = repeats ? 3 : 1; rules_.same_bits.deterministic && left > 0; --left) {
+    run_pass(test_case,
+             {.placement = Placement::AtEnd,
+              .threads = 2,
+              .compares_bits = true,
+              .with_table = with_table,
+              .remark = "on a repeat of the same call"},
+             runs);
+  }
   if (repeats && !test_case.expect_error) {
     run_pass(with_other_values(test_case),
              {.placement = Placement::AtEnd,
@@ -137,6 +138,36 @@ std::vector<Outcome> CaseRunner::run_case(const Case& test_case, std::span<const
   return outcomes;
 }
 
+void CaseRunner::enter_kernel(int kernel) {
+  static const int own_process = getpid();
+  activity_.kernel = kernel;
+  activity_.process = kernels_[kernel]->other_process().value_or(own_process);
+  activity_.enter(Phase::Running);
+}
+
+void CaseRunner::run_earlier_calls(const Case& test_case, std::span<const int> kernels) {
+  for (const Case& earlier : test_case.earlier) {
+    activity_.elements = count_elements(earlier);
+    activity_.covering = {};
+    for (const int kernel : kernels) {
+      const std::optional<Support> support = kernels_[kernel]->support(*earlier.op);
+      if (!support || why_unsupported(*support, earlier)) continue;
+      activity_.enter(Phase::Preparing);
+      const Call& call = workspace_.load_for_kernel(earlier);
+      const SavedFloatMode mode;
+      omp_set_num_threads(2);
+      enter_kernel(kernel);
+      try {
+        kernels_[kernel]->prepare(call).run();
+      } catch (const FatalFault& fault) {
+        give_up(activity_, fault);
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+        // Only the last call is judged. An error may be just what leaves a bad state behind.
+      }
+    }
+  }
+}
+
 void CaseRunner::run_pass(const Case& test_case, const Pass& pass, std::vector<KernelRun>& runs) {
   const auto is_running = [](const KernelRun& s) {
     return s.outcome.summary.status == Status::Passed;
@@ -144,7 +175,8 @@ void CaseRunner::run_pass(const Case& test_case, const Pass& pass, std::vector<K
   if (std::ranges::none_of(runs, is_running)) return;
   activity_.enter(Phase::Preparing);
   activity_.after_refill = pass.refill;
-  const Call& call = workspace_.load(test_case, pass.placement);
+  const Call& given = workspace_.load_for_kernel(test_case, pass.placement);
+  const Call& call = has_claimed_layout(test_case) ? plain_.load(test_case) : given;
   const Validity validity = validity_of(call);
   *fmt::format_to_n(activity_.validity.data(), activity_.validity.size() - 1, "{}", validity.name)
        .out = 0;
@@ -180,9 +212,9 @@ void CaseRunner::run_pass(const Case& test_case, const Pass& pass, std::vector<K
       if (needs_oracle(test_case) && !(runs_beside && test_case.op->start_expecting(call))) {
         judge.expectation_for(kernel);
       }
-      run_kernel(pass, validity.error.empty() ? validity.name : validity.error, judge, run);
+      run_kernel(pass, validity.error.empty() ? validity.name : validity.error, call, judge, run);
       if (outcome.failed() && outcome.finding.kind == FailureKind::Memory) {
-        workspace_.load(test_case, pass.placement);
+        workspace_.load_for_kernel(test_case, pass.placement);
       } else if (&run != &runs.back()) {
         workspace_.reset_outputs();
       }
@@ -190,27 +222,54 @@ void CaseRunner::run_pass(const Case& test_case, const Pass& pass, std::vector<K
   }
 }
 
-void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, Judge& judge,
-                            KernelRun& run) {
-  const Call& call = workspace_.call();
+bool CaseRunner::writes_late(int kernel, Outcome& outcome) {
+  // Some thread pools start new threads whenever their size changes, and each wait takes time.
+  constexpr int kMostWaits = 3;
+  constexpr std::chrono::milliseconds kLongestWait{300};
+  if (waits_for_threads_[kernel] >= kMostWaits ||
+      is_too_large_to_judge(*workspace_.call().test_case))
+    return false;
+  ++waits_for_threads_[kernel];
+  const std::vector<TensorView> outputs = workspace_.call().results();
+  const std::uint64_t at_return = digest_of(outputs);
+  if (!wait_for_idle_threads(activity_.process, kLongestWait)) {
+    const std::string& spec = kernels_[kernel]->spec();
+    outcome.notes["thread of " + spec] = spec +
+                                         " has left a thread busy for over 0.3 s. If that touches "
+                                         "an operand later, another call may get the blame.";
+  }
+  return digest_of(outputs) != at_return;
+}
+
+void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, const Call& call,
+                            Judge& judge, KernelRun& run) {
   Kernel& kernel = *kernels_[run.kernel];
   Outcome& outcome = run.outcome;
-  activity_.kernel = run.kernel;
   activity_.covering = covering_entries(rules_.known, kernel, call);
 
-  std::fenv_t environment;
-  std::fegetenv(&environment);
   omp_set_num_threads(pass.threads);
-  activity_.enter(Phase::Running);
+  enter_kernel(run.kernel);
+  const int threads_before = kernel.is_own() ? 0 : count_threads(activity_.process);
   PreparedCall prepared;
   std::optional<std::vector<TensorView>> results;
   std::string explanation;
   try {
-    prepared = kernel.prepare(call);
-    prepared.run();
+    const SavedFloatMode mode;
+    prepared = kernel.prepare(workspace_.call());
+    if (call.test_case->calls == Calls::Single) {
+      prepared.run();
+    } else {
+      run_overlapped(kernel, prepared, workspace_, spare_);
+    }
     results = prepared.results();
     if (pass.with_table && pass.remark.empty() && prepared.explain)
       explanation = prepared.explain();
+    if (mode.has_other_rounding()) {
+      fail(outcome, {FailureKind::Error, "left another rounding mode set when it returned"});
+    } else if (mode.has_begun_flushing() && !rules_.allowances.ftz) {
+      fail(outcome, {FailureKind::Error,
+                     "left flush-to-zero on when it returned. This case passes with --allow ftz"});
+    }
   } catch (const Declined& declined) {
     if (pass.remark.empty()) set_aside(outcome, Status::Declined, declined.what());
   } catch (const FatalFault& fault) {
@@ -220,10 +279,15 @@ void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, Judge
   } catch (const std::exception& error) {
     if (validity.empty()) fail(outcome, {FailureKind::Error, error.what()});
   }
-  // A kernel may have changed the rounding or subnormal mode, which must not affect the oracle.
-  std::fesetenv(&environment);
+  if (outcome.failed()) results.reset();
   omp_set_num_threads(1);
   activity_.enter(Phase::Checking);
+  if (!kernel.is_own() && count_threads(activity_.process) > threads_before &&
+      writes_late(run.kernel, outcome)) {
+    give_up(activity_,
+            {FailureKind::Memory,
+             "left a thread running, which wrote an output after the call had returned"});
+  }
 
   const auto stray_write = workspace_.find_stray_write();
   if (!stray_write && needs_oracle(*call.test_case)) {
@@ -236,7 +300,10 @@ void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, Judge
   } else if (results && call.test_case->expect_error) {
     fail(outcome, {FailureKind::AcceptedInvalid, "gave no error, though " + validity});
   } else if (results) {
-    check_results(pass, judge, *results, run);
+    check_results(pass, call, judge, *results, run);
+    if (rules_.same_bits.batch_invariant && pass.remark.empty() && !outcome.failed() &&
+        !results->empty())
+      check_rows_alone(call, results->front(), run);
     outcome.table += explanation;
   }
 
@@ -247,9 +314,30 @@ void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, Judge
   match_known(rules_.known, outcome);
 }
 
-void CaseRunner::check_results(const Pass& pass, Judge& judge,
+void CaseRunner::check_rows_alone(const Call& call, const TensorView& result, KernelRun& run) {
+  Kernel& kernel = *kernels_[run.kernel];
+  if (is_too_large_to_judge(*call.test_case) || kernel.differentiates(*call.test_case->op)) return;
+  const SavedFloatMode mode;
+  omp_set_num_threads(2);
+  activity_.enter(Phase::Running);
+  try {
+    RowCheck check = compare_rows_alone(kernel, call, result, spare_);
+    run.outcome.summary.has_row_alone = check.has_compared;
+    run.outcome.is_about_bits = check.finding.has_value();
+    if (check.finding) fail(run.outcome, std::move(*check.finding));
+  } catch (const FatalFault& fault) {
+    give_up(activity_, fault);
+  } catch (const DefinitionError&) {
+    throw;
+  } catch (const std::exception& error) {
+    fail(run.outcome, {FailureKind::Error, std::string(error.what()) + ", on a part of the batch"});
+  }
+  omp_set_num_threads(1);
+  activity_.enter(Phase::Checking);
+}
+
+void CaseRunner::check_results(const Pass& pass, const Call& call, Judge& judge,
                                const std::vector<TensorView>& results, KernelRun& run) {
-  const Call& call = workspace_.call();
   const Kernel& kernel = *kernels_[run.kernel];
   const bool is_too_large = is_too_large_to_judge(*call.test_case);
   Verdict verdict = is_too_large ? judge_some_pieces(call, kernel, results, rules_.allowances)
@@ -261,20 +349,31 @@ void CaseRunner::check_results(const Pass& pass, Judge& judge,
     outcome.summary.unproven_elements = verdict.unproven_elements;
     outcome.summary.sampled_elements = verdict.sampled_elements;
     outcome.summary.has_warning = verdict.has_warning;
-    outcome.notes = std::move(verdict.notes);
+    outcome.notes.merge(verdict.notes);
   }
   if (pass.with_table && is_judged_whole(*call.test_case) &&
       (verdict.finding || pass.remark.empty())) {
     outcome.table = tabulate(call, judge.expectation_for(kernel), results, verdict);
   }
+  outcome.worst_output = verdict.worst_output;
+  outcome.worst_position = verdict.worst_position;
   if (verdict.finding) return fail(outcome, std::move(*verdict.finding));
   outcome.summary.worst_error_share =
       std::max(outcome.summary.worst_error_share, verdict.worst_error_share);
 
-  if (!pass.compares_bits || !kernel.is_own()) return;
-  const std::uint64_t digest = digest_of(results);
+  // Only assay's own kernels promise the same bits for any number of threads.
+  const bool is_asked = rules_.same_bits.deterministic && pass.threads == 2;
+  if (!pass.compares_bits || !(kernel.is_own() || is_asked)) return;
+  std::vector<std::optional<TensorView>> comparable(results.begin(), results.end());
+  if (!kernel.is_own()) call.test_case->op->keep_comparable(call, comparable);
+  std::vector<TensorView> specified;
+  for (const std::optional<TensorView>& result : comparable) {
+    if (result) specified.push_back(*result);
+  }
+  const std::uint64_t digest = digest_of(specified);
   if (run.digest.value_or(digest) != digest) {
     fail(outcome, {FailureKind::Value, "the result is within its bounds, but has other bits"});
+    outcome.is_about_bits = true;
   }
   run.digest = digest;
 }

@@ -11,6 +11,12 @@
 
 namespace assay::fuzz {
 
+/// The flags that ask for the same bits from a user's kernel.
+struct BitChecks {
+  bool deterministic = false;    ///< On every run with the same number of threads.
+  bool batch_invariant = false;  ///< For a row, whatever else is in its batch.
+};
+
 /// How kernels are judged. Fixed for a run.
 struct Rules {
   Allowances allowances;
@@ -18,6 +24,7 @@ struct Rules {
   Where where;
   /// Also give invalid and disputed cases to kernels that are not assay's own.
   bool invalid = false;
+  BitChecks same_bits;
 };
 
 enum class RunMode {
@@ -44,15 +51,24 @@ class CaseRunner {
   struct Pass;
   struct KernelRun;
 
+  void run_earlier_calls(const Case& test_case, std::span<const int> kernels);
   void run_pass(const Case& test_case, const Pass& pass, std::vector<KernelRun>& runs);
-  void run_kernel(const Pass& pass, const std::string& validity, Judge& judge, KernelRun& run);
-  void check_results(const Pass& pass, Judge& judge, const std::vector<TensorView>& results,
-                     KernelRun& run);
+  void run_kernel(const Pass& pass, const std::string& validity, const Call& call, Judge& judge,
+                  KernelRun& run);
+  void enter_kernel(int kernel);
+  /// Whether a thread that the call has started changes an operand after the call has returned.
+  bool writes_late(int kernel, Outcome& outcome);
+  void check_results(const Pass& pass, const Call& call, Judge& judge,
+                     const std::vector<TensorView>& results, KernelRun& run);
+  void check_rows_alone(const Call& call, const TensorView& result, KernelRun& run);
 
   const Kernels& kernels_;
   const Rules& rules_;
   Activity& activity_;
-  Workspace workspace_;
+  Workspace workspace_;                 ///< What kernels get.
+  Workspace plain_;                     ///< What the oracle gets, if it cannot take that.
+  Workspace spare_;                     ///< For a second call.
+  std::vector<int> waits_for_threads_;  ///< How often each kernel's new threads were waited for.
 };
 
 }  // namespace assay::fuzz

@@ -38,7 +38,7 @@ void explain_guard_faults(const Workspace* workspace, std::span<char> explanatio
   if (workspace == nullptr) return;
   struct sigaction action{};
   action.sa_sigaction = on_fault;
-  action.sa_flags = SA_SIGINFO;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   sigaction(SIGSEGV, &action, &previous_action);
 }
 

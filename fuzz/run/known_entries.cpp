@@ -9,10 +9,19 @@ namespace assay::fuzz {
 KnownEntries covering_entries(const KnownFailures& known, const Kernel& kernel, const Call& call) {
   KnownEntries covering;
   std::optional<Traits> traits;
-  for (std::uint32_t i = 0; i < known.size() && covering.count < covering.entries.size(); ++i) {
+  std::array<bool, kFailureKindNames.size()> has_entry{};
+  for (std::uint32_t i = 0; i < known.size(); ++i) {
+    // A failure matches the first entry with its kind, so there is always room for those.
+    const auto is_new = [&](FailureKind kind) { return !has_entry.at(static_cast<int>(kind)); };
+    if (covering.count + has_entry.size() >= covering.entries.size() &&
+        std::ranges::none_of(known[i].kinds, is_new)) {
+      continue;
+    }
     if (!known[i].concerns(kernel.spec(), *call.test_case)) continue;
     if (!traits) traits = traits_of(call);
-    if (known[i].conditions_hold(*traits)) covering.entries.at(covering.count++) = i;
+    if (!known[i].conditions_hold(*traits)) continue;
+    covering.entries.at(covering.count++) = i;
+    for (const FailureKind kind : known[i].kinds) has_entry.at(static_cast<int>(kind)) = true;
   }
   return covering;
 }

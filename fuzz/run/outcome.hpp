@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -19,11 +20,17 @@ enum class Status : std::uint8_t {
 
 /// Entries of the known-failure list, by position. Fixed in size, to fit in shared memory.
 struct KnownEntries {
-  std::array<std::uint32_t, 15> entries{};
+  std::array<std::uint32_t, 23> entries{};
   std::uint32_t count = 0;
 
   const std::uint32_t* begin() const { return entries.data(); }
   const std::uint32_t* end() const { return entries.data() + count; }
+
+  /// Whether it can be about a list of this length.
+  bool is_sound(std::size_t known) const {
+    return count <= entries.size() &&
+           std::all_of(begin(), end(), [&](std::uint32_t entry) { return entry < known; });
+  }
 };
 
 /// The part of an outcome that is kept for every case.
@@ -32,7 +39,8 @@ struct Summary {
   std::int64_t elements = 0;
   std::int64_t unproven_elements = 0;
   std::int64_t sampled_elements = 0;
-  bool has_warning = false;  ///< It disagreed on special values.
+  bool has_warning = false;    ///< It disagreed on special values.
+  bool has_row_alone = false;  ///< --batch-invariant has compared a part of its batch.
   double worst_error_share = 0;
   KnownEntries covering;  ///< The entries whose conditions the case meets.
   int known = -1;         ///< The entry that accepts the failure, or -1.
@@ -50,6 +58,12 @@ struct Outcome {
   std::string validity;
   std::string table;  ///< Expected, got and bound, if asked for.
   Notes notes;
+  std::string stack;  ///< Where it crashed or hung, for describe_stack.
+  /// Where the finding's worst element lies.
+  std::size_t worst_output = 0;
+  std::int64_t worst_position = 0;
+  /// Every element was within its bounds, and only a comparison of bits has failed.
+  bool is_about_bits = false;
 
   bool failed() const { return summary.status == Status::Failed; }
   bool is_new_failure() const { return failed() && summary.known < 0; }

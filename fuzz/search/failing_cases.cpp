@@ -4,11 +4,12 @@
 
 namespace assay::fuzz {
 
-void FailingCases::add(int kernel, const Case& test_case, const Outcome& outcome) {
+void FailingCases::add(int kernel, const Case& test_case, const Outcome& outcome,
+                       const std::function<History()>& history) {
   FailingCase& failing = cases_[{kernel, test_case.op, outcome.finding.kind, test_case.dtype(),
                                  test_case.op->mode(test_case), outcome.validity}];
   if (failing.occurrences++ == 0 || count_elements(test_case) < count_elements(failing.test_case)) {
-    failing = {kernel, test_case, outcome, failing.occurrences};
+    failing = {kernel, test_case, outcome, failing.occurrences, history()};
   }
 }
 

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "fuzz/search/history.hpp"
 #include "fuzz/search/search_config.hpp"
 
 namespace assay::fuzz {
@@ -18,13 +19,15 @@ struct FailingCase {
   Case test_case;
   Outcome outcome;
   std::int64_t occurrences = 0;
+  History history;  ///< What its worker had run before it.
 };
 
 /// Keeps one failing case for each kernel, op, kind, dtype and mode, and for invalid input one for
 /// each argument. Shrinking then shows which of them are the same fault.
 class FailingCases {
  public:
-  void add(int kernel, const Case& test_case, const Outcome& outcome);
+  void add(int kernel, const Case& test_case, const Outcome& outcome,
+           const std::function<History()>& history);
 
   bool empty() const { return cases_.empty(); }
   std::size_t size() const { return cases_.size(); }

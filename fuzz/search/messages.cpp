@@ -4,8 +4,11 @@
 
 namespace assay {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Claims, in_place, negative_strides, concurrent_calls)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ElementMap, output, row_step, column_step, marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Support, dtypes, index_dtypes, needs_contiguous_inputs,
-                                   needs_contiguous_outputs, alignment, lacks, requires_present)
+                                   needs_contiguous_outputs, alignment, lacks, requires_present,
+                                   claims)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorstElement, position, expected, got, bound)
 
 namespace fuzz {
@@ -13,17 +16,20 @@ namespace fuzz {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelClaims, spec, ops, on_gpu, simulated)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Discovery, kernels, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, stream, first, count, kernels, done_with_first)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ElementPlace, output, position)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, batch, single_case, run_mode, with_table,
-                                   earlier_cases_seed)
+                                   earlier_cases_seed, wants_test, focus)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownEntries, entries, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, status, elements, unproven_elements, sampled_elements,
-                                   has_warning, worst_error_share, covering, known)
+                                   has_warning, has_row_alone, worst_error_share, covering, known)
 
 void to_json(nlohmann::json& json, const Outcome& outcome) {
   const Finding& finding = outcome.finding;
-  json = {outcome.summary, outcome.after_refill, outcome.validity, outcome.table,
-          outcome.notes,   finding.kind,         finding.message,  finding.where};
+  json = {outcome.summary,      outcome.after_refill,   outcome.validity,     outcome.table,
+          outcome.notes,        finding.kind,           finding.message,      finding.where,
+          outcome.worst_output, outcome.worst_position, outcome.is_about_bits};
   if (finding.worst) json.push_back(*finding.worst);
+  if (finding.worst && finding.map) json.push_back(*finding.map);
 }
 
 void from_json(const nlohmann::json& json, Outcome& outcome) {
@@ -31,11 +37,14 @@ void from_json(const nlohmann::json& json, Outcome& outcome) {
   auto field = json.begin();
   std::apply([&](auto&... member) { ((field++)->get_to(member), ...); },
              std::tie(outcome.summary, outcome.after_refill, outcome.validity, outcome.table,
-                      outcome.notes, finding.kind, finding.message, finding.where));
-  if (field != json.end()) finding.worst = field->get<WorstElement>();
+                      outcome.notes, finding.kind, finding.message, finding.where,
+                      outcome.worst_output, outcome.worst_position, outcome.is_about_bits));
+  if (field != json.end()) finding.worst = (field++)->get<WorstElement>();
+  if (field != json.end()) finding.map = field->get<ElementMap>();
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, is_last, position, kernel, outcome, definition_error)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, is_last, position, kernel, outcome, usage_error,
+                                   debugged_process)
 
 // CBOR, because a kernel's message need not be valid UTF-8.
 template <class Message>

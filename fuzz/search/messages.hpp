@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "fuzz/regression/regression_test.hpp"
 #include "fuzz/search/search_config.hpp"
 
 // Messages between a fuzzing worker and its parent. Both are the same program, so the format may
@@ -33,6 +34,9 @@ struct Request {
   bool with_table = false;
   /// If not 0, a few other cases from this seed run first, to leave their state behind.
   std::uint64_t earlier_cases_seed = 0;
+  /// If set, the case does not run, and the reply's `table` is a regression test for it.
+  bool wants_test = false;
+  ElementPlace focus;
 };
 
 /// A batch gets a reply for each new failure and for each kernel's first declined case, and then a
@@ -42,7 +46,8 @@ struct Reply {
   std::uint64_t position = 0;
   int kernel = 0;
   Outcome outcome;
-  std::string definition_error;  ///< If not empty, it ends the run.
+  std::string usage_error;   ///< If not empty, it ends the run.
+  int debugged_process = 0;  ///< If not 0, the worker now waits for a debugger to attach to this.
 };
 
 template <class Message>

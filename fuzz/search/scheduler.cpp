@@ -16,7 +16,8 @@ constexpr std::uint64_t kFirstCases = 4;
 /// A few milliseconds of work, so that the round trip to the worker is negligible.
 std::uint64_t full_batch(Tier tier) {
   switch (tier) {
-    case Tier::Large: return 1;
+    case Tier::Large:
+    case Tier::Model: return 1;
     case Tier::Medium: return 4;
     default: return 128;
   }

@@ -21,6 +21,7 @@ constexpr Seconds kGraceTime{8};
 struct Job {
   Supervisor supervisor;
   std::optional<Batch> batch;
+  std::map<const Op*, History> histories;  ///< What its worker has run since it started.
 };
 
 class Search {
@@ -57,11 +58,19 @@ class Search {
             Clock::now() >= std::max(*limits_.deadline, last_required_work_) + kGraceTime);
   }
 
+  /// A stored case with earlier calls must not find the state that other cases have left.
+  bool needs_fresh_worker(const Batch& batch) const {
+    const std::vector<Case>& stored = config_.streams[batch.stream].stored;
+    return !stored.empty() && !stored.front().earlier.empty();
+  }
+
   void keep_busy(Job& job) {
     const bool has_failed = limits_.fail_fast && !result_.failing_cases.empty();
     const bool is_late = limits_.deadline && Clock::now() >= *limits_.deadline;
     if (!job.batch && !has_failed) {
       job.batch = scheduler_.next(is_late);
+      if (job.batch && needs_fresh_worker(*job.batch)) job.supervisor.restart();
+      if (job.batch && job.supervisor.worker() == nullptr) job.histories.clear();
       if (job.batch) job.supervisor.send({*job.batch});
     }
     if (job.batch && job.batch->is_required && !has_failed) {
@@ -71,16 +80,21 @@ class Search {
     }
   }
 
+  History& history_of(Job& job) const {
+    return job.histories[config_.streams[job.batch->stream].generator.op];
+  }
+
   void handle_event(Job& job) {
     const auto event = job.supervisor.poll();
     const auto* const reply = std::get_if<Reply>(&event);
-    if (reply != nullptr && !reply->definition_error.empty())
-      throw UsageError(reply->definition_error);
+    if (reply != nullptr && !reply->usage_error.empty()) throw UsageError(reply->usage_error);
     if (reply != nullptr && !reply->is_last) {
-      add_reported(*job.batch, *reply);
+      add_reported(*job.batch, *reply, history_of(job));
     } else if (!std::holds_alternative<std::monostate>(event)) {
       add_records(job);
-      if (const auto* death = std::get_if<WorkerDeath>(&event)) add_death(*job.batch, *death);
+      if (const auto* death = std::get_if<WorkerDeath>(&event))
+        add_death(*job.batch, *death, history_of(job));
+      history_of(job).add(*job.batch);
       job.batch.reset();
     }
   }
@@ -102,7 +116,7 @@ class Search {
         to_string(config_.streams[job.batch->stream].at(activity.position).value())));
   }
 
-  void add_reported(const Batch& batch, const Reply& reply) {
+  void add_reported(const Batch& batch, const Reply& reply, const History& history) {
     const Case test_case = config_.streams[batch.stream].at(reply.position).value();
     if (reply.outcome.summary.status == Status::Malformed) {
       throw UsageError(
@@ -122,14 +136,14 @@ class Search {
           fmt::format("{} disagrees on special values, as in: {}", subject, to_string(test_case)));
     }
     if (reply.outcome.is_new_failure())
-      result_.failing_cases.add(reply.kernel, test_case, reply.outcome);
+      result_.failing_cases.add(reply.kernel, test_case, reply.outcome,
+                                [&] { return history.up_to(config_, batch, reply.position); });
   }
 
   void add_records(Job& job) {
     const SharedResults& shared_results = job.supervisor.shared_results();
     const Batch& batch = *job.batch;
-    // A kernel can overwrite shared memory.
-    const std::size_t count = std::min<std::size_t>(shared_results.count, SharedResults::kCapacity);
+    const std::size_t count = job.supervisor.has_sound_records() ? shared_results.count.load() : 0;
     std::optional<std::uint64_t> counted;
     if (!batch.done_with_first.empty()) counted = batch.first;
     for (const Record& record : std::span(shared_results.records).first(count)) {
@@ -141,7 +155,8 @@ class Search {
     }
   }
 
-  void add_death(Batch batch, WorkerDeath death) {
+  void add_death(Batch batch, WorkerDeath death, const History& history) {
+    const History before = history.up_to(config_, batch, death.position);
     const CaseStream& stream = config_.streams[batch.stream];
     if (death.position != batch.first) batch.done_with_first.clear();
     batch.count -= (death.position - batch.first) / stream.step;
@@ -171,7 +186,8 @@ class Search {
       --batch.count;
     }
     if (test_case && death.outcome.is_new_failure())
-      result_.failing_cases.add(death.kernel, *test_case, death.outcome);
+      result_.failing_cases.add(death.kernel, *test_case, death.outcome,
+                                [&] { return History(before); });
     if (batch.count > 0) scheduler_.put_back(std::move(batch));
   }
 

@@ -7,6 +7,7 @@
 
 #include "fuzz/generate/cases.hpp"
 #include "fuzz/run/case_runner.hpp"
+#include "system/worker.hpp"
 
 namespace assay::fuzz {
 
@@ -51,6 +52,9 @@ struct SearchConfig {
   std::int64_t memory_budget = 0;
   /// Whether the simulator gets only a share of the cases, since it would take nearly all the time.
   bool limits_simulator_share = false;
+  /// Set by `replay`: it gets what kernels print, and they can read from stdin.
+  Worker::OutputSink console;
+  bool under_gdb = false;
 
   /// Call this only in a worker.
   Kernels load_kernels() const {

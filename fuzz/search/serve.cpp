@@ -1,14 +1,19 @@
 #include "fuzz/search/serve.hpp"
 
 #include <dlfcn.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <set>
+#include <thread>
 
 #include "fuzz/search/messages.hpp"
+#include "fuzz/search/pytorch_remark.hpp"
 #include "fuzz/search/tally.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/case/pattern_steps.hpp"
+#include "system/threads.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -53,8 +58,8 @@ class Server {
       } else {
         reply.outcome = run_single_case(request);
       }
-    } catch (const DefinitionError& error) {
-      reply.definition_error = reply.outcome.finding.message = error.what();
+    } catch (const UsageError& error) {
+      reply.usage_error = reply.outcome.finding.message = error.what();
       reply.outcome.summary.status = Status::Malformed;
     }
     shared_results_.activity.enter(Phase::Idle);
@@ -64,9 +69,28 @@ class Server {
  private:
   Outcome run_single_case(const Request& request) {
     const Case test_case = parse_case(request.single_case, config_.registry->ops);
+    Kernel& kernel = *kernels_.at(request.batch.kernels.front());
+    if (request.wants_test) {
+      shared_results_.activity.enter(Phase::Preparing);
+      return {.table = regression_test(kernel, test_case, config_.rules.allowances, request.focus)};
+    }
+    if (config_.under_gdb) wait_for_debugger(kernel.other_process().value_or(getpid()));
     if (request.earlier_cases_seed != 0) run_earlier_cases(test_case, request);
-    return runner_.run_case(test_case, request.batch.kernels, request.run_mode, request.with_table)
-        .front();
+    Outcome outcome =
+        runner_.run_case(test_case, request.batch.kernels, request.run_mode, request.with_table)
+            .front();
+    if (request.with_table && outcome.failed() && outcome.finding.worst) {
+      shared_results_.activity.enter(Phase::Preparing);
+      outcome.finding.message += remark_on_pytorch(config_, kernel, test_case, outcome.finding);
+    }
+    return outcome;
+  }
+
+  void wait_for_debugger(pid_t process) {
+    // Where Yama is on, only an ancestor could attach otherwise. gdb is a sibling.
+    prctl(PR_SET_PTRACER, getppid());
+    channel_.send(encode(Reply{.debugged_process = process}));
+    while (tracer_of(process) == 0) std::this_thread::sleep_for(kWatchPeriod);
   }
 
   /// Whether the outcome has a note or a warning that the parent has not yet heard.

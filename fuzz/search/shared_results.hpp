@@ -16,6 +16,11 @@ struct CoverageKey {
   std::uint8_t size = 0;
   bool misaligned = false;
 
+  bool is_sound() const {
+    return mode.back() == 0 && static_cast<std::size_t>(dtype) < kDTypeNames.size() && layout < 4 &&
+           size < 4;
+  }
+
   friend auto operator<=>(const CoverageKey&, const CoverageKey&) = default;
 };
 

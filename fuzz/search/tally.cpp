@@ -12,7 +12,7 @@ constexpr std::array kLayouts{"contiguous", "permuted", "gapped", "broadcast"};
 constexpr std::array kSizes{"small", "empty", "medium", "large"};
 
 std::uint8_t layout_of(const Operand& operand) {
-  if (operand.view().is_contiguous()) return 0;
+  if (operand.view().is_contiguous()) return operand.reversed != 0 ? 1 : 0;
   if (may_overlap(operand)) return 3;
   return operand.span() == operand.numel() ? 1 : 2;
 }
@@ -77,6 +77,7 @@ bool Tally::add(const Record& record, CaseStream::Source source) {
   tally.sampled_elements += summary.sampled_elements;
   const bool proves_nothing = summary.elements > 0 && summary.unproven_elements == summary.elements;
   tally.unproven_cases += summary.status == Status::Passed && proves_nothing ? 1 : 0;
+  tally.rows_alone += summary.has_row_alone ? 1 : 0;
   tally.warned += summary.has_warning ? 1 : 0;
   if (summary.status == Status::Failed) {
     ++(summary.known >= 0 ? tally.known : tally.failed);

@@ -14,6 +14,15 @@ namespace {
 void add_layout_features(const Case& test_case, std::size_t i, std::vector<Feature>& features) {
   const Operand& operand = test_case.operand(i);
   const std::string label = operand_label(test_case, i);
+  if (!operand.lies_on.empty()) {
+    features.push_back({fmt::format("only when {} lies on {}", label, operand.lies_on),
+                        [i](Case& target) { target.operand(i).lies_on = {}; }, "in place"});
+    return;
+  }
+  if (operand.reversed != 0) {
+    features.push_back({fmt::format("only when {} has a negative stride", label),
+                        [i](Case& target) { target.operand(i).reversed = 0; }, "reversed"});
+  }
   if (operand.byte_offset != 0) {
     features.push_back({fmt::format("only when {} is misaligned", label),
                         [i](Case& target) { target.operand(i).byte_offset = 0; }, "misaligned"});
@@ -72,6 +81,12 @@ std::vector<Feature> removable_features(const Case& test_case) {
            },
            parameter.kind == ParameterKind::IntList ? "" : std::string(name)});
     }
+  }
+  if (test_case.calls != Calls::Single) {
+    features.push_back({test_case.calls == Calls::Nested
+                            ? "only when it is called inside a parallel region"
+                            : "only when two calls overlap",
+                        [](Case& target) { target.calls = Calls::Single; }, "concurrent"});
   }
   features.push_back({"only with i32 indices",
                       for_inputs(true,

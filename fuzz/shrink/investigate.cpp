@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "fuzz/shrink/earlier_calls.hpp"
 #include "fuzz/shrink/features.hpp"
 #include "fuzz/shrink/shrinker.hpp"
 #include "harness/case/case_text.hpp"
@@ -20,11 +21,13 @@ constexpr int kFlakyTries = 12;
 constexpr std::int64_t kManyElements = 10000;
 /// An extent that is still this long after shrinking is mentioned in the report.
 constexpr std::int64_t kNotableExtent = 8;
+constexpr int kWidestGap = 256;
 
 class Investigation {
  public:
   Investigation(const FailingCase& failing, Supervisor& supervisor, Clock::time_point deadline)
-      : kernel_(failing.kernel),
+      : failing_(failing),
+        kernel_(failing.kernel),
         supervisor_(supervisor),
         deadline_(deadline),
         result_{failing.test_case, failing.outcome} {}
@@ -39,6 +42,7 @@ class Investigation {
         result_ = reproduced;
         shrink_and_confirm();
       }
+      shrink_earlier_calls();
       find_needs();
       explain();
     }
@@ -83,12 +87,45 @@ class Investigation {
       if (!outcome) return false;
       // A thorough run makes several calls, and may show the same fault as another kind first.
       if (run == 0 && outcome->is_new_failure()) result_.outcome = *outcome;
+      if (run == 0 && !outcome->is_new_failure() && find_earlier_calls()) return true;
       result_.flaky = !outcome->is_new_failure();
     }
     if (result_.flaky && !adopt_if_failing(result_.test_case, run_case(result_.test_case, true)))
       return false;
-    isolated_ = result_.outcome.after_refill;
+    isolated_ = result_.outcome.after_refill || !result_.test_case.earlier.empty();
     return true;
+  }
+
+  bool find_earlier_calls() {
+    // Half of the time is kept, in case the failure turns out to be flaky.
+    const Clock::time_point end = Clock::now() + (deadline_ - Clock::now()) / 2;
+    Outcome last_failure;
+    const auto fails = [&](const Case& candidate) -> std::optional<bool> {
+      supervisor_.restart();
+      const auto outcome = supervisor_.run_case(candidate, kernel_, end);
+      if (!outcome) return std::nullopt;
+      if (outcome->is_new_failure()) last_failure = *outcome;
+      return outcome->is_new_failure();
+    };
+    const std::optional<Case> found = with_earlier_calls(supervisor_.config(), failing_, fails);
+    if (!found) return false;
+    result_ = {*found, last_failure};
+    isolated_ = true;
+    return true;
+  }
+
+  void shrink_earlier_calls() {
+    const Clock::time_point end = deadline_;
+    deadline_ -= (end - Clock::now()) / 2;
+    for (std::size_t i = 0; i < result_.test_case.earlier.size(); ++i) {
+      Case whole = result_.test_case;
+      shrink(whole.earlier[i], [&](const Case& candidate) -> std::optional<bool> {
+        whole.earlier[i] = candidate;
+        const auto outcome = run_case(whole, true);
+        return outcome ? std::optional(adopt_if_failing(whole, outcome)) : std::nullopt;
+      });
+    }
+    deadline_ = end;
   }
 
   void shrink_and_confirm() {
@@ -128,15 +165,16 @@ class Investigation {
     if (outcome && is_same_failure(*outcome)) result_.outcome.finding = outcome->finding;
   }
 
-  bool passes_without(const Feature& feature) {
+  /// Whether the failure is gone after an edit. Nothing if the edited case cannot be run.
+  std::optional<bool> passes_after(const Edit& edit) {
     Case plainer = result_.test_case;
-    feature.remove(plainer);
-    if (!refit_outputs(plainer) && !plainer.expect_error) return false;
-    if (to_string(plainer) == to_string(result_.test_case)) return false;
+    edit(plainer);
+    if (!refit_outputs(plainer) && !plainer.expect_error) return std::nullopt;
+    if (to_string(plainer) == to_string(result_.test_case)) return std::nullopt;
     const auto outcome = run_case(plainer, isolated_);
+    if (!outcome || outcome->summary.status > Status::Failed) return std::nullopt;
     // Removing one fault may expose a second. A NaN in place of a wrong value is the same fault.
     const auto is_numeric = [](const Outcome& o) { return o.finding.kind <= FailureKind::Nan; };
-    if (!outcome || outcome->summary.status > Status::Failed) return false;
     return !outcome->failed() || is_numeric(*outcome) != is_numeric(result_.outcome);
   }
 
@@ -145,13 +183,15 @@ class Investigation {
     std::set<std::string> identities{result_.outcome.validity};
     for (const auto& features : {removable_features(test_case), data_features(test_case)}) {
       for (const Feature& feature : features) {
-        if (!passes_without(feature)) continue;
+        if (passes_after(feature.remove) != true) continue;
         result_.needs.push_back(feature.need);
         identities.insert(feature.identity);
       }
     }
-    if (result_.outcome.after_refill) result_.needs.emplace_back("only after an earlier call");
-    add_size_need(identities);
+    if (!test_case.earlier.empty()) identities = {"earlier"};
+    if (result_.outcome.after_refill || !test_case.earlier.empty())
+      result_.needs.emplace_back("only after an earlier call");
+    if (test_case.earlier.empty()) add_size_need(identities);
     for (const std::string& identity : identities)
       result_.identity += identity.empty() ? "" : identity + ",";
   }
@@ -162,21 +202,34 @@ class Investigation {
     const std::vector<Axis> axes = test_case.op->axes(test_case);
     const auto longest = std::ranges::max_element(axes, {}, &Axis::extent);
     if (longest == axes.end() || longest->extent < kNotableExtent) return;
-    const auto passes_at = [&](std::int64_t extent) {
-      return passes_without(
-          {.remove = [&](Case& target) { longest->erase(target, extent, longest->extent); }});
+    // Where an op's limits leave gaps between extents, the nearest one below is taken.
+    const auto try_from = [&](std::int64_t& extent, std::int64_t above) -> std::optional<bool> {
+      for (int left = kWidestGap; left > 0 && extent > above; --left, --extent) {
+        const auto passes =
+            passes_after([&](Case& target) { longest->erase(target, extent, longest->extent); });
+        if (passes) return passes;
+      }
+      return std::nullopt;
     };
-    std::int64_t passing = longest->extent / 2;
-    if (!passes_at(passing)) return;
-    // Shrinking has mostly reached the threshold, so the search starts just below it.
-    for (std::int64_t gap = 1; longest->extent - gap > passing; gap *= 2) {
-      if (passes_at(longest->extent - gap)) passing = longest->extent - gap;
+    std::int64_t failing = longest->extent, passing = failing / 2;
+    if (try_from(passing, 0) != true) return;
+    // Shrinking has mostly reached the threshold, so the first try is just below it.
+    for (std::int64_t floor = passing, next = failing - 1; next > floor;
+         next = (floor + failing) / 2) {
+      std::int64_t extent = next;
+      const std::optional<bool> passes = try_from(extent, floor);
+      if (passes == false) failing = extent;
+      if (passes == true) passing = extent;
+      if (passes != false) floor = next;
     }
     result_.needs.push_back(
-        fmt::format("only with a long axis: {} fails, and {} passes", longest->extent, passing));
+        Clock::now() < deadline_
+            ? fmt::format("only with a long axis: {} fails, and {} passes", failing, passing)
+            : "only with a long axis");
     identities.insert("long");
   }
 
+  const FailingCase& failing_;
   int kernel_;
   Supervisor& supervisor_;
   Clock::time_point deadline_;

@@ -16,6 +16,7 @@ struct Diagnosis {
   std::string identity;  ///< Equal for failures of one kernel, op and kind that are the same fault.
   bool flaky = false;
   bool complete = false;  ///< It was repeated and shrunk before the time ran out.
+  std::string test;       ///< A regression test, if there is one.
 };
 
 /// Repeats a failure in a fresh worker, shrinks it, and finds which of its features it needs.

@@ -11,12 +11,19 @@ namespace {
 
 /// Larger inputs stay patterns, because each candidate would take too long to write out and read.
 constexpr std::int64_t kMostLiterals = 150000;
+constexpr std::int64_t kMostElementsFromFiles = 1 << 21;
 /// Longer case strings are given as patterns if that is at all possible.
 constexpr std::size_t kReadableLength = 1500;
 
 }  // namespace
 
 Case shrink(Case original, const StillFails& still_fails) {
+  // A tensor in a file has one shape and one dtype, so its values are taken out of the file.
+  if (std::ranges::any_of(original.inputs,
+                          [](const Operand& input) { return input.values.file.has_value(); })) {
+    if (input_elements(original) > kMostElementsFromFiles) return original;
+    original = with_literals(original);
+  }
   ShrinkState state(std::move(original), still_fails);
   state.until_stuck({simplify_patterns, shrink_structure});
   Case patterned = state.best();

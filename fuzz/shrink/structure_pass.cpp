@@ -42,6 +42,8 @@ void shrink_layout(ShrinkState& state, std::size_t i) {
     state.attempt([&](Case& target) { target.operand(i).byte_offset = static_cast<int>(size); });
   }
   for (int d = 0; d < state.best().operand(i).sizes.size(); ++d) {
+    if (state.best().operand(i).is_reversed(d))
+      state.attempt([&](Case& target) { target.operand(i).reversed &= ~(1U << d); });
     const Operand operand = state.best().operand(i);
     if (operand.strides == contiguous_strides(operand.sizes) || operand.strides[d] > 4096) continue;
     auto strides = rc::shrink::towards<std::int64_t>(operand.strides[d], 1);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "fuzz/run/crash_stack.hpp"
 #include "fuzz/snippet.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/kernel/replay_command.hpp"
@@ -13,6 +14,7 @@ namespace assay::fuzz {
 namespace {
 
 constexpr const char* kOracleName = "oracle";
+constexpr std::chrono::milliseconds kTimeForTests{1500};
 
 using FailureClass = std::tuple<int, OpKey, FailureKind>;
 
@@ -81,6 +83,8 @@ std::string replay_line(const SearchConfig& config, const Failure& failure,
   std::string line = replay_command(
       program, failure.shrunk_case, failure.kernel == kOracleName ? "" : failure.kernel,
       config.kernel_options, config.rules.allowances, config.registry->backends);
+  if (config.rules.same_bits.deterministic) line += " --deterministic";
+  if (config.rules.same_bits.batch_invariant) line += " --batch-invariant";
   if (config.timeout) line += fmt::format(" --timeout {}s", *config.timeout);
   return failure.flaky ? line + " --repeat 1000" : line;
 }
@@ -99,7 +103,9 @@ Failure describe_failure(const SearchConfig& config, const FailingCase& failing,
       .needs = diagnosis.needs,
       .snippet = pytorch_snippet(diagnosis.test_case),
       .occurrences = failing.occurrences,
-      .flaky = diagnosis.flaky};
+      .flaky = diagnosis.flaky,
+      .test = diagnosis.test};
+  failure.finding.message += describe_stack(diagnosis.outcome.stack);
   failure.replay = replay_line(config, failure, program);
   return failure;
 }
@@ -128,7 +134,12 @@ std::vector<Failure> triage(const SearchConfig& config,
 
   std::ranges::stable_sort(groups, {}, &Group::failure_class);
   std::vector<Failure> failures;
-  for (const Group& group : groups) {
+  for (Group& group : groups) {
+    if (group.failing->kernel != kOracle) {
+      Diagnosis& diagnosis = group.diagnosis;
+      diagnosis.test = supervisor.write_test(diagnosis.test_case, group.failing->kernel,
+                                             diagnosis.outcome, deadline + kTimeForTests);
+    }
     Failure& failure =
         failures.emplace_back(describe_failure(config, *group.failing, group.diagnosis, program));
     failure.occurrences = group.occurrences;

@@ -21,6 +21,7 @@ std::optional<Support> backward_support(const Op& backward, Support forward) {
   for (std::vector<std::string>* names : {&forward.lacks, &forward.requires_present}) {
     std::erase_if(*names, [&](const std::string& name) { return !backward.parameter(name); });
   }
+  forward.claims = {};
   return forward;
 }
 

@@ -31,6 +31,12 @@ std::int64_t Operand::span() const {
   return last + 1;
 }
 
+Dims Operand::signed_strides() const {
+  Dims result = strides;
+  for (int d = 0; d < result.size(); ++d) result[d] *= is_reversed(d) ? -1 : 1;
+  return result;
+}
+
 const Operand* Case::find(std::string_view name) const {
   const auto found = std::ranges::find(inputs, name, &Operand::name);
   return found == inputs.end() ? nullptr : &*found;
@@ -85,7 +91,16 @@ std::int64_t count_elements(const Case& test_case) {
 }
 
 bool has_default_layout(const Operand& operand) {
-  return operand.byte_offset == 0 && operand.strides == contiguous_strides(operand.sizes);
+  return operand.byte_offset == 0 && operand.reversed == 0 && operand.lies_on.empty() &&
+         operand.strides == contiguous_strides(operand.sizes);
+}
+
+bool has_claimed_layout(const Case& test_case) {
+  const auto is_claimed = [](const Operand& operand) {
+    return operand.reversed != 0 || !operand.lies_on.empty();
+  };
+  return std::ranges::any_of(test_case.inputs, is_claimed) ||
+         std::ranges::any_of(test_case.outputs, is_claimed);
 }
 
 std::vector<int> dims_by_stride(const Operand& operand) {

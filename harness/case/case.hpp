@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -24,6 +25,7 @@ struct PatternStep {
 struct StoredTensor {
   std::string path;
   std::string key;
+  std::string written_path;  ///< As the case had it, before a folder was put in front.
 };
 
 /// An input's values in row-major order: zeros, the literals or a file's, then each step in turn.
@@ -40,9 +42,15 @@ struct Operand {
   DType dtype = DType::F32;
   Dims sizes;
   Dims strides;
-  int byte_offset = 0;  ///< Of the first element, from a 64-byte boundary.
+  int byte_offset = 0;  ///< Of the lowest element, from a 64-byte boundary.
   Values values;
+  // Only kernels see the next two. The oracle gets the same values in a plain layout.
+  std::uint32_t reversed = 0;  ///< One bit for each dim whose stride is negated.
+  std::string_view lies_on;    ///< For an output: the input whose memory it shares, if any.
 
+  bool is_reversed(int dim) const { return (reversed >> dim & 1U) != 0; }
+  /// The strides with their signs.
+  Dims signed_strides() const;
   /// The layout, with no data.
   OutputView view() const { return {nullptr, dtype, sizes, strides}; }
   std::int64_t numel() const { return product(sizes); }
@@ -61,6 +69,15 @@ struct Option {
   OptionValue value;
 };
 
+/// Whether a second call, on other values, runs at the same time.
+enum class Calls : std::uint8_t {
+  Single,
+  Threads,  ///< Each on a thread of its own.
+  Nested,   ///< On the two threads of an OpenMP parallel region.
+};
+
+inline constexpr std::array<std::string_view, 3> kCallsNames{"single", "threads", "nested"};
+
 /// One call of one op, described in full, with no memory of its own for the tensors.
 struct Case {
   const Op* op = nullptr;
@@ -68,6 +85,8 @@ struct Case {
   std::vector<Option> options;  ///< In schema order, defaults included.
   std::vector<Operand> outputs;
   bool expect_error = false;  ///< The input is invalid on purpose.
+  Calls calls = Calls::Single;
+  std::vector<Case> earlier;  ///< Calls that are made first, for the state that they leave behind.
 
   /// The input called `name`, or null. For a list, its first member.
   const Operand* find(std::string_view name) const;
@@ -115,6 +134,9 @@ std::int64_t count_elements(const Case& test_case);
 
 /// Whether it is laid out as by `dense_operand`.
 bool has_default_layout(const Operand& operand);
+
+/// Whether an operand is reversed or lies on another.
+bool has_claimed_layout(const Case& test_case);
 
 /// The dims of size above 1, from the smallest stride to the largest.
 std::vector<int> dims_by_stride(const Operand& operand);

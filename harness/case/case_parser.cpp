@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "harness/case/case_text.hpp"
 #include "harness/case/operand_parser.hpp"
@@ -34,12 +36,32 @@ OptionValue parse_option(Scanner& in, ParameterKind kind) {
   throw UsageError(unknown_name_message("argument of " + op.name, name, names));
 }
 
-void parse_argument(Scanner& in, Case& test_case, std::set<std::string_view>& seen) {
+Calls parse_calls(Scanner& in) {
+  const auto* const found = std::ranges::find(kCallsNames, in.word());
+  if (found == kCallsNames.end()) in.fail("expected calls=threads or calls=nested");
+  return static_cast<Calls>(found - kCallsNames.begin());
+}
+
+/// Reads what follows `OUTPUT=@`.
+Operand parse_output_on_input(Scanner& in, const Case& test_case, std::string_view name) {
+  const Operand* const input = test_case.find(in.word());
+  if (input == nullptr) in.fail("after '@' comes the name of an earlier input");
+  const auto shares_it = [&](const Operand& other) { return other.lies_on == input->name; };
+  if (std::ranges::any_of(test_case.outputs, shares_it)) in.fail("two outputs lie on one input");
+  Operand output = *input;
+  output.values = {};
+  output.lies_on = std::exchange(output.name, name);
+  return output;
+}
+
+void parse_argument(Scanner& in, Case& test_case, std::set<std::string_view>& seen,
+                    const std::string& folder) {
   const Op& op = *test_case.op;
   const std::string_view name = in.word();
   const Parameter* const parameter = op.parameter(name);
   const auto output = std::ranges::find(op.outputs, name);
-  if (!parameter && output == op.outputs.end() && name != "expect") fail_unknown_argument(op, name);
+  const bool is_keyword = !parameter && output == op.outputs.end();
+  if (is_keyword && name != "expect" && name != "calls") fail_unknown_argument(op, name);
   const bool is_list = parameter ? parameter->kind == ParameterKind::TensorList : op.returns_list;
   if (!seen.insert(name).second && !is_list) in.fail(fmt::format("{} is given twice", name));
   in.expect('=');
@@ -47,6 +69,10 @@ void parse_argument(Scanner& in, Case& test_case, std::set<std::string_view>& se
   if (name == "expect") {
     if (in.word() != "error") in.fail("the only expectation is expect=error");
     test_case.expect_error = true;
+  } else if (is_keyword) {
+    test_case.calls = parse_calls(in);
+  } else if (!parameter && in.accept('@')) {
+    test_case.outputs.push_back(parse_output_on_input(in, test_case, *output));
   } else if (parameter && !parameter->is_tensor()) {
     test_case.option_value(name) = parse_option(in, parameter->kind);
   } else {
@@ -54,7 +80,7 @@ void parse_argument(Scanner& in, Case& test_case, std::set<std::string_view>& se
     Operand operand{.name = parameter ? parameter->name : *output};
     parse_layout(in, operand);
     if (parameter) {
-      parse_values(in, operand);
+      parse_values(in, operand, folder);
       add_input(test_case, std::move(operand));
     } else {
       test_case.outputs.push_back(std::move(operand));
@@ -89,7 +115,12 @@ void check_values(const Case& test_case) {
       }
     }
   }
-  for (const Operand& output : test_case.outputs) {
+  for (std::size_t i = 0; i < test_case.outputs.size(); ++i) {
+    const Operand& output = test_case.outputs[i];
+    if (!output.lies_on.empty() && !op.may_lie_on(i, output.lies_on)) {
+      throw UsageError(fmt::format("{} cannot lie on {}, because {} does not give them one shape",
+                                   output.name, output.lies_on, op.name));
+    }
     if (may_overlap(output)) {
       throw UsageError(fmt::format("the strides of {} make it overlap itself", output.name));
     }
@@ -118,6 +149,27 @@ void complete_outputs(Case& test_case) {
   test_case.outputs = std::move(outputs);
 }
 
+/// Reads up to the end of the text, or to a semicolon.
+Case parse_call(Scanner& in, const OpSet& ops, const std::string& folder) {
+  in.skip_spaces();
+  Case test_case = empty_case(ops.find(in.word()));
+  std::set<std::string_view> seen;
+  const auto is_over = [&] { return in.at_end() || in.next_is(';'); };
+  while (in.skip_spaces() && !is_over()) parse_argument(in, test_case, seen, folder);
+  if (!is_over()) in.fail("expected a space");
+  check_required(test_case, seen);
+  try {
+    complete_outputs(test_case);
+    if (!test_case.expect_error) test_case.op->validate(describe(test_case));
+  } catch (const InvalidArgument& error) {
+    throw UsageError(
+        fmt::format("{}. To test that kernels reject this, give every output and add expect=error.",
+                    error.what()));
+  }
+  check_values(test_case);
+  return test_case;
+}
+
 }  // namespace
 
 std::optional<std::string> translate_dtype(std::string_view name) {
@@ -137,24 +189,30 @@ DType find_dtype(std::string_view name) {
   throw UsageError(unknown_name_message("dtype", name, names, translate_dtype(name)));
 }
 
-Case parse_case(std::string_view text, const OpSet& ops) {
+Case parse_case(std::string_view text, const OpSet& ops, const std::string& folder) {
   Scanner in(text);
-  in.skip_spaces();
-  Case test_case = empty_case(ops.find(in.word()));
-  std::set<std::string_view> seen;
-  while (in.skip_spaces() && !in.at_end()) parse_argument(in, test_case, seen);
-  if (!in.at_end()) in.fail("expected a space");
-  check_required(test_case, seen);
-  try {
-    complete_outputs(test_case);
-    if (!test_case.expect_error) test_case.op->validate(describe(test_case));
-  } catch (const InvalidArgument& error) {
-    throw UsageError(
-        fmt::format("{}. To test that kernels reject this, give every output and add expect=error.",
-                    error.what()));
-  }
-  check_values(test_case);
+  std::vector<Case> calls;
+  do {
+    calls.push_back(parse_call(in, ops, folder));
+  } while (in.accept(';'));
+  Case test_case = std::move(calls.back());
+  calls.pop_back();
+  test_case.earlier = std::move(calls);
   return test_case;
+}
+
+void warn_of_odd_values(const Case& test_case) {
+  for (const Operand& input : test_case.inputs) {
+    for (const PatternStep& step : input.values.steps) {
+      if (step.name != "sprinkle" && step.name != "ragged") continue;
+      const double share = step.arguments[1];
+      if (share >= 0 && share <= 1) continue;
+      fmt::println(stderr,
+                   "assay: warning: the share of {} in {} is {}, which acts as {}. "
+                   "A share runs from 0 to 1.",
+                   step.name, input.name, share, share < 0 ? 0 : 1);
+    }
+  }
 }
 
 std::vector<Case> read_case_file(const std::string& path, const OpSet& ops) {
@@ -165,7 +223,8 @@ std::vector<Case> read_case_file(const std::string& path, const OpSet& ops) {
     const std::size_t start = line.find_first_not_of(" \t\r");
     if (start == std::string::npos || line[start] == '#') continue;
     try {
-      cases.push_back(parse_case(line, ops));
+      cases.push_back(parse_case(line, ops, std::filesystem::path(path).parent_path()));
+      warn_of_odd_values(cases.back());
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("{}:{}: {}", path, number, error.what()));
     }

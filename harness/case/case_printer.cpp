@@ -45,10 +45,11 @@ std::string format_values(const Operand& operand) {
 }
 
 std::string format_operand(const Operand& operand) {
+  if (!operand.lies_on.empty()) return fmt::format(" {}=@{}", operand.name, operand.lies_on);
   std::string text =
       fmt::format(" {}={}{}", operand.name, name_of(operand.dtype), to_string(operand.sizes));
-  if (operand.strides != contiguous_strides(operand.sizes))
-    text += "s" + to_string(operand.strides);
+  if (operand.signed_strides() != contiguous_strides(operand.sizes))
+    text += "s" + to_string(operand.signed_strides());
   if (operand.byte_offset != 0) text += fmt::format("+{}", operand.byte_offset);
   return text + format_values(operand);
 }
@@ -88,7 +89,9 @@ std::string format_option(const OptionValue& value) {
 }
 
 std::string to_string(const Case& test_case) {
-  std::string text = test_case.op->name;
+  std::string text;
+  for (const Case& earlier : test_case.earlier) text += to_string(earlier) + " ; ";
+  text += test_case.op->name;
   for (const Parameter& parameter : test_case.op->parameters) {
     for (const Operand& input : test_case.inputs) {
       if (input.name == parameter.name) text += format_operand(input);
@@ -108,6 +111,8 @@ std::string to_string(const Case& test_case) {
     if (is_working_copy(test_case, i)) continue;
     if (print_all || !has_default_layout(output)) text += format_operand(output);
   }
+  if (test_case.calls != Calls::Single)
+    text += fmt::format(" calls={}", kCallsNames.at(static_cast<std::size_t>(test_case.calls)));
   return test_case.expect_error ? text + " expect=error" : text;
 }
 

@@ -15,8 +15,12 @@ class OpSet;
 std::string to_string(const Case& test_case);
 
 /// Throws UsageError if the text is malformed, or if its shapes, dtypes or options are invalid and
-/// it does not say `expect=error`.
-Case parse_case(std::string_view text, const OpSet& ops);
+/// it does not say `expect=error`. A file that is not in the current folder is looked for in
+/// `folder`.
+Case parse_case(std::string_view text, const OpSet& ops, const std::string& folder = "");
+
+/// Prints a warning for each pattern argument that is accepted, but is probably a mistake.
+void warn_of_odd_values(const Case& test_case);
 
 /// The cases of a file that has one on each line. Blank lines and lines that start with # are
 /// skipped. An error names the file and the line.

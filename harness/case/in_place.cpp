@@ -10,29 +10,46 @@ bool is_working_copy(const Case& test_case, std::size_t operand) {
          test_case.op->is_overwritten(operand - test_case.inputs.size());
 }
 
+bool can_lie_on(const Operand& output, const Operand& input) {
+  return output.dtype == input.dtype && output.sizes == input.sizes && !may_overlap(input);
+}
+
 void copy_overwritten_layouts(const Case& test_case, std::vector<Operand>& outputs) {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (!test_case.op->is_overwritten(i)) continue;
-    outputs[i] = *test_case.find(test_case.op->outputs[i]);
-    outputs[i].values = {};
+    Operand& output = outputs[i];
+    if (test_case.op->is_overwritten(i)) {
+      output = *test_case.find(test_case.op->outputs[i]);
+      output.values = {};
+    } else if (!output.lies_on.empty()) {
+      const Operand* const input = test_case.find(output.lies_on);
+      if (input == nullptr || !can_lie_on(output, *input)) {
+        output.lies_on = {};
+        continue;
+      }
+      output.strides = input->strides;
+      output.byte_offset = input->byte_offset;
+      output.reversed = input->reversed;
+    }
   }
+}
+
+void copy_elements(const TensorView& from, const OutputView& to) {
+  const std::int64_t size = size_of(from.dtype);
+  if (from.is_contiguous() && to.is_contiguous()) {
+    std::memcpy(to.data, from.data, from.numel() * size);
+    return;
+  }
+  Cursor<void> copy(to);
+  for_each_element(from, [&](const void* element) {
+    std::memcpy(copy.address(), element, size);
+    copy.advance();
+  });
 }
 
 void restore_overwritten(const Call& call) {
   const Op& op = *call.test_case->op;
   for (std::size_t i = 0; i < call.outputs.size(); ++i) {
-    if (!op.is_overwritten(i)) continue;
-    const TensorView& input = call.tensor(op.outputs[i]);
-    const std::int64_t size = size_of(input.dtype);
-    if (input.is_contiguous()) {
-      std::memcpy(call.outputs[i].data, input.data, input.numel() * size);
-      continue;
-    }
-    Cursor<void> copy(call.outputs[i]);
-    for_each_element(input, [&](const void* element) {
-      std::memcpy(copy.address(), element, size);
-      copy.advance();
-    });
+    if (op.is_overwritten(i)) copy_elements(call.tensor(op.outputs[i]), call.outputs[i]);
   }
 }
 

@@ -10,7 +10,13 @@ namespace assay {
 /// Whether operand number `operand` is the output that stands for an overwritten input.
 bool is_working_copy(const Case& test_case, std::size_t operand);
 
-/// Gives the working copies among `outputs` the layouts of the case's inputs.
+/// Whether the types and the input's layout let `output` share its memory.
+bool can_lie_on(const Operand& output, const Operand& input);
+
+/// The views must have the same type.
+void copy_elements(const TensorView& from, const OutputView& to);
+
+/// Gives the working copies among `outputs`, and those that lie on an input, that input's layout.
 void copy_overwritten_layouts(const Case& test_case, std::vector<Operand>& outputs);
 
 /// Copies each overwritten input into its working copy.

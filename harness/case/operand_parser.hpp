@@ -10,6 +10,7 @@ namespace assay {
 void parse_layout(Scanner& in, Operand& operand);
 
 /// Such as `:normal(1,0,1):put(0,nan)`, or nothing. The layout must have been read.
-void parse_values(Scanner& in, Operand& operand);
+/// Files are also looked for in `folder`.
+void parse_values(Scanner& in, Operand& operand, const std::string& folder);
 
 }  // namespace assay

@@ -9,6 +9,7 @@
 #include "harness/case/pattern_steps.hpp"
 #include "harness/case/safetensors.hpp"
 #include "harness/case/traverse.hpp"
+#include "system/shared_memory.hpp"
 #include "system/suggestions.hpp"
 #include "system/usage_error.hpp"
 
@@ -39,6 +40,7 @@ constexpr std::array kSteps{
     StepSyntax{"mask", "pwwx", "(PERIOD,BEGIN,END,VALUE)"},
     StepSyntax{"put", "wx", "(POSITION,VALUE)"},
     StepSyntax{"tile", "p", "(PERIOD)"},
+    StepSyntax{"tail", "p", "(COUNT)"},
     StepSyntax{"index", "s", "(SEED)", true},
     StepSyntax{"zipf", "sf", "(SEED,ALPHA)", true},
     StepSyntax{"first", "sp", "(SEED,ROWS)", true},
@@ -134,7 +136,34 @@ void fill_as(const Values& values, const std::vector<IndexRange>& ranges, const 
   }
 }
 
+bool ends_in_tail(const Values& values) {
+  return !values.steps.empty() && values.steps.back().name == "tail";
+}
+
+void fill_tail(Values values, const std::vector<IndexRange>& ranges, const OutputView& view) {
+  const std::int64_t zeros = leading_zeros(values, view.numel()), size = size_of(view.dtype);
+  values.steps.pop_back();
+  std::vector<std::byte> tail((view.numel() - zeros) * size);
+  fill(values, ranges, contiguous_view(tail.data(), view.dtype, {view.numel() - zeros}));
+  if (view.is_contiguous()) {
+    zero_lazily(view.data, zeros * size);
+    std::ranges::copy(tail, static_cast<std::byte*>(view.address(zeros)));
+    return;
+  }
+  std::int64_t at = -zeros * size;
+  for_each_element(view, [&](void* element) {
+    at < 0 ? std::memset(element, 0, size) : std::memcpy(element, &tail[at], size);
+    at += size;
+  });
+}
+
 }  // namespace
+
+std::int64_t leading_zeros(const Values& values, std::int64_t numel) {
+  if (!ends_in_tail(values)) return 0;
+  return std::max<std::int64_t>(numel - to_number<std::int64_t>(values.steps.back().arguments[0]),
+                                0);
+}
 
 void check_step(const PatternStep& step) {
   const StepSyntax& syntax = syntax_of(step);
@@ -156,6 +185,7 @@ bool needs_index_ranges(const PatternStep& step) { return syntax_of(step).for_in
 
 void fill(const Values& values, const std::vector<IndexRange>& ranges, const OutputView& view) {
   if (view.numel() == 0) return;
+  if (ends_in_tail(values)) return fill_tail(values, ranges, view);
   if (values.file) {
     read_safetensor(values.file->path, values.file->key, view);
     if (values.steps.empty()) return;

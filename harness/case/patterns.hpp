@@ -26,6 +26,9 @@ bool has_seed(const PatternStep& step);
 /// Whether the step is one of those for indices and offsets.
 bool needs_index_ranges(const PatternStep& step);
 
+/// How many of `numel` elements come before those that a `tail` step keeps.
+std::int64_t leading_zeros(const Values& values, std::int64_t numel);
+
 /// Writes `values` to `view`, all but their `forward` stage.
 void fill(const Values& values, const std::vector<IndexRange>& ranges, const OutputView& view);
 

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "assay/elements.hpp"
 #include "system/files.hpp"
@@ -82,7 +83,13 @@ class Reader {
 
  private:
   [[noreturn]] void fail(const std::string& problem) const {
-    throw UsageError(path_ + ": " + problem);
+    static const std::set<std::string> kOtherFormats{".npy", ".npz", ".pt", ".pth", ".bin"};
+    const bool is_other = kOtherFormats.contains(std::filesystem::path(path_).extension());
+    throw UsageError(
+        path_ + ": " + problem +
+        (is_other ? ". assay reads only .safetensors. Load the tensor in Python, and write it with "
+                    "safetensors.torch.save_file({\"KEY\": tensor}, \"NAME.safetensors\")"
+                  : ""));
   }
 
   Json read_header() {

@@ -29,6 +29,9 @@ class Scanner {
   bool at_end() const { return position_ == text_.size(); }
   bool next_is(char c) const { return !at_end() && text_[position_] == c; }
 
+  std::string_view rest() const { return text_.substr(position_); }
+  void skip(std::size_t count) { position_ += count; }
+
   /// Returns whether any spaces were skipped.
   bool skip_spaces() {
     return !take_while([](unsigned char c) { return std::isspace(c); }).empty();

@@ -12,8 +12,13 @@ enum class Scale {
   Threshold,  ///< One extent from the hundreds to 32769, often next to a power of two.
   Long,       ///< One extent past 65535, and the others tiny.
   Bulk,       ///< Enough work for threads, blocking and streaming stores.
+  Model,      ///< Two or three large extents, as in real models.
+  Tall,       ///< One extent past 2^24, which f32 cannot count to, and the others tiny.
   Huge,       ///< Past 2^31 elements. Each op lays these out itself.
 };
+
+/// Whether values should repeat, so that filling is quick, and indices should name the last rows.
+constexpr bool is_large(Scale scale) { return scale == Scale::Tall || scale == Scale::Huge; }
 
 /// What a generator is asked for.
 struct CaseRequest {

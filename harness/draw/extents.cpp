@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "harness/draw/model_sizes.hpp"
+
 namespace assay {
 namespace {
 
@@ -58,6 +60,13 @@ std::int64_t draw_extent(Draw& draw, std::int64_t limit) {
 Dims draw_extents(Draw& draw, Scale scale, int count) {
   Dims extents;
   if (count == 0) return extents;
+  if (scale == Scale::Model) return draw_model_extents(draw, count);
+  if (scale == Scale::Tall) {
+    const Dims matrix = draw_tall_matrix(draw);
+    for (int d = 0; d < count; ++d) extents.push_back(d < 2 ? matrix[d] : 1);
+    draw.shuffle(extents);
+    return extents;
+  }
   auto [leading, rest] = draw_budget(draw, scale);
   extents.push_back(leading);
   for (int left = count - 1; left > 0; --left) {
@@ -78,7 +87,13 @@ Dims draw_extents(Draw& draw, Scale scale, int count) {
 }
 
 int draw_rank(Draw& draw, Scale scale) {
+  if (scale == Scale::Tall) return static_cast<int>(draw.between(1, 2));
+  if (scale == Scale::Model) return 2 + draw.weighted({65, 25, 10});
   return draw.weighted({scale == Scale::Small ? 2 : 0, 14, 36, 22, 10, 5, 4, 3, 4});
+}
+
+Dims draw_tall_matrix(Draw& draw) {
+  return {(1 << 24) + draw.between(10000, 1000000), draw.percent(80) ? 1 : 2};
 }
 
 Dims draw_huge_matrix(Draw& draw) {

@@ -20,6 +20,9 @@ Dims draw_extents(Draw& draw, Scale scale, int count);
 /// From 0 to 8, mostly low.
 int draw_rank(Draw& draw, Scale scale);
 
+/// Rows and columns of a Tall matrix.
+Dims draw_tall_matrix(Draw& draw);
+
 /// Rows and columns of a Huge matrix.
 Dims draw_huge_matrix(Draw& draw);
 

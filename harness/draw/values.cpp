@@ -10,6 +10,9 @@
 namespace assay {
 namespace {
 
+/// Indices into a huge table name only this many of its last rows.
+constexpr double kRowsInUse = 2000;
+
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
@@ -200,7 +203,14 @@ Values draw_indices(Draw& draw) {
   }
 }
 
-Values draw_huge_indices(Draw& draw) { return {.steps = {{"last", {draw.seed(), 2000}}}}; }
+Values draw_huge_indices(Draw& draw) { return {.steps = {{"last", {draw.seed(), kRowsInUse}}}}; }
+
+Values draw_huge_table_values(Draw& draw, DType dtype, std::int64_t width, std::int64_t after) {
+  Values values = draw_huge_values(draw, dtype);
+  values.steps.back() = {"tail",
+                         {kRowsInUse * static_cast<double>(width) + static_cast<double>(after)}};
+  return values;
+}
 
 Values draw_huge_values(Draw& draw, DType dtype) {
   return {.steps = {is_float(dtype) ? PatternStep{"normal", {draw.seed(), 0, 1}}

@@ -35,4 +35,7 @@ Values draw_huge_values(Draw& draw, DType dtype);
 /// Indices into a Huge table: its last rows, whose offsets are the largest.
 Values draw_huge_indices(Draw& draw);
 
+/// Fills only the rows that those indices name, and `after` elements behind the table.
+Values draw_huge_table_values(Draw& draw, DType dtype, std::int64_t width, std::int64_t after = 0);
+
 }  // namespace assay

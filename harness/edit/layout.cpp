@@ -87,6 +87,8 @@ void squeeze(Operand& operand, int dim) {
   if (dim >= operand.sizes.size() || operand.sizes[dim] != 1) return;
   operand.sizes = without(operand.sizes, dim);
   operand.strides = without(operand.strides, dim);
+  const std::uint32_t before = operand.reversed & ((1U << dim) - 1);
+  operand.reversed = before | (operand.reversed >> (dim + 1) << dim);
 }
 
 void convert(Operand& operand, DType dtype) {
@@ -120,6 +122,7 @@ bool refit_outputs(Case& test_case) {
     convert(output, wanted[i].dtype);
     if (output.sizes.size() != wanted[i].sizes.size()) {
       wanted[i].byte_offset = output.byte_offset;
+      wanted[i].lies_on = output.lies_on;
       continue;
     }
     if (output.sizes != wanted[i].sizes) resize(output, wanted[i].sizes);

@@ -15,6 +15,7 @@ Case with_other_values(const Case& test_case) {
       continue;
     }
     other.inputs[i].values.literals.reset();
+    other.inputs[i].values.file.reset();
     if (!holds_indices(test_case, i)) {
       steps = {{"ints", {static_cast<double>(i), 2, 9}}};
     } else if (test_case.op->index_ranges(test_case, i).front().are_offsets) {
@@ -47,7 +48,7 @@ Case with_literals(const Case& test_case) {
   Case literal = test_case;
   for (std::size_t i = 0; i < test_case.inputs.size(); ++i) {
     Values& values = literal.inputs[i].values;
-    if (values.derived && values.steps.empty() && !values.literals) continue;
+    if (values.derived && values.steps.empty() && !values.literals && !values.file) continue;
     values = {.literals = dense_bytes(call.inputs[i]), .derived = values.derived};
   }
   return literal;

@@ -46,6 +46,18 @@ struct PreparedCall {
   std::function<double(const std::function<void()>& runs)> time = nullptr;
   /// Lines that `assay replay` shows under the results. It may run the kernel again.
   std::function<std::string()> explain = nullptr;
+  /// Set only by a kernel whose calls cannot be overlapped from this process's threads. It does
+  /// what `run` does, while it repeats the call that `other_run` makes.
+  std::function<void(const std::function<void()>& other_run)> run_beside = nullptr;
+};
+
+/// Python code that calls a user's kernel, for a regression test that needs no assay.
+struct PythonCall {
+  std::string set_up;  ///< Runs once.
+  /// They set the list `results`, from the dict `inputs` and the list `outputs`.
+  std::string statements;
+  bool uses_numpy = false;              ///< The operands are NumPy arrays, and not torch tensors.
+  std::shared_ptr<const Call> forward;  ///< Its inputs are needed too. May be null.
 };
 
 /// Anything that computes ops: assay's kernels, LibTorch, or a user's.
@@ -71,6 +83,12 @@ class Kernel {
 
   /// The code that it has loaded so far in another process, apart from installed libraries.
   virtual std::vector<std::string> files_loaded_elsewhere() { return {}; }
+
+  /// The process that its code runs in, if that is not this one.
+  virtual std::optional<int> other_process() const { return std::nullopt; }
+
+  /// Nothing for a kernel that is not a user's, or that Python cannot call like this.
+  virtual std::optional<PythonCall> python_call(const Call&) { return std::nullopt; }
 
   /// Nothing if the kernel lacks the op.
   virtual std::optional<Support> support(const Op& op) const = 0;

@@ -8,7 +8,22 @@
 
 namespace assay {
 
-/// The cases of one op that a kernel accepts. It is tested only on these. The default is all cases.
+/// Cases that few kernels are written for. A kernel gets them only if it claims to take them.
+struct Claims {
+  bool in_place = false;
+  bool negative_strides = false;
+  bool concurrent_calls = false;
+
+  friend bool operator==(const Claims&, const Claims&) = default;
+};
+
+/// Sets the claim that `--supports` and plug-ins call `name`. Throws UsageError.
+void add_claim(std::string_view name, Claims& claims);
+
+std::vector<std::string> names_of(const Claims& claims);
+
+/// The cases of one op that a kernel accepts. It is tested only on these. The default is all cases
+/// that need no claim.
 struct Support {
   std::vector<DType> dtypes;        ///< Of data operands. Empty means all.
   std::vector<DType> index_dtypes;  ///< Of indices and offsets. Empty means both.
@@ -17,6 +32,7 @@ struct Support {
   int alignment = 1;               ///< Of every operand's first element, in bytes.
   std::vector<std::string> lacks;  ///< Arguments that must be absent or have their default.
   std::vector<std::string> requires_present;  ///< Optional tensors that must be given.
+  Claims claims;
 
   friend bool operator==(const Support&, const Support&) = default;
 };

@@ -115,10 +115,21 @@ KnownFailure parse_entry(const toml::table& table, bool is_shipped, const OpSet&
   return entry;
 }
 
+/// The TOML parser recurses once for each part of a dotted name, and so can overflow the stack.
+void check_depth_of_names(std::string_view text) {
+  constexpr int kMostParts = 1000;
+  int parts = 0;
+  for (const char c : text) {
+    parts = c == '.' ? parts + 1 : c == '\n' || c == ',' || c == '=' ? 0 : parts;
+    if (parts > kMostParts) throw UsageError("a name has more than the limit of 1000 dotted parts");
+  }
+}
+
 void parse_list(std::string_view text, const std::string& name, bool is_shipped, const OpSet& ops,
                 KnownFailures& known) {
   std::string place = name;
   try {
+    check_depth_of_names(text);
     const toml::table file = toml::parse(text);
     if (file.contains("version") && !file["version"].is_number()) {
       throw UsageError("'version' must be a number without quotes, as in version = 1");

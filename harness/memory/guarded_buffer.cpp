@@ -10,17 +10,19 @@
 #include <utility>
 
 #include "assay/multiples.hpp"
+#include "harness/case/patterns.hpp"
 #include "harness/case/traverse.hpp"
+#include "system/memory_limits.hpp"
 #include "system/shared_regions.hpp"
 #include "system/usage_error.hpp"
 
 namespace assay {
 namespace {
 
-/// Address space costs nothing, and a wide guard also catches an access that is off by whole rows.
-constexpr std::int64_t kGuardBytes = 16 << 20;
 /// A multiple of every page size.
 constexpr std::int64_t kGranule = 64 << 10;
+/// A wide guard also catches an access that is off by whole rows. It costs only addresses.
+const std::int64_t kGuardBytes = mapping_limit_bytes() ? kGranule : 16 << 20;
 /// Larger mappings are freed when the next operand does not need them.
 constexpr std::int64_t kMaxKeptBytes = 16 << 20;
 constexpr std::int64_t kHugePagesFrom = std::int64_t{2} << 30;
@@ -43,6 +45,12 @@ std::uint64_t hash_bytes(const void* begin, std::int64_t bytes) {
 bool is_sparse(const Operand& operand) {
   const std::int64_t span = operand.span();
   return span > (std::int64_t{1} << 26) && span / 64 > operand.numel();
+}
+
+std::int64_t untouched_bytes(const Operand& operand) {
+  const std::int64_t zeros = leading_zeros(operand.values, operand.numel());
+  const bool is_huge = zeros > (std::int64_t{1} << 26) && operand.view().is_contiguous();
+  return is_huge ? zeros * size_of(operand.dtype) : 0;
 }
 
 GuardedBuffer::GuardedBuffer(GuardedBuffer&& other) noexcept
@@ -95,6 +103,7 @@ const OutputView& GuardedBuffer::place(const Operand& operand, Placement placeme
   slack_before_ = std::min(start, kSlackBytes);
   slack_after_ = std::min(capacity_ - start - span_bytes_, kSlackBytes);
   sparse_ = is_sparse(operand);
+  untouched_bytes_ = untouched_bytes(operand);
   has_poisoned_gaps_ = !sparse_ && !view_.is_contiguous();
   return view_;
 }
@@ -112,6 +121,10 @@ void GuardedBuffer::poison(const Poison& poison, bool with_elements) {
 }
 
 std::uint64_t GuardedBuffer::digest() const {
+  if (untouched_bytes_ > 0) {
+    return hash_bytes(first() - slack_before_, slack_before_) * 3 ^
+           hash_bytes(first() + untouched_bytes_, span_bytes_ - untouched_bytes_ + slack_after_);
+  }
   if (!sparse_) {
     return hash_bytes(first() - slack_before_, slack_before_ + span_bytes_ + slack_after_);
   }

@@ -16,6 +16,10 @@ enum class Placement { AtEnd, AtStart };
 /// Whether an operand's gaps are so large that they are left unmapped, and so are not poisoned.
 bool is_sparse(const Operand& operand);
 
+/// The bytes at the start of a huge dense operand that its `tail` step leaves zero. They take no
+/// memory as long as nothing reads them, so assay does not.
+std::int64_t untouched_bytes(const Operand& operand);
+
 /// Memory for one operand at a time, between two regions that fault on any access.
 class GuardedBuffer {
  public:
@@ -29,6 +33,7 @@ class GuardedBuffer {
   /// Gives a large mapping back to the system.
   void release_if_large();
 
+  const OutputView& view() const { return view_; }
   Slack slack() const { return {slack_before_, slack_after_}; }
 
   /// Poisons the gaps and the slack at both ends, and the elements too if asked.
@@ -54,6 +59,7 @@ class GuardedBuffer {
 
   OutputView view_;
   std::int64_t span_bytes_ = 0;
+  std::int64_t untouched_bytes_ = 0;
   std::int64_t slack_before_ = 0;
   std::int64_t slack_after_ = 0;
   bool has_poisoned_gaps_ = false;

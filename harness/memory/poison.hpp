@@ -25,6 +25,13 @@ struct Poison {
       default: return integer_byte * (0x0101010101010101U >> (64 - 8 * size_of(dtype)));
     }
   }
+
+  /// As many elements as fill 8 bytes.
+  constexpr std::uint64_t word(DType dtype) const {
+    std::uint64_t repeated = bits(dtype);
+    for (std::int64_t size = size_of(dtype); size < 8; size *= 2) repeated |= repeated << 8 * size;
+    return repeated;
+  }
 };
 
 inline constexpr Poison kOutputPoison{0xFF5A, 0xFFE5, 0xFFE5A5A5, 0xFFFCB4B4B4B4B4B4, 0xA5};

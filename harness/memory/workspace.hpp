@@ -17,6 +17,10 @@ class Workspace {
   /// layout with the same placement gives the same addresses. `test_case` must outlive the call.
   const Call& load(const Case& test_case, Placement placement = Placement::AtEnd);
 
+  /// The same, but with the case's negative strides, and its outputs that lie on inputs. The oracle
+  /// can take neither.
+  const Call& load_for_kernel(const Case& test_case, Placement placement = Placement::AtEnd);
+
   const Call& call() const { return call_; }
 
   /// Poisons the outputs again, for the next kernel.
@@ -31,6 +35,8 @@ class Workspace {
  private:
   std::vector<GuardedBuffer> buffers_;
   std::vector<std::uint64_t> input_digests_;
+  /// The values of each input that an output lies on, and that output.
+  std::vector<std::pair<TensorView, OutputView>> shared_inputs_;
   Call call_;
 };
 

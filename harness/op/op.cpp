@@ -1,6 +1,7 @@
 #include "harness/op/op.hpp"
 
 #include <fmt/format.h>
+#include <algorithm>
 
 namespace assay {
 
@@ -16,6 +17,17 @@ void Op::validate(const Call& call) const {
         call.test_case->outputs[i].name,
         fmt::format(" is {}, but must be {}", to_string(given), to_string(types[i])));
   }
+}
+
+std::optional<Axis> Op::batch_axis(const Case& test_case) const {
+  for (Axis& axis : axes(test_case)) {
+    const auto is_first_dim = [&](const OperandPosition& place) {
+      return place.operand == test_case.inputs.size() && place.dim == 0;
+    };
+    if (axis.locate && axis.extent > 0 && std::ranges::any_of(axis.locate(0), is_first_dim))
+      return std::move(axis);
+  }
+  return std::nullopt;
 }
 
 std::vector<PatternStep> Op::tight_values(const Case& test_case, std::size_t input) const {

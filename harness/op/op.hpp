@@ -104,6 +104,14 @@ class Op : public Schema {
   virtual std::vector<Axis> axes(const Case& test_case) const = 0;
   /// Edits that make a case plainer, besides erasing along axes and resetting options.
   virtual std::vector<Edit> simplifications(const Case&) const { return {}; }
+  /// Whether an output has the shape of this input in every case, so that a kernel which claims to
+  /// work in place can be given one buffer for both.
+  virtual bool may_lie_on(std::size_t /*output*/, std::string_view /*input*/) const {
+    return false;
+  }
+  /// The axis along dim 0 of the first output, if its positions do not affect each other. The case
+  /// has literal values. By default it is one of the axes that can locate their positions.
+  virtual std::optional<Axis> batch_axis(const Case& test_case) const;
   /// Which of the op's main paths a case takes, for coverage and for grouping failures.
   virtual std::string mode(const Case&) const { return "default"; }
   /// Traits for known-failure lists, besides those that every op has.

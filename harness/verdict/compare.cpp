@@ -11,6 +11,7 @@
 #include "harness/case/case_text.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/memory/poison.hpp"
+#include "harness/verdict/element_map.hpp"
 
 namespace assay {
 namespace {
@@ -158,8 +159,14 @@ std::string remarks_on(const ExpectedOutput& expected, std::int64_t position, do
 /// The smallest box around the wrong elements, and the worst of them.
 class WrongElements {
  public:
+  explicit WrongElements(const Dims& sizes) : sizes_(sizes) {}
+
   void add(const Dims& coordinates, std::int64_t position, const void* address, Score score) {
-    if (count_++ == 0) low_ = high_ = coordinates;
+    if (count_++ == 0) {
+      low_ = high_ = coordinates;
+      map_.emplace(sizes_);
+    }
+    map_->add(position);
     for (int d = 0; d < coordinates.size(); ++d) {
       low_[d] = std::min(low_[d], coordinates[d]);
       high_[d] = std::max(high_[d], coordinates[d]);
@@ -190,6 +197,7 @@ class WrongElements {
                               format_bound(expected, worst_position_)},
         .where = fmt::format("{} of {} elements, in {}[{}]", count_, product(expected.type.sizes),
                              label, fmt::join(ranges, ","))};
+    if (product(sizes_) > 1) finding.map = map_->finish(label + to_string(sizes_));
     std::tie(finding.kind, finding.message) = explain(worst_.mark, label);
     finding.message +=
         remarks_on(expected, worst_position_, load_real(expected.type.dtype, worst_address_));
@@ -211,6 +219,8 @@ class WrongElements {
     }
   }
 
+  const Dims& sizes_;
+  std::optional<ElementMapBuilder> map_;
   std::int64_t count_ = 0;
   Dims low_, high_, worst_coordinates_;
   Score worst_;
@@ -253,7 +263,7 @@ void compare(const Comparison& comparison, const TensorView& got,
     return {same ? Mark::Right : Mark::WrongValue};
   };
 
-  WrongElements wrong;
+  WrongElements wrong(got.sizes);
   Cursor<const void> cursor(got);
   for (std::int64_t position = 0, count = got.numel(); position < count;
        ++position, cursor.advance()) {
@@ -288,6 +298,40 @@ void compare(const Comparison& comparison, const TensorView& got,
   if (wrong.empty()) return;
   verdict.finding = wrong.finding(comparison.expected, label());
   verdict.worst_position = wrong.worst_position();
+}
+
+std::optional<RightValues> right_values(const ExpectedOutput& expected, std::int64_t position,
+                                        const Allowances& allowances) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const DType dtype = expected.type.dtype;
+  const Rounding rounding(dtype);
+  RightValues right{};
+  if (const std::optional<Enclosure>& enclosure = expected.enclosure) {
+    const double tolerance = allowances.tolerance_at(enclosure->value[position]);
+    const double low = enclosure->low[position] - tolerance,
+                 high = enclosure->high[position] + tolerance;
+    const bool may_be_nan =
+        dtype == DType::F8E4M3 && rounding.can_overflow(std::max(-low, high), 0);
+    if ((std::isinf(low) && low == -high) || may_be_nan ||
+        (expected.nan_is_undefined && std::isnan(enclosure->value[position]))) {
+      return std::nullopt;
+    }
+    right = {std::min(low, round_to(dtype, low)), std::max(high, round_to(dtype, high))};
+  } else {
+    const Bound bound = bound_at(expected, position);
+    if (bound.is_unproven() || bound.own_kernels_only) return std::nullopt;
+    const double want = real_at(expected.values.view, position);
+    if (!is_float(dtype) || !std::isfinite(want)) return RightValues{want, want};
+    if (want == 0 && bound.error == 0 && bound.zero_has_sign && allowances.atol == 0)
+      return RightValues{want, want, !allowances.signed_zero && !allowances.ftz};
+    const double radius = bound.error + allowances.tolerance_at(want) +
+                          rounding.half_ulp(std::abs(want) + bound.error);
+    right = {rounding.can_overflow(-want, bound.error) ? -kInfinity : want - radius,
+             rounding.can_overflow(want, bound.error) ? kInfinity : want + radius};
+  }
+  if (allowances.ftz && is_float(dtype) && rounding.is_subnormal(std::max(right.low, -right.high)))
+    right = {std::min(right.low, 0.0), std::max(right.high, 0.0)};
+  return right;
 }
 
 std::string format_expected(const ExpectedOutput& expected, std::int64_t position) {

@@ -20,6 +20,17 @@ struct Comparison {
 void compare(const Comparison& comparison, const TensorView& got,
              const std::function<std::string()>& label, Verdict& verdict);
 
+/// The values from `low` to `high`. If those are NaN, only NaN.
+struct RightValues {
+  double low;
+  double high;
+  bool zero_has_sign = false;
+};
+
+/// What passes for one element, unless anything does. Not for indices that may be tied.
+std::optional<RightValues> right_values(const ExpectedOutput& expected, std::int64_t position,
+                                        const Allowances& allowances);
+
 /// An expected element, with enough digits to set it apart from its neighbours in the output dtype.
 std::string format_expected(const ExpectedOutput& expected, std::int64_t position);
 

@@ -7,6 +7,7 @@
 
 #include "harness/case/traverse.hpp"
 #include "harness/edit/layout.hpp"
+#include "harness/memory/guarded_buffer.hpp"
 #include "harness/memory/poison.hpp"
 #include "harness/op/op.hpp"
 
@@ -92,11 +93,27 @@ Piece::Piece(const Call& whole, const AxisFinder& axis_of, std::int64_t begin, s
   for (const OperandPosition& place : places_) {
     if (place.operand < call_.inputs.size()) {
       narrow(call_.inputs[place.operand], place, case_.operand(place.operand));
+      copy_around_untouched_pages(place.operand);
     } else {
       narrow(call_.outputs[place.operand - call_.inputs.size()], place,
              case_.operand(place.operand));
     }
   }
+}
+
+void Piece::copy_around_untouched_pages(std::size_t input) {
+  const std::int64_t untouched = untouched_bytes(whole_.test_case->inputs[input]);
+  TensorView& view = call_.inputs[input];
+  if (untouched == 0 || view.numel() > kMostWholeElements) return;
+  const auto* const filled = static_cast<const std::byte*>(whole_.inputs[input].data) + untouched;
+  const std::int64_t size = size_of(view.dtype);
+  std::byte* const copy = copies_.emplace_back(view.numel() * size).data();
+  std::int64_t at = 0;
+  for_each_element(view, [&](const void* element) {
+    if (element >= filled) std::memcpy(copy + at, element, size);
+    at += size;
+  });
+  view = contiguous_view(copy, view.dtype, view.sizes);
 }
 
 std::vector<TensorView> Piece::cut(std::vector<TensorView> results) const {

@@ -20,10 +20,13 @@ class Piece {
   std::vector<TensorView> cut(std::vector<TensorView> results) const;
 
  private:
+  void copy_around_untouched_pages(std::size_t input);
+
   const Call& whole_;
   Case case_;
   Call call_;
   std::vector<OperandPosition> places_;
+  std::vector<std::vector<std::byte>> copies_;
 };
 
 /// How a case is cut into pieces.

@@ -51,8 +51,12 @@ void drop_dim(Case& test_case, int d) {
 }  // namespace
 
 Operand SlicedShape::draw_input(Draw& draw, std::string_view name, Role role) const {
+  // Only whole numbers keep the bound of a sum of 2^24 terms tight.
+  if (scale == Scale::Tall && role != Role::Factors && type.sizes[dim] > 2)
+    return dense_operand(name, type,
+                         {.steps = {{"ints", {draw.seed(), -1, 1}}, {"tile", {1000003}}}});
   return dense_operand(name, type,
-                       scale == Scale::Huge
+                       is_large(scale) && role != Role::Factors
                            ? draw_huge_values(draw, type.dtype)
                            : draw_values(draw, type, role, geometry_along(type.sizes, dim)));
 }
@@ -67,6 +71,8 @@ SlicedShape draw_sliced_shape(Draw& draw, const CaseRequest& request) {
   const Dims sizes = draw_extents(draw, request.scale, draw_rank(draw, request.scale));
   const int last = std::max(sizes.size() - 1, 0);
   const auto longest = static_cast<int>(std::ranges::max_element(sizes) - sizes.begin());
+  if (request.scale == Scale::Model && draw.percent(60))
+    return {{request.dtype, sizes}, last, request.scale};
   return {{request.dtype, sizes},
           draw.one_of({last, longest, static_cast<int>(draw.between(0, last))}),
           request.scale};

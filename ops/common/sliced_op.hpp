@@ -17,6 +17,10 @@ class SlicedOp : public CoreOp<Struct> {
   std::vector<Edit> simplifications(const Case& test_case) const final {
     return slice_simplifications(test_case);
   }
+  bool may_lie_on(std::size_t, std::string_view input) const final {
+    const bool reduces = this->parameter("keepdim") != nullptr;
+    return !reduces || (this->gradient_of && input == "self");
+  }
   std::vector<std::string> trait_names() const final { return {"length", "last_dim"}; }
   void add_traits(const Call& call, Traits& traits) const final { add_slice_traits(call, traits); }
 };

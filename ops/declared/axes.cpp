@@ -145,6 +145,34 @@ std::vector<Axis> DeclaredOp::axes(const Case& test_case) const {
   return all;
 }
 
+bool DeclaredOp::may_lie_on(std::size_t output, std::string_view input) const {
+  if (is_overwritten(output)) return false;
+  const TensorDeclaration &result = results_.at(output), &source = *signature_.find_input(input);
+  // Sizes are sums and products of dims, so two that agree at unrelated values are the same.
+  Sizes sizes = open_sizes(signature_);
+  for (std::size_t v = 0; v < sizes.values.size(); ++v)
+    sizes.values[v] = Range::of(static_cast<double>(1009 + 97 * v * v * v));
+  const auto size_of_entry = [&](const Expression& size) {
+    return size.evaluate(sizes.values).low;
+  };
+  return !source.is_overwritten() && !source.has_positions() && result.dtype == source.dtype &&
+         std::ranges::equal(result.sizes, source.sizes, {}, size_of_entry, size_of_entry);
+}
+
+std::optional<Axis> DeclaredOp::batch_axis(const Case& test_case) const {
+  const Sizes sizes = sizes_of(signature_, test_case);
+  for (int v = 0; v < std::ssize(signature_.variables); ++v) {
+    const Variable::Kind kind = signature_.variables[v].kind;
+    const bool has_dim =
+        kind == Variable::Kind::Dim || (kind == Variable::Kind::Batch && !sizes.batches[v].empty());
+    if (has_dim && std::ranges::count(dims_along(results_.front(), sizes, {v}), 0) > 0 &&
+        is_independent(sizes, v, test_case.dtype())) {
+      return axis_along(test_case, v, 0, false);
+    }
+  }
+  return std::nullopt;
+}
+
 std::vector<Edit> DeclaredOp::simplifications(const Case& test_case) const {
   const std::optional<Sizes> sizes = try_sizes_of(signature_, test_case);
   if (!sizes) return {};

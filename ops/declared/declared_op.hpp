@@ -53,6 +53,8 @@ class DeclaredOp : public Op, public HasPythonReference {
 
   // axes.cpp
   std::vector<Axis> axes(const Case& test_case) const override;
+  bool may_lie_on(std::size_t output, std::string_view input) const override;
+  std::optional<Axis> batch_axis(const Case& test_case) const override;
   std::vector<Edit> simplifications(const Case& test_case) const override;
 
   // requests.cpp
@@ -74,6 +76,8 @@ class DeclaredOp : public Op, public HasPythonReference {
 
   const Limits& limits_for(std::string_view where) const;
   std::optional<Sizes> make_huge(Sizes sizes, DType dtype, const Limits& limits) const;
+  /// Nothing unless an input holds indices into a dim that can pass 2^24.
+  std::optional<Sizes> make_tall(Draw& draw, const Sizes& small, const Limits& limits) const;
   std::optional<Sizes> draw_sizes(Draw& draw, Scale scale, const Limits& limits) const;
   double cost_of(const Sizes& sizes) const;
 

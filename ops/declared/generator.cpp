@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "harness/draw/extents.hpp"
+#include "harness/draw/values.hpp"
 #include "harness/limits/case_filter.hpp"
 #include "ops/declared/declared_op.hpp"
 
@@ -11,6 +12,7 @@ namespace {
 /// In multiplications or elements. A small case takes about a millisecond.
 constexpr double kSmallCost = 0x1p16;
 constexpr double kMediumCost = 0x1p22;
+constexpr double kModelCost = 0x1p24;
 /// Each turn of a Python loop records its calls again.
 constexpr double kMostLoopTurns = 130;
 constexpr int kSizeAttempts = 16;
@@ -50,6 +52,8 @@ std::vector<std::int64_t> draw_many(Draw& draw, Scale scale, int count) {
                                        : std::max<std::int64_t>(extent, 1));
   }
   extents.resize(count, 1);
+  // The caller takes them from the end, and the first dim of a signature is mostly its batch.
+  if (scale == Scale::Model) std::ranges::reverse(extents);
   return extents;
 }
 
@@ -165,7 +169,10 @@ std::optional<Sizes> DeclaredOp::draw_sizes(Draw& draw, Scale scale, const Limit
     floor *= std::pow(std::max(limits.least[v], 1.0), growth()[v].is_quadratic ? 2 : 1);
   }
   draw.shuffle(order);
-  const double budget = std::max(scale == Scale::Small ? kSmallCost : kMediumCost, 16 * floor);
+  const double budget = std::max(scale == Scale::Small   ? kSmallCost
+                                 : scale == Scale::Model ? kModelCost
+                                                         : kMediumCost,
+                                 16 * floor);
   while (true) {
     std::optional<Sizes> found = nearest_sizes(limits.signature, wanted, order);
     if (!found || cost_of(*found) <= budget) return found;
@@ -194,22 +201,51 @@ std::optional<Sizes> DeclaredOp::make_huge(Sizes sizes, DType dtype, const Limit
   return std::nullopt;
 }
 
+std::optional<Sizes> DeclaredOp::make_tall(Draw& draw, const Sizes& small,
+                                           const Limits& limits) const {
+  constexpr double kMostElements = 0x1p26;
+  for (const TensorDeclaration& input : signature_.inputs) {
+    const int rows = input.content == Content::Indices ? input.limit.variable : -1;
+    if (rows < 0 || signature_.variables[rows].kind != Variable::Kind::Dim ||
+        growth()[rows].is_looped || growth()[rows].is_quadratic)
+      continue;
+    // Every dim that shares a tensor with the rows is made as small as it can be.
+    Sizes wanted = small;
+    wanted.values[rows] = Range::of(static_cast<double>(draw_tall_matrix(draw)[0]));
+    for (const int v : size_variables(signature_)) {
+      const double before = largest_tensor(signature_, wanted);
+      Sizes smaller = wanted;
+      smaller.values[v] = Range::of(1);
+      if (signature_.variables[v].kind == Variable::Kind::Batch) smaller.set_batch(v, {1});
+      if (v != rows && largest_tensor(signature_, smaller) < before) wanted = smaller;
+    }
+    std::optional<Sizes> found = nearest_sizes(limits.signature, wanted, std::array{rows});
+    if (found && largest_tensor(signature_, *found) <= kMostElements) return found;
+  }
+  return std::nullopt;
+}
+
 void DeclaredOp::generate(Draw& draw, const CaseRequest& request, Case& test_case) const {
   const Limits& limits = limits_for(request.where);
-  const Scale scale = request.scale == Scale::Huge ? Scale::Threshold : request.scale;
+  const Scale scale = request.scale == Scale::Huge   ? Scale::Threshold
+                      : request.scale == Scale::Tall ? Scale::Small
+                                                     : request.scale;
   std::optional<Sizes> sizes;
   for (int attempt = 0; attempt < kSizeAttempts && !sizes; ++attempt)
     sizes = draw_sizes(draw, scale, limits);
   if (!sizes) sizes = smallest_sizes(limits.signature);
   // A huge case can only be judged in pieces, so an op that has none gets a medium one.
-  const auto huge =
-      request.scale == Scale::Huge ? make_huge(*sizes, request.dtype, limits) : std::nullopt;
+  const auto huge = request.scale == Scale::Huge   ? make_huge(*sizes, request.dtype, limits)
+                    : request.scale == Scale::Tall ? make_tall(draw, *sizes, limits)
+                                                   : std::nullopt;
   add_arguments(signature_, huge.value_or(*sizes), request.dtype, test_case);
 
   const auto mix = huge ? Mix::Plain : static_cast<Mix>(draw.weighted({15, 65, 20}));
   for (Operand& operand : test_case.inputs) {
     const TensorDeclaration& input = *signature_.find_input(operand.name);
     operand.values = draw_input(draw, input, operand, mix);
+    if (huge && input.content == Content::Indices && !input.has_hook)
+      operand.values.steps = draw_huge_indices(draw).steps;
     // A prime period, so that an offset that wraps lands on other values.
     if (huge && input.content != Content::Offsets)
       operand.values.steps.push_back({"tile", {1000003}});

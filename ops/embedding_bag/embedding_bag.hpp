@@ -26,6 +26,8 @@ namespace ops::embedding_bag {
 
 void generate(Draw& draw, const CaseRequest& request, Case& test_case);
 std::vector<Axis> axes(const Case& test_case);
+/// The bags of a forward case, each with its indices.
+std::optional<Axis> batch_axis(const Case& test_case);
 std::vector<Edit> simplifications(const Case& test_case);
 /// Leaves some indices in no bag: behind a short last offset, or because there are no bags.
 bool make_disputed(Draw& draw, Case& test_case);

@@ -3,6 +3,7 @@
 
 #include "harness/case/traverse.hpp"
 #include "harness/draw/extents.hpp"
+#include "harness/draw/model_sizes.hpp"
 #include "harness/draw/values.hpp"
 #include "harness/edit/layout.hpp"
 #include "harness/memory/owned_tensor.hpp"
@@ -20,6 +21,14 @@ BagShape draw_shape(Draw& draw, Scale scale, bool has_table) {
     const Dims matrix = draw_huge_matrix(draw);
     return has_table ? BagShape{matrix[0], matrix[1], 16, 256}
                      : BagShape{1000, matrix[1], 512, matrix[0]};
+  }
+  if (scale == Scale::Tall) {
+    const Dims table = draw_tall_matrix(draw);
+    return {table[0], table[1], 16, 256};
+  }
+  if (scale == Scale::Model) {
+    const ModelLookups lookups = draw_model_lookups(draw);
+    return {lookups.rows, lookups.width, lookups.batch, lookups.batch * lookups.per_sample};
   }
   // Draw width, bag count and bag length together, so that any of them can be the long one.
   const Dims extents = draw_extents(draw, scale, 3);
@@ -48,7 +57,7 @@ Values draw_offsets(Draw& draw) {
 /// Adds indices and offsets, and sets the options that go with them.
 void add_bags(Draw& draw, const CaseRequest& request, const BagShape& shape, Case& test_case) {
   const DType index_dtype = draw.one_of(request.index_dtypes);
-  Values rows = request.scale == Scale::Huge ? draw_huge_indices(draw) : draw_indices(draw);
+  Values rows = is_large(request.scale) ? draw_huge_indices(draw) : draw_indices(draw);
   if (draw.percent(30)) {
     const std::int64_t padding = test_case.option<std::int64_t>("padding_idx") =
         draw.one_of<std::int64_t>(
@@ -94,6 +103,12 @@ Axis bag_axis(const Case& test_case) {
   return axis;
 }
 
+Axis index_axis(const Case& test_case) {
+  const int along = test_case.find("offsets") ? 0 : 1;
+  return make_axis(test_case, {.dims = {{"indices", along}, {"per_sample_weights", along}},
+                               .numbered_by = {"offsets"}});
+}
+
 Axis row_axis(const Case& test_case) {
   Axis axis = make_axis(test_case, {.dims = {{"weight", 0}, {"grad_weight", 0}},
                                     .numbered_by = {"indices"},
@@ -126,12 +141,14 @@ void generate(Draw& draw, const CaseRequest& request, Case& test_case) {
     const TensorType type{request.dtype, sizes};
     add_input(test_case,
               dense_operand(name, type,
-                            request.scale == Scale::Huge ? draw_huge_values(draw, request.dtype)
+                            is_large(request.scale) ? draw_huge_values(draw, request.dtype)
                             : whole ? draw_whole_numbers(draw)
                                     : draw_values(draw, type, role, geometry_along(sizes, 0))));
   };
   if (op.parameter("weight")) {
     add_data("weight", {shape.rows, shape.width}, Role::Terms);
+    if (request.scale == Scale::Huge)
+      test_case.find("weight")->values = draw_huge_table_values(draw, request.dtype, shape.width);
   } else {
     test_case.option<std::int64_t>("num_weights") = shape.rows;
   }
@@ -164,11 +181,24 @@ std::vector<Axis> axes(const Case& test_case) {
       .dims = {{"weight", 1}, {"grad", 1}, {"output", 1}, {"grad_weight", 1}, {"values", 1}},
       .independent = test_case.op->parameter("mode") != nullptr};
   if (is_max_mode(test_case)) width.dims.emplace_back("max_indices", 1);
-  const int along = test_case.find("offsets") ? 0 : 1;
-  return {make_axis(test_case, width),
-          make_axis(test_case, {.dims = {{"indices", along}, {"per_sample_weights", along}},
-                                .numbered_by = {"offsets"}}),
-          bag_axis(test_case), row_axis(test_case)};
+  return {make_axis(test_case, width), index_axis(test_case), bag_axis(test_case),
+          row_axis(test_case)};
+}
+
+std::optional<Axis> batch_axis(const Case& test_case) {
+  if (!test_case.find("offsets")) return bag_axis(test_case);
+  const auto erase_with_indices = [](Case& target, std::int64_t begin, std::int64_t end) {
+    const Operand& offsets = *target.find("offsets");
+    const auto start_of = [&](std::int64_t bag) {
+      return bag < offsets.numel()
+                 ? load_integer(offsets.dtype,
+                                &offsets.values.literals->at(bag * size_of(offsets.dtype)))
+                 : target.find("indices")->numel();
+    };
+    index_axis(target).erase(target, start_of(begin), start_of(end));
+    bag_axis(target).erase(target, begin, end);
+  };
+  return Axis{test_case.outputs.front().sizes[0], erase_with_indices};
 }
 
 std::vector<Edit> simplifications(const Case&) { return {drop_last_offset}; }

@@ -197,6 +197,10 @@ class Forward : public BagOp<EmbeddingBag> {
             call.output(2),        call.output(3)};
   }
 
+  std::optional<Axis> batch_axis(const Case& test_case) const override {
+    return embedding_bag::batch_axis(test_case);
+  }
+
   void keep_comparable(const Call& call,
                        std::vector<std::optional<TensorView>>& results) const override {
     drop_unspecified(call, results);

@@ -14,12 +14,12 @@ constexpr std::array<std::string_view, 3> kLists{"input_num_indices", "input_row
 bool is_forward(const Case& test_case) { return !test_case.op->gradient_of; }
 
 /// Either the tables or the gathered rows add up to more than 2^31 elements.
-std::vector<TableShape> draw_huge_tables(Draw& draw, bool is_forward) {
+std::vector<TableShape> draw_huge_tables(Draw& draw, bool is_forward, bool permuted) {
   // Only the forward result stays small enough to judge when one table holds nearly everything.
-  if (is_forward && draw.percent(50)) {
+  if (permuted || (is_forward && draw.percent(75))) {
     // Offsets within the first table pass 2^31, and so does the start of the second.
     const Dims matrix = draw_huge_matrix(draw);
-    return {{matrix[0], matrix[1], 500}, {8, draw.between(1, 100), 8}};
+    return {{matrix[0], matrix[1], 500}, {8, draw.between(1, 100), permuted ? 500 : 8}};
   }
   const std::int64_t columns = draw.between(500, 1100);
   constexpr std::int64_t kLong = 2000;
@@ -134,10 +134,10 @@ void apply(Case& test_case, const Cut& cut) {
 void generate(Draw& draw, const CaseRequest& request, Case& test_case) {
   const bool is_huge = request.scale == Scale::Huge;
   const bool permuted = test_case.option<bool>("permute_output_dim_0_1") =
-      !is_huge && draw.percent(45);
+      (!is_huge || is_forward(test_case)) && draw.percent(45);
   std::int64_t indices = 0;
   std::int64_t elements = 0;
-  for (const TableShape& table : is_huge ? draw_huge_tables(draw, is_forward(test_case))
+  for (const TableShape& table : is_huge ? draw_huge_tables(draw, is_forward(test_case), permuted)
                                          : draw_tables(draw, request.scale, permuted)) {
     test_case.option<IntList>("input_num_indices").push_back(table.indices);
     test_case.option<IntList>("input_rows").push_back(table.rows);
@@ -146,12 +146,18 @@ void generate(Draw& draw, const CaseRequest& request, Case& test_case) {
     elements += (is_forward(test_case) ? table.rows : table.indices) * table.columns;
   }
   const TensorType data{request.dtype, {elements}};
-  add_input(test_case, dense_operand(test_case.op->parameters.front().name, data,
-                                     is_huge ? draw_huge_values(draw, request.dtype)
-                                             : draw_values(draw, data, Role::Terms)));
+  add_input(test_case,
+            dense_operand(test_case.op->parameters.front().name, data,
+                          is_large(request.scale) ? draw_huge_values(draw, request.dtype)
+                                                  : draw_values(draw, data, Role::Terms)));
+  if (const std::vector<TableSpan> tables = tables_of(test_case); is_huge && tables.size() == 2) {
+    test_case.inputs.front().values = draw_huge_table_values(draw, request.dtype, tables[0].columns,
+                                                             elements - tables[1].input_start);
+  }
   const DType index_dtype = draw.one_of(request.index_dtypes);
-  add_input(test_case, dense_operand("indices", {index_dtype, {indices}},
-                                     is_huge ? draw_huge_indices(draw) : draw_indices(draw)));
+  add_input(test_case,
+            dense_operand("indices", {index_dtype, {indices}},
+                          is_large(request.scale) ? draw_huge_indices(draw) : draw_indices(draw)));
 }
 
 std::vector<Axis> axes(const Case& test_case) {

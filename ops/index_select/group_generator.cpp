@@ -67,11 +67,15 @@ void generate(Draw& draw, const CaseRequest& request, Case& test_case) {
     const TensorType type{
         dtype, draw_member_sizes(draw, is_forward(test_case) ? table.rows : table.indices,
                                  table.columns, rank)};
-    add_input(test_case, dense_operand(test_case.op->parameters.front().name, type,
-                                       is_huge ? draw_huge_values(draw, dtype)
-                                               : draw_values(draw, type, Role::Terms)));
+    add_input(test_case,
+              dense_operand(test_case.op->parameters.front().name, type,
+                            is_large(request.scale) ? draw_huge_values(draw, dtype)
+                                                    : draw_values(draw, type, Role::Terms)));
+    if (is_huge && is_forward(test_case))
+      test_case.inputs.front().values = draw_huge_table_values(draw, dtype, table.columns);
     add_input(test_case, dense_operand("indices_group", {index_dtype, {table.indices}},
-                                       is_huge ? draw_huge_indices(draw) : draw_indices(draw)));
+                                       is_large(request.scale) ? draw_huge_indices(draw)
+                                                               : draw_indices(draw)));
     if (!is_forward(test_case)) test_case.option<IntList>("input_rows").push_back(table.rows);
     if (uniform) continue;
     rank = draw_member_rank();

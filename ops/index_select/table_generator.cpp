@@ -2,10 +2,16 @@
 
 #include <algorithm>
 
+#include "harness/draw/model_sizes.hpp"
+
 namespace assay::ops::index_select {
 namespace {
 
 TableShape draw_table(Draw& draw, Scale scale) {
+  if (scale == Scale::Model) {
+    const ModelLookups lookups = draw_model_lookups(draw);
+    return {lookups.rows, lookups.width, lookups.batch};
+  }
   const Dims extents = draw_extents(draw, scale, 2);
   const std::int64_t room = std::max<std::int64_t>(64 / std::max<std::int64_t>(extents[0], 1), 4);
   TableShape table{draw_extent(draw, std::max(room, extents[1])), extents[0], extents[1]};
@@ -20,6 +26,10 @@ TableShape draw_tiny_table(Draw& draw, std::int64_t limit) {
 }  // namespace
 
 std::vector<TableShape> draw_tables(Draw& draw, Scale scale, bool same_count) {
+  if (scale == Scale::Tall) {
+    const Dims table = draw_tall_matrix(draw);
+    return {{table[0], table[1], 256}};
+  }
   const bool is_small = scale == Scale::Small;
   // Kernels that pass their tables in a fixed-size argument block have to split long lists.
   const bool many = draw.percent(is_small ? 1 : 10);

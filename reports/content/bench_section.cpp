@@ -89,12 +89,14 @@ Table summary_table(const std::vector<BenchSummary>& summaries) {
   return table;
 }
 
-Table remark_table(const std::vector<BenchRow>& rows) {
-  Table table{"Why rows are marked",
+/// With `unexpected`, faulty peers and unchecked rows. Without, declined rows and known faults.
+Table remark_table(const std::vector<BenchRow>& rows, bool unexpected) {
+  Table table{unexpected ? "Faulty peers and unchecked rows" : "Why rows are marked",
               {{"workload"}, {"threads", true}, {"kernel"}, {""}, {"reason"}}};
   for (const BenchRow& row : rows) {
     for (const KernelTiming& timing : row.timings) {
       if (timing.status == TimingStatus::Timed || timing.status == TimingStatus::Wrong) continue;
+      if ((timing.status == TimingStatus::PeerFault || timing.is_unchecked) != unexpected) continue;
       const bool has_own_note = !timing.note.empty() || !timing.finding;
       table.rows.push_back({{row.workload},
                             {thread_count_text(row.threads)},
@@ -145,7 +147,10 @@ Section bench_section(const BenchResult& bench) {
            "LibTorch.",
            Tone::Muted});
   if (!bench.summaries.empty()) section.blocks.emplace_back(summary_table(bench.summaries));
-  if (Table remarks = remark_table(bench.rows); !remarks.rows.empty()) {
+  if (Table remarks = remark_table(bench.rows, true); !remarks.rows.empty()) {
+    section.blocks.emplace_back(std::move(remarks));
+  }
+  if (Table remarks = remark_table(bench.rows, false); !remarks.rows.empty()) {
     section.blocks.emplace_back(FoldedTable{std::move(remarks)});
   }
   return section;

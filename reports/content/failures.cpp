@@ -23,7 +23,8 @@ FailureCard card_on_case(const Finding& finding, const std::string& subject,
   FailureCard card{.title = fmt::format("{} failure in {}", name_of(finding.kind), subject),
                    .message = abridged(finding.message),
                    .facts = {{"case", code(case_text)}},
-                   .replay = replay};
+                   .replay = replay,
+                   .map = finding.map};
   if (const auto& worst = finding.worst) {
     card.facts.insert(card.facts.end(), {{"at", code(worst->position)},
                                          {"expected", code(worst->expected)},
@@ -35,6 +36,34 @@ FailureCard card_on_case(const Finding& finding, const std::string& subject,
 }
 
 }  // namespace
+
+std::string test_file_name(const Failure& failure) {
+  // It does not start with test_, so that a bare `pytest` does not collect it.
+  return fmt::format("regression_{:08x}.py", std::hash<std::string>()(failure.test) >> 32U);
+}
+
+std::string caption_of(const ElementMap& map) {
+  if (map.row_step == 1 && map.column_step == 1) return "Wrong elements of " + map.output;
+  return fmt::format("Wrong elements of {}, in blocks of {} x {}", map.output, map.row_step,
+                     map.column_step);
+}
+
+std::vector<std::string> lines_of(const ElementMap& map) {
+  constexpr std::size_t kMarksPerTick = 8;
+  std::string ruler;
+  for (std::size_t mark = 0; !map.marks.empty() && mark < map.marks.front().size();
+       mark += kMarksPerTick) {
+    if (ruler.size() > mark) continue;
+    ruler.resize(mark, ' ');
+    ruler += fmt::format("{} ", mark * map.column_step);
+  }
+  const std::size_t indent = std::to_string(map.marks.size() * map.row_step).size();
+  std::vector<std::string> lines{caption_of(map) + ". # is wrong, + partly wrong, and . right.",
+                                 std::string(indent + 1, ' ') + ruler.substr(0, ruler.size() - 1)};
+  for (std::size_t row = 0; row < map.marks.size(); ++row)
+    lines.push_back(fmt::format("{:>{}} {}", row * map.row_step, indent, map.marks[row]));
+  return lines;
+}
 
 FailureCard card_of(const Failure& failure) {
   FailureCard card = card_on_case(failure.finding, failure.kernel + " on " + failure.op,
@@ -49,6 +78,9 @@ FailureCard card_of(const Failure& failure) {
     card.facts.push_back({"flaky", {"it did not fail on every repeat", Tone::Warning}});
   }
   card.snippet = failure.snippet;
+  card.test = failure.test;
+  if (!failure.test.empty())
+    card.facts.push_back({"test", {test_file_name(failure) + ", beside the reports"}});
   return card;
 }
 

@@ -1,5 +1,6 @@
 #include <sstream>
 
+#include "reports/content/failures.hpp"
 #include "reports/document.hpp"
 #include "reports/html.hpp"
 #include "reports/html/charts.hpp"
@@ -51,6 +52,31 @@ void add_grid(Element parent, const Table& table) {
   }
 }
 
+void add_element_map(Element parent, const ElementMap& map) {
+  constexpr std::size_t kMarksPerTick = 8;
+  Element figure = parent.add("div", "elements");
+  Element caption = figure.add("p", "muted").text(caption_of(map) + ":");
+  caption.add("span", "all").text("wrong");
+  if (map.row_step > 1 || map.column_step > 1) caption.add("span", "some").text("partly wrong");
+  caption.add("span").text("right");
+  Element grid = figure.add("div").add("table");
+  Element ruler = grid.add("tr");
+  ruler.add("th");
+  const std::size_t width = map.marks.empty() ? 0 : map.marks.front().size();
+  for (std::size_t mark = 0; mark < width; mark += kMarksPerTick) {
+    ruler.add("th")
+        .set("colspan", std::to_string(std::min(kMarksPerTick, width - mark)))
+        .add("span")
+        .text(std::to_string(mark * map.column_step));
+  }
+  for (std::size_t row = 0; row < map.marks.size(); ++row) {
+    Element line = grid.add("tr");
+    line.add("th").text(std::to_string(row * map.row_step));
+    for (const char mark : map.marks[row])
+      line.add("td", mark == '#' ? "all" : mark == '+' ? "some" : "");
+  }
+}
+
 /// Adds each kind of block to one section.
 struct BlockWriter {
   Element section;
@@ -74,8 +100,10 @@ struct BlockWriter {
     article.add("h3", "bad").text(card.title);
     if (!card.message.empty()) article.add("p", "message").text(card.message);
     add_facts(article, card.facts);
+    if (card.map) add_element_map(article, *card.map);
     if (!card.replay.empty()) article.add("pre", "replay").text(card.replay);
     if (!card.snippet.empty()) article.add_folded("In PyTorch").add("pre").text(card.snippet);
+    if (!card.test.empty()) article.add_folded("Regression test").add("pre").text(card.test);
   }
 
   void operator()(const Chart& chart) {

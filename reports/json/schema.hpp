@@ -33,11 +33,19 @@ void fields(auto& field, WorstElement& worst) {
   field("bound", worst.bound);
 }
 
+void fields(auto& field, ElementMap& map) {
+  field("output", map.output);
+  field("row_step", map.row_step);
+  field("column_step", map.column_step);
+  field("marks", map.marks);
+}
+
 void fields(auto& field, Finding& finding) {
   field("kind", finding.kind);
   field("message", finding.message);
   field("worst", finding.worst);
   field("where", finding.where);
+  field("map", finding.map);
 }
 
 void fields(auto& field, Failure& failure) {
@@ -52,6 +60,7 @@ void fields(auto& field, Failure& failure) {
   field("original_case", failure.original_case);
   field("replay", failure.replay);
   field("snippet", failure.snippet);
+  field("test", failure.test);
 }
 
 void fields(auto& field, KnownFailureUse& known) {
@@ -77,6 +86,7 @@ void fields(auto& field, KernelTally& tally) {
   field("unproven_cases", tally.unproven_cases);
   field("decline_reason", tally.decline_reason);
   field("warned", tally.warned);
+  field("rows_alone", tally.rows_alone);
   field("worst_error_share", tally.worst_error_share);
 }
 
@@ -99,6 +109,8 @@ void fields(auto& field, FuzzResult& fuzz) {
   field("allowed", fuzz.allowed);
   field("where", fuzz.where);
   field("min_judged", fuzz.min_judged);
+  field("deterministic", fuzz.deterministic);
+  field("batch_invariant", fuzz.batch_invariant);
   field("cases", fuzz.cases);
   field("seconds", fuzz.seconds);
   field("failures", fuzz.failures);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <vector>
 
 #include "reports/model/bench_result.hpp"
@@ -24,11 +25,18 @@ inline void add_speedup(std::vector<BenchSummary>& summaries, const BenchSummary
 
 /// For each thread count: each kernel's speed-ups over each family, then over all rows.
 inline std::vector<BenchSummary> summaries_of(const std::vector<BenchRow>& rows) {
+  // A kernel that is wrong on any row gets no headline.
+  std::set<std::string> wrong;
+  for (const BenchRow& row : rows) {
+    for (const KernelTiming& timing : row.timings) {
+      if (timing.status == TimingStatus::Wrong) wrong.insert(timing.kernel);
+    }
+  }
   std::vector<BenchSummary> summaries;
   for (const bool whole_suite : {false, true}) {
     for (const BenchRow& row : rows) {
       for (const KernelTiming& timing : row.timings) {
-        if (!timing.speedup) continue;
+        if (!timing.speedup || wrong.contains(timing.kernel)) continue;
         add_speedup(summaries, {whole_suite ? "" : row.family, timing.kernel, row.threads},
                     timing.speedup->value);
       }

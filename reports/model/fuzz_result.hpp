@@ -21,6 +21,8 @@ struct Failure {
   std::string snippet;             ///< A stand-alone PyTorch program.
   std::int64_t occurrences = 0;
   bool flaky = false;  ///< It did not fail every time. That is still a failure.
+  std::string
+      test;  ///< A Python file that calls the user's kernel, and needs no assay. May be empty.
 };
 
 /// An entry of a known-failure list, and what it matched in this run.
@@ -49,6 +51,7 @@ struct KernelTally {
   std::int64_t warned = 0;             ///< Cases with special values on which it disagreed.
   std::int64_t unproven_cases = 0;     ///< Judged ones in which no element had a useful bound.
   std::string decline_reason;          ///< That of one of the declined cases.
+  std::int64_t rows_alone = 0;         ///< Cases in which --batch-invariant could compare a row.
 };
 
 /// How many judged cases had one combination of features.
@@ -64,7 +67,7 @@ struct CoverageCell {
 
 struct FuzzResult {
   std::uint64_t seed = 0;
-  std::string tier;   ///< "default", "small", "medium" or "large".
+  std::string tier;   ///< "default", "small", "medium", "model" or "large".
   std::string shard;  ///< "2/8", or empty.
   bool strict = false;
   bool invalid = false;
@@ -79,6 +82,8 @@ struct FuzzResult {
   std::vector<std::string> notes;  ///< What was skipped or cut short, and why.
   std::string where;               ///< The text of --where.
   double min_judged = 0;           ///< The share of a kernel's cases that must get a real verdict.
+  bool deterministic = false;
+  bool batch_invariant = false;
 };
 
 }  // namespace assay

@@ -40,6 +40,12 @@ class Later:
 def deferred(self, dim):
     return Later(lambda: slow_softmax(self, dim))
 
+def broadcasts(grad, input_sizes):
+    return grad.expand(input_sizes)
+
+def wrong_on_threes(self):
+    return self.sum() + (len(self) == 3)
+
 def constant(self, dim, keepdim):
     return torch.tensor(42.0)
 """
@@ -75,3 +81,18 @@ def test_a_sum_is_checked_at_any_length(tmp_path, command):
     case = "sum self=f32[9000000]:normal(1,0,1):tile(1009)"
     report = bench(tmp_path, case, "sum", "constant", command=command, status=1)
     assert "tighter bound" in str(report[command[0]]["rows"])
+
+
+def test_a_rate_far_above_the_ceiling_is_no_pass(tmp_path):
+    # It returns a view of one element, where an honest kernel writes 128 MiB.
+    case = "sum_backward grad=f32[]:[1] input_sizes=[8192,4096]"
+    report = bench(tmp_path, case, "sum_backward", "broadcasts", status=2)
+    (row,) = report["bench"]["rows"]
+    assert "times the speed of memory" in row["timings"][0]["note"]
+
+
+def test_a_kernel_that_is_wrong_on_one_row_gets_no_headline(tmp_path):
+    cases = "sum self=f32[2]:[40,2]\nsum self=f32[3]:[1,2,3]"
+    report = bench(tmp_path, cases, "sum", "wrong_on_threes", status=1)["bench"]
+    assert [row["timings"][0]["status"] for row in report["rows"]] == ["timed", "wrong"]
+    assert not [each for each in report["summaries"] if "mine.py" in each["kernel"]]

@@ -134,6 +134,7 @@ class TestGitBaseline:
         ("flags", "message"),
         [
             (["--build", "echo no compiler; false"], "no compiler"),
+            (["--build", "echo first error; seq 5000; false"], "first error"),
             ([], "--build CMD"),
             (["--build", "true", "--kernel", "cpu"], "the same code on both sides"),
         ],
@@ -158,6 +159,19 @@ class TestGitBaseline:
         )
         assert "src/shipped.py from today's working tree" in refused.stderr
         run(folder, *GATE, *flags, environment={"PYTHONPATH": "src"})
+
+    def test_a_kernel_whose_file_is_new_has_new_rows(self, folder):
+        shutil.copy(SUBJECTS, folder / "added.so")
+        flags = ["--kernel", "plugin:added.so:good", "--build", "cp source.so built.so"]
+        run(folder, *GATE, *self.FLAGS, *flags, *ANY_SPEED)
+        added = [row["verdict"] for row in gate_rows(folder) if "added.so" in row["kernel"]]
+        assert added == ["new", "new"]
+
+    def test_a_warning_of_gits_does_no_harm(self, folder):
+        git(folder, "branch", "twice")
+        git(folder, "tag", "twice")
+        flags = [*self.FLAGS[:-1], "git:twice", "--build", "cp source.so built.so"]
+        run(folder, *GATE, *flags, *ANY_SPEED, environment={"GIT_TRACE": "1"})
 
     def test_a_link_to_todays_library_is_refused(self, folder):
         build = ("--build", f"ln -s '{folder}/built.so' built.so")

@@ -97,3 +97,29 @@ def test_a_broken_file_is_named_with_its_fault(tmp_path, contents, message):
 def test_an_export_that_cannot_be_written_is_an_error(tmp_path):
     flags = ["sum self=f32[2]", "--export", "missing/a.safetensors"]
     assert "cannot write missing/a" in run(tmp_path, "replay", *flags, status=2).stderr
+
+
+def test_a_suite_finds_its_files_from_any_folder(tmp_path):
+    (tmp_path / "suite").mkdir()
+    (tmp_path / "suite/a,b (1).safetensors").write_bytes(packed())
+    suite = write_suite(tmp_path / "suite", CASE.replace("my data", "a,b (1)"))
+    run(tmp_path / "suite", "bench", *suite)
+    run(tmp_path, "bench", "--suite", "suite/suite.txt")
+    inside, outside = (
+        report_in(each)["bench"]["rows"][0] for each in (tmp_path / "suite", tmp_path)
+    )
+    assert inside["workload"] == outside["workload"]
+    run(tmp_path, "replay", outside["case"])
+
+
+@pytest.mark.parametrize("name", ["x.npy", "x.npz", "x.pt"])
+def test_another_format_gets_a_hint(tmp_path, name):
+    (tmp_path / name).write_bytes(b"\x93NUMPY and so on")
+    error = run(tmp_path, "replay", f"sum self=f32[2]:file({name},x)", status=2).stderr
+    assert "safetensors.torch.save_file" in error
+
+
+def test_an_odd_share_is_accepted_with_a_warning(tmp_path):
+    done = run(tmp_path, "replay", "sum self=f32[2]:sprinkle(1,7,3)", "--kernel", "reference")
+    assert "[3, 3]" in done.stdout
+    assert "A share runs from 0 to 1" in done.stderr

@@ -1,4 +1,6 @@
-# Not assay_add_plugin: it must not see today's header.
-add_library(version_1_plugin MODULE version_1/plugin/plugin.c)
-assay_configure_target(version_1_plugin)
-target_link_libraries(version_1_plugin PRIVATE dlpack::dlpack)
+# Not assay_add_plugin: they must not see today's header.
+foreach(version version_1 version_2)
+  add_library(${version}_plugin MODULE ${version}/plugin/plugin.c)
+  assay_configure_target(${version}_plugin)
+  target_link_libraries(${version}_plugin PRIVATE dlpack::dlpack)
+endforeach()

@@ -11,6 +11,10 @@ def unruly(name):
     return f"plugin:{BUILD}/lib/libunruly.so:{name}"
 
 
+def stateful(name):
+    return ["--kernel", f"plugin:{BUILD}/lib/libstateful.so:{name}"]
+
+
 def fuzz(folder, *arguments, status=0, seed=1):
     """The `fuzz` part of the report."""
     run(folder, "fuzz", "--seed", str(seed), *arguments, status=status)

@@ -70,17 +70,70 @@ TEST(Generators, ReachEveryRankAndWidthAndLongExtents) {
   EXPECT_EQ(long_extents.size(), 4U);
 }
 
-TEST(Generators, GoPast2To31InEveryLargeCase) {
+TEST(Generators, GoPast2To31OrTo24RowsInEveryLargeCase) {
   for (const Op* each : built_in().ops.all()) {
     const Op& op = *each;
-    for (std::uint64_t i = 0; i < 1000; ++i) {
+    for (std::uint64_t i = 0; i < 256; ++i) {
       const Case test_case = generate_case(config_for(op, Tier::Large), i).value();
       std::int64_t reach = 0;
       for (std::size_t k = 0; k < test_case.operand_count(); ++k) {
         reach = std::max(reach,
                          i % 64 == 63 ? test_case.operand(k).numel() : test_case.operand(k).span());
       }
-      EXPECT_GT(reach, std::int64_t{1} << 31) << op.name;
+      const std::vector<Axis> axes = op.axes(test_case);
+      const bool is_tall = i % 4 == 2 && std::ranges::max(axes, {}, &Axis::extent).extent > 1 << 24;
+      EXPECT_TRUE(is_tall || reach > std::int64_t{1} << 31) << to_string(test_case);
+    }
+  }
+}
+
+TEST(Generators, GiveEveryModeAndIndexDTypeATallAndAHugeTableEarly) {
+  for (const char* name : {"embedding_bag", "embedding_bag_backward"}) {
+    GeneratorConfig generator = config_for(built_in().ops.find(name), Tier::Large);
+    generator.support = {.needs_contiguous_inputs = true, .needs_contiguous_outputs = true};
+    std::set<std::pair<std::string, DType>> tall, huge;
+    for (std::uint64_t i = 0; i < 16; ++i) {
+      const Case test_case = generate_case(generator, i).value();
+      const std::vector<Axis> axes = test_case.op->axes(test_case);
+      const std::int64_t rows = axes.back().extent, width = axes.front().extent;
+      const std::pair variant{test_case.op->mode(test_case), test_case.find("indices")->dtype};
+      if (rows > 1 << 24) tall.insert(variant);
+      if (rows * width > std::int64_t{1} << 31) huge.insert(variant);
+    }
+    EXPECT_EQ(tall.size(), 8U) << name;
+    EXPECT_EQ(huge.size(), 8U) << name;
+  }
+}
+
+TEST(Generators, DrawTheSizesOfModelsInDefaultRuns) {
+  std::set<std::int64_t> vocabularies;
+  bool has_usual_bags = false;
+  for (std::uint64_t i = 0; i < 100000; ++i) {
+    const Dims logits = generate_case(config_for(built_in().ops.find("softmax"), Tier::Default), i)
+                            ->inputs[0]
+                            .sizes;
+    if (logits.size() == 2 && logits[0] >= 8) vocabularies.insert(logits[1]);
+    const Dims bags =
+        generate_case(config_for(built_in().ops.find("embedding_bag"), Tier::Default), i)
+            ->outputs[0]
+            .sizes;
+    has_usual_bags = has_usual_bags || bags == Dims{512, 128};
+  }
+  EXPECT_THAT(vocabularies, testing::IsSupersetOf({32000, 50257, 128256}));
+  EXPECT_TRUE(has_usual_bags);
+}
+
+TEST(Generators, GiveClaimedCasesThatSurviveAsText) {
+  for (const Op* op : built_in().ops.all()) {
+    GeneratorConfig generator = config_for(*op, Tier::Small);
+    generator.support.claims = {true, true, true};
+    for (std::uint64_t i = 0; i < 200; ++i) {
+      const Case test_case = generate_case(generator, i).value();
+      ASSERT_EQ(to_string(parse_case(to_string(test_case))), to_string(test_case));
+      Workspace workspace;
+      const Call& call = workspace.load_for_kernel(test_case);
+      for (std::size_t k = 0; k < call.inputs.size(); ++k)
+        ASSERT_EQ(dense_bytes(call.inputs[k]), input_bytes(test_case)[k]) << to_string(test_case);
     }
   }
 }

@@ -90,3 +90,18 @@ def test_libtorchs_faults_are_found_unaided(tmp_path, flags, kind, need):
 @pytest.mark.parametrize("flags", [small(400), [*small(60), "--invalid"]])
 def test_libtorch_passes_with_the_shipped_list(tmp_path, flags):
     assert any(use["matched"] for use in fuzz(tmp_path, "--kernel", "libtorch", *flags)["known"])
+
+
+def test_an_entry_counts_however_many_others_cover_the_case(tmp_path):
+    entry = '[[known]]\nkernel = "libtorch"\nop = "log_softmax"\nkind = "{}"\nreason = "{}"\n'
+    entries = [entry.format("hang", number) for number in range(40)]
+    (tmp_path / "known.toml").write_text("".join([*entries, entry.format("value", "the last")]))
+    case = "log_softmax self=bf16[2]:[0,-6] dim=0"
+    flags = ["--kernel", "libtorch", "--known", "none", "--known", "known.toml"]
+    assert "known failure (value): the last" in run(tmp_path, "replay", case, *flags).stdout
+
+
+def test_a_name_with_very_many_parts_is_refused(tmp_path):
+    (tmp_path / "known.toml").write_text("[" + "a." * 200_000 + "a]\n")
+    done = run(tmp_path, "fuzz", "--known", "known.toml", status=2)
+    assert "1000 dotted parts" in done.stderr

@@ -37,6 +37,8 @@ TEST(Patterns, DoWhatTheManualSays) {
   EXPECT_EQ(reals("const(7):put(-1,nan):put(5,-0)"), "7 -0 7 nan");
   EXPECT_EQ(reals("[1,2*3]:mask(2,0,1,-inf)"), "-inf 2 -inf 2");
   EXPECT_EQ(reals("ramp(0,1):tile(3):put(1,9)"), "0 9 2 0");
+  EXPECT_EQ(reals("ramp(5,1):tail(3)"), "0 5 6 7");
+  EXPECT_EQ(reals("ramp(5,1):tail(9)"), "5 6 7 8");
   EXPECT_EQ(values_of("sum self=i64[2]:ramp(0,1):add(4611686018427387904)"),
             "4611686018427387904 4611686018427387905");
   EXPECT_EQ(values_of("sum self=bf16[2]:[257,259]"), "256 260");

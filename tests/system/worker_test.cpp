@@ -45,6 +45,32 @@ TEST(Worker, SaysHowItDiedAndWhatItPrinted) {
   EXPECT_EQ(throwing.take_output(), "thrown\n");
 }
 
+TEST(Worker, DoesNotKeepAllThatItPrints) {
+  Worker worker([](const Channel& channel) {
+    const std::string line(1 << 20, 'x');
+    for (int i = 0; i < 50; ++i) {
+      std::fputs(line.c_str(), stderr);
+      channel.send("");
+      channel.receive();
+    }
+    channel.send(std::to_string(lseek(STDERR_FILENO, 0, SEEK_END)));
+  });
+  for (int i = 0; i < 50; ++i) {
+    worker.receive(60s);
+    worker.send("");
+  }
+  EXPECT_LE(std::stoll(worker.receive(60s).text), 2 << 20);
+}
+
+TEST(Worker, PassesAllThatItPrintsToItsConsole) {
+  const std::string text(100000, 'x');
+  std::string shown;
+  Worker worker([&](const Channel&) { std::fputs(text.c_str(), stdout); },
+                [&](std::string_view piece) { shown += piece; });
+  worker.receive(60s);
+  EXPECT_TRUE(shown == text);
+}
+
 TEST(Worker, IsStoppedAfterItsTimeout) {
   Worker worker([](const Channel&) { pause(); });
   const WorkerEvent event = worker.receive(30ms);

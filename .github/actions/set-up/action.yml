@@ -16,7 +16,15 @@ runs:
       with:
         path: ~/.cache/assay/environment-*
         key: environments-${{ github.workflow }}-${{ hashFiles('environment*.yml') }}
-    - uses: actions/cache@v4
+    # A pull request only reads the compiler cache. Saving one for each would evict the nightly history.
+    - if: github.event_name == 'pull_request'
+      uses: actions/cache/restore@v4
+      with:
+        path: ~/.cache/ccache
+        key: ccache-${{ github.workflow }}-${{ github.sha }}
+        restore-keys: ccache-
+    - if: github.event_name != 'pull_request'
+      uses: actions/cache@v4
       with:
         path: ~/.cache/ccache
         key: ccache-${{ github.workflow }}-${{ github.sha }}

@@ -16,7 +16,7 @@ extern "C" {
 /* NOLINTBEGIN(modernize-use-nullptr): this header is C. */
 
 /* assay goes on loading plug-ins that were built against any earlier version. */
-#define ASSAY_PLUGIN_VERSION 1
+#define ASSAY_PLUGIN_VERSION 2
 
 typedef enum {
   ASSAY_OK = 0,
@@ -46,7 +46,7 @@ typedef struct {
   const double* floats; /* One for each of `arguments`: its value if it is a float, or else 0. */
 } AssayCall;
 
-/* A kernel and the cases that it takes. In the fields below `run`, zero means no restriction.
+/* A kernel and the cases that it takes. From `name` to `device`, zero means no restriction.
  * Lists are names with spaces between them, such as "f32 bf16". */
 typedef struct {
   const char* op;
@@ -62,6 +62,8 @@ typedef struct {
   int32_t num_outputs; /* It writes only this many leading outputs. */
   int32_t device;      /* kDLCPU, for which zero stands too, or kDLCUDA. */
   void* user_data;
+  /* Since version 2: any of "in-place negative-strides concurrent-calls". Null claims none. */
+  const char* supports;
 } AssayKernel;
 
 typedef struct {

@@ -16,6 +16,15 @@ from .errors import Unusable
 THREADS = "num_threads"
 
 
+def read_signature(target: Any) -> Signature:
+    """Python 3.14 evaluates annotations here, and they may name what only a type checker sees."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(target, annotation_format=Format.STRING)
+    return inspect.signature(target)
+
+
 def signature_of_schema(schema: Any) -> Signature:
     return Signature(
         [
@@ -46,7 +55,7 @@ def schema_of(torch: Any, target: Any) -> Any:
 
 def signature_of_apply(function: Any, base: Any) -> Signature:
     """The signature of an autograd function's forward, without ctx. apply takes no keywords."""
-    parameters = list(inspect.signature(function.forward).parameters.values())
+    parameters = list(read_signature(function.forward).parameters.values())
     if getattr(function, "setup_context", None) is getattr(base, "setup_context", None):
         del parameters[:1]
     named = (each for each in parameters if each.kind == Parameter.POSITIONAL_OR_KEYWORD)
@@ -57,7 +66,7 @@ def with_signature(target: Any) -> tuple[Callable[..., Any], Signature]:
     """Finds the real signature, since most of torch's callables declare (*args, **kwargs)."""
     torch = sys.modules.get("torch")
     if torch is None:
-        return target, inspect.signature(getattr(target, "forward", target))
+        return target, read_signature(getattr(target, "forward", target))
     is_apply = getattr(target, "__name__", None) == "apply"
     owner = getattr(target, "__self__", None) if is_apply else target
     if inspect.isclass(owner) and issubclass(owner, torch.autograd.Function):
@@ -68,7 +77,7 @@ def with_signature(target: Any) -> tuple[Callable[..., Any], Signature]:
         return target, signature_of_schema(schema)
     # torch.compile keeps its module here.
     module = getattr(target, "_orig_mod", target)
-    return target, inspect.signature(getattr(module, "forward", module))
+    return target, read_signature(getattr(module, "forward", module))
 
 
 def takes_none(parameter: Parameter) -> bool:
@@ -81,12 +90,18 @@ def refuses_none(parameter: Parameter) -> bool:
     return hasattr(parameter.annotation, "isSubtypeOf") and not takes_none(parameter)
 
 
+class SourceCode(str):
+    def __repr__(self) -> str:
+        return str(self)
+
+
 class Function:
     def __init__(self, target: Callable[..., Any]) -> None:
         if not callable(target):
             raise Unusable(f"it is a {type(target).__name__}, and not a function.")
         try:
             self.target, self.signature = with_signature(target)
+            self.suffix = ".apply" if inspect.isclass(target) and self.target is not target else ""
         except (TypeError, ValueError):
             message = "its signature cannot be read. Wrap it in a def that names the arguments."
             raise Unusable(message) from None
@@ -108,7 +123,7 @@ class Function:
         ]
         return {"arguments": arguments, "takes_any_name": self.takes_any_name}
 
-    def bind(self, values: dict[str, Any], threads: int) -> Callable[[], Any]:
+    def bind(self, values: dict[str, Any], threads: int) -> functools.partial[Any]:
         """By position as far as possible, since a wrapper often has a `self` of its own."""
         positional, keywords = [], dict(values)
         if THREADS in self.signature.parameters:
@@ -121,3 +136,12 @@ class Function:
             else:
                 break
         return functools.partial(self.target, *positional, **keywords)
+
+    def call_text(self, name: str, arguments: dict[str, str]) -> str:
+        """Source code that calls it as `bind` does, given the source code of each argument."""
+        bound = self.bind({key: SourceCode(text) for key, text in arguments.items()}, threads=2)
+        texts = [
+            *map(repr, bound.args),
+            *(f"{key}={each!r}" for key, each in bound.keywords.items()),
+        ]
+        return f"{name}{self.suffix}({', '.join(texts)})"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import faulthandler
 import importlib
 import os
 import select
@@ -15,11 +16,14 @@ from typing import NamedTuple, NoReturn
 
 from . import system
 from .channel import Channel
+from .debugging import attach_console
 from .definition_server import DefinitionServer
+from .native import Native
 from .server import Server
 from .user_file import UserFile
 
-GROUP = struct.Struct("=i")
+# The worker's process group, and assay's main process if the worker has a console.
+REQUEST = struct.Struct("=ii")
 
 
 class Child(NamedTuple):
@@ -28,11 +32,13 @@ class Child(NamedTuple):
 
 
 class Host:
-    def __init__(self, control: socket.socket, server: Server | DefinitionServer) -> None:
+    def __init__(
+        self, control: socket.socket, server: Server | DefinitionServer, native: Native
+    ) -> None:
         self.control = control
         self.server = server
         self.children: dict[int, Child] = {}
-        self.fault_reporter = system.load_fault_reporter()
+        self.native = native
 
     def run(self) -> NoReturn:
         woken, wake = socket.socketpair()
@@ -48,17 +54,21 @@ class Host:
                 self.accept()
 
     def accept(self) -> None:
-        message, descriptors, _, _ = socket.recv_fds(self.control, GROUP.size, 2)
+        message, descriptors, _, _ = socket.recv_fds(self.control, REQUEST.size, 3)
         if not message:
             os._exit(0)
-        child, output = Child(Channel(descriptors[0]), system.memory_file()), descriptors[1]
+        channel, output, stdin = descriptors
+        child = Child(Channel(channel), system.memory_file())
         process = system.fork_bound_child()
         if process == 0:
-            self.become_server(child, output, *GROUP.unpack(message))
+            self.become_server(child, output, stdin, *REQUEST.unpack(message))
         os.close(output)
+        os.close(stdin)
         self.children[process] = child
 
-    def become_server(self, child: Child, output: int, group: int) -> NoReturn:
+    def become_server(
+        self, child: Child, output: int, stdin: int, group: int, main_process: int
+    ) -> NoReturn:
         try:
             # Whatever stops or kills the worker then does the same to this process.
             os.setpgid(0, group)
@@ -68,9 +78,10 @@ class Host:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             for other in [self.control, *(each.channel.socket for each in self.children.values())]:
                 other.close()
-            system.report_faults(
-                self.fault_reporter, child.channel.socket.fileno(), child.stack_file
-            )
+            faulthandler.enable(child.stack_file, all_threads=False)
+            self.native.library.report_faults_to(child.channel.socket.fileno())
+            if main_process:
+                attach_console(child.channel, stdin, main_process)
             self.server.serve(child.channel)
         except (EOFError, ConnectionError):
             pass
@@ -118,15 +129,15 @@ def host_with_user_file(host: Host, file: UserFile) -> None:
 
 
 def main() -> None:
-    descriptor, path, arrays, purpose = sys.argv[1:]
+    descriptor, library, path, arrays, purpose = sys.argv[1:]
     control = socket.socket(fileno=int(descriptor))
     control.set_inheritable(False)
     file = UserFile(path)
     is_timed = purpose == "time"
-    host = Host(
-        control,
-        DefinitionServer(file) if purpose.startswith("define") else Server(file, arrays, is_timed),
-    )
+    native = Native(library)
+    is_definition = purpose.startswith("define")
+    server = DefinitionServer(file) if is_definition else Server(file, arrays, is_timed, native)
+    host = Host(control, server, native)
     # That entry is this archive. The package `assay` finds its other modules without it.
     del sys.path[0]
     preload(arrays, purpose)

@@ -16,6 +16,8 @@ from .autograd import gradients
 from .channel import Channel, Message
 from .errors import Unusable, advice_on_missing_modules, describe, is_raised_by_user
 from .function import Function
+from .native import Native
+from .overlap import repeating
 from .user_file import UserFile
 
 COMPILERS = {
@@ -78,7 +80,8 @@ def wait_for_gpu() -> None:
 
 
 class Server:
-    def __init__(self, file: UserFile, arrays: str, timed: bool) -> None:
+    def __init__(self, file: UserFile, arrays: str, timed: bool, native: Native) -> None:
+        self.native = native
         self.file = file
         self.make_arrays = NumpyArrays if arrays == "numpy" else TorchArrays
         self.timed = timed
@@ -95,13 +98,16 @@ class Server:
         sys.meta_path.insert(0, CompilerWatch(channel))
         while True:
             request = channel.receive()
+            action = request.pop("action")
             try:
-                reply = getattr(self, request.pop("action"))(**request)
+                reply = getattr(self, action)(**request)
             except NotImplementedError as error:
                 is_meant = is_raised_by_user(error)
                 reply = {"declined": str(error)} if is_meant else {"error": describe(error)}
             except BaseException as error:
                 reply = {"error": describe(error)}
+            if action in ("call", "time"):
+                reply.update(self.native.end_call())
             channel.send(reply, [result.data for result in self.outgoing])
             self.outgoing = []
 
@@ -135,13 +141,19 @@ class Server:
             addresses.append(ctypes.addressof(self.regions[region]))
         return {"addresses": addresses}
 
-    def call(self, function: str, threads: int, call: Message) -> Message:
+    def call(self, function: str, threads: int, call: Message, beside: Any = None) -> Message:
+        self.native.begin_call(None if self.timed else call["poison"])
         use_threads(threads)
         values = self.values_of(call["arguments"])
         variables = [each for name in call["variables"] for each in leading_results(values[name])]
         for variable in variables:
             variable.requires_grad_()
-        results = leading_results(self.functions[function].bind(values, threads)())
+        bind = self.functions[function].bind
+        if beside is None:
+            results = leading_results(bind(values, threads)())
+        else:
+            with repeating(bind(self.values_of(beside["arguments"]), threads)):
+                results = leading_results(bind(values, threads)())
         if call["variables"]:
             seeds = self.values_of(call["output_gradients"])
             results = gradients(results, seeds, variables, call["sparse"])
@@ -149,6 +161,7 @@ class Server:
         return {"results": [result.type for result in self.outgoing]}
 
     def time(self, function: str, threads: int, cpu: int, calls: Any, count: int) -> Message:
+        self.native.begin_call()
         use_threads(threads)
         # Pinning to one CPU limits any library to one thread, but some size pools on first use.
         is_confined = threads == 1 and function in self.has_run
@@ -178,6 +191,12 @@ class Server:
         if not all(map(is_computed, leading_results(result))):
             self.finishers[function] = compute
         return {"seconds": seconds}
+
+    def call_text(self, function: str, arguments: dict[str, str]) -> Message:
+        return {"text": self.functions[function].call_text("kernel", arguments)}
+
+    def import_text(self, function: str) -> Message:
+        return {"text": self.file.import_text(function, "kernel")}
 
     def loaded_files(self) -> Message:
         # Imported here, because only the gate needs it and importlib.metadata is slow to load.

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import faulthandler
 import itertools
 import mmap
 import os
-import pkgutil
 import signal
 import weakref
 from ctypes import c_int, c_long, c_size_t, c_ulong, c_void_p
@@ -63,22 +61,6 @@ def memory_file() -> int:
     """Some builds of Python lack os.memfd_create."""
     descriptor: int = libc.memfd_create(b"assay", MFD_CLOEXEC)
     return descriptor
-
-
-def load_fault_reporter() -> ctypes.CDLL | None:
-    """Without the fault reporter, touching a guard page is reported as a plain crash."""
-    with contextlib.suppress(OSError):
-        # Never closed: the loader would confuse a later library at the same path with this one.
-        library = memory_file()
-        os.write(library, pkgutil.get_data("assay.worker", "fault_reporter.so") or b"")
-        return ctypes.CDLL(f"/proc/self/fd/{library}")
-    return None
-
-
-def report_faults(reporter: ctypes.CDLL | None, channel: int, stack_file: int) -> None:
-    faulthandler.enable(stack_file, all_threads=False)
-    if reporter is not None:
-        reporter.report_faults_to(channel)
 
 
 def users_frames(stack_file: int) -> str:

@@ -18,14 +18,31 @@ class UserFile:
         self.path = Path(os.path.abspath(path))
         self.module: ModuleType | None = None
 
+    def find_package(self) -> tuple[Path, str]:
+        """The folder that its top package is in, and its package's name, which may be empty."""
+        root = self.path.parent
+        while (root / "__init__.py").is_file() and root.name.isidentifier():
+            root = root.parent
+        return root, ".".join(self.path.parent.relative_to(root).parts)
+
+    def import_text(self, function: str, variable: str) -> str:
+        """Source code that loads the file as `load` does, and sets `variable` to its function."""
+        root, package = self.find_package()
+        name = f"{package}.{self.path.stem}" if package else self.path.stem
+        return (
+            f"sys.path[:0] = {sorted({str(root), str(self.path.parent)})!a}\n"
+            f"source = importlib.machinery.SourceFileLoader({name!a}, {str(self.path)!a})\n"
+            "module = importlib.util.module_from_spec(importlib.util.spec_from_loader(source.name, source))\n"
+            "sys.modules.setdefault(source.name, module)\n"
+            "exec(source.source_to_code(source.get_data(source.path), source.path), vars(module))\n"
+            f"{variable} = module.{function}\n"
+        )
+
     def load(self) -> ModuleType:
         """As `python FILE` would run it, but under its own name and inside its package."""
         if self.module is not None:
             return self.module
-        root = self.path.parent
-        while (root / "__init__.py").is_file() and root.name.isidentifier():
-            root = root.parent
-        package = ".".join(self.path.parent.relative_to(root).parts)
+        root, package = self.find_package()
         sys.path.insert(0, str(self.path.parent))
         if package:
             sys.path.insert(0, str(root))

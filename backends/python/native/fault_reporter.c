@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "guarded_blocks.h"
+
 static int channel;
 static pid_t owner;
 static struct sigaction previous_action;
@@ -13,10 +15,12 @@ static void on_fault(int signal, siginfo_t* info, void* context) {
   if (info->si_code > 0 && getpid() == owner) {
     struct {
       uint64_t length;
-      char text[48];
+      char text[160];
     } message;
-    message.length = (uint64_t)snprintf(message.text, sizeof message.text, "{\"fault\":%ju}",
-                                        (uintmax_t)(uintptr_t)info->si_addr);
+    const char* const place = describe_guard(info->si_addr);
+    message.length =
+        (uint64_t)snprintf(message.text, sizeof message.text, "{\"fault\":%ju,\"place\":\"%s\"}",
+                           (uintmax_t)(uintptr_t)info->si_addr, place ? place : "");
     if (write(channel, &message, sizeof message.length + message.length) < 0) _exit(1);
   }
   sigaction(signal, &previous_action, NULL);

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <string_view>
+
+// The parts of a regression test that are the same for every case.
+namespace assay::fuzz {
+
+inline constexpr std::string_view kTestImports =
+    R"py(import ctypes, faulthandler, importlib.machinery, importlib.util, mmap, sys, types
+from math import copysign, inf, isnan, nan
+
+)py";
+
+/// A file of definitions imports assay, and often holds the kernel too.
+inline constexpr std::string_view kAssayStandIn =
+    R"py(if "assay" not in sys.modules and importlib.util.find_spec("assay") is None:
+    sys.modules["assay"] = types.SimpleNamespace(op=lambda *_, **__: lambda function: function)
+
+)py";
+
+inline constexpr std::string_view kTorchHelpers = R"py(import torch
+
+def bytes_of(values, dtype):
+    return bytes(torch.tensor(values, dtype=getattr(torch, dtype)).view(torch.uint8).tolist())
+
+def view_of(memory, start, dtype, sizes, strides, width):
+    flat = torch.frombuffer(memory, dtype=getattr(torch, dtype), offset=start - start % 64)
+    return flat.as_strided(sizes, strides, start % 64 // width).detach()
+
+def layout_of(tensor):
+    return tensor.data_ptr(), tensor.element_size(), tensor.stride()
+
+)py";
+
+inline constexpr std::string_view kNumpyHelpers = R"py(import numpy
+
+def bytes_of(values, dtype):
+    if not hasattr(numpy, dtype):
+        import ml_dtypes
+    return numpy.array(values, dtype).tobytes()
+
+def view_of(memory, start, dtype, sizes, strides, width):
+    return numpy.ndarray(sizes, dtype, memory, start, [width * stride for stride in strides])
+
+def layout_of(array):
+    return array.ctypes.data, array.itemsize, [stride // array.itemsize for stride in array.strides]
+
+)py";
+
+inline constexpr std::string_view kTestHelpers = R"py(operands = []
+
+def place(name, values, dtype, sizes, strides, offset, is_written=False):
+    """Lays the values out among NaN bytes, in front of a page that cannot be touched."""
+    width, cells = len(bytes_of([0], dtype)), [0]
+    for size, stride in zip(sizes, strides):
+        cells = [cell + i * stride * width for cell in cells for i in range(size)]
+    low, high = min(cells, default=0), max(cells, default=-width) + width
+    block = (offset + high - low + 63) // 64 * 64
+    end = (block // mmap.PAGESIZE + 2) * mmap.PAGESIZE
+    memory = mmap.mmap(-1, end + mmap.PAGESIZE)
+    memory[:end] = b"\xff" * end
+    start, data = end - block + offset - low, bytes_of(values, dtype) if values else b""
+    for i, cell in enumerate(cells if values else []):
+        memory[start + cell : start + cell + width] = data[i * width : (i + 1) * width]
+    guard = ctypes.addressof(ctypes.c_char.from_buffer(memory, end))
+    ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard), mmap.PAGESIZE, 0)
+    written = [slice(start + cell, start + cell + width) for cell in cells if is_written]
+    operands.append((name, memory, bytearray(memory[:end]), written))
+    return view_of(memory, start, dtype, sizes, strides, width)
+
+def check_writes():
+    for name, memory, before, written in operands:
+        for element in written:
+            before[element] = memory[element]
+        is_intact = memory[: len(before)] == before
+        assert is_intact, f"the kernel wrote where it must not, in or near {name}"
+
+def as_list(returned):
+    return list(returned) if isinstance(returned, (tuple, list)) else [] if returned is None else [returned]
+
+def dtype_of(array):
+    return str(array.dtype).rpartition(".")[2]
+
+def check(name, result, kind, first, allowed):
+    """Each of `allowed` is a range, a set, an exact value, or None for anything."""
+    is_array = hasattr(result, "shape")
+    assert not is_array or kind in (None, (dtype_of(result), list(result.shape))), f"{name} must be {kind}"
+    values = result.reshape(-1).tolist() if is_array else [result]
+    for i, (got, right) in enumerate(zip(values[first:], allowed), first):
+        if isinstance(right, tuple):
+            assert right[0] <= got <= right[1], f"element {i} of {name}"
+        elif isinstance(right, set):
+            assert got in right, f"element {i} of {name}"
+        elif right is not None:
+            is_same = got == right and copysign(1, got) == copysign(1, right)
+            assert isnan(got) if isnan(right) else is_same, f"element {i} of {name}"
+
+)py";
+
+}  // namespace assay::fuzz
