@@ -96,6 +96,12 @@ class RowTimer {
     }
     process_->ask({.action = "swap"});
     for (InterleavedTimer& timer : timers) timer.check();
+    for (std::size_t t = 0; t < threads_.size(); ++t) {
+      for (TimedKernel& timed : kernels_by_threads_[t]) {
+        if (options_.registry->backends.find(kernels_[timed.kernel].spec).takes_path)
+          timers[t].check_for_reuse(timed);
+      }
+    }
     if (keep_loose_kernels_under_test()) {
       process_->ask({.action = "tighten"});
       for (InterleavedTimer& timer : timers) timer.check_again();

@@ -145,7 +145,10 @@ void weigh(const GateResult& gate, Evidence& evidence) {
       fmt::format("{} slower than {}", percent_text(gate.threshold), gate.baseline);
   note(evidence.failures, rows(GateVerdict::Wrong), "with wrong results");
   note(evidence.failures, rows(GateVerdict::Slower), "more than " + slower);
-  note(evidence.doubts, rows(GateVerdict::Undecided), "too noisy to compare with " + gate.baseline);
+  const std::int64_t unchecked = std::ranges::count(gate.rows, true, &GateRow::is_unchecked);
+  note(evidence.gaps, unchecked, "could not be checked");
+  note(evidence.doubts, rows(GateVerdict::Undecided) - unchecked,
+       "too noisy to compare with " + gate.baseline);
   note(evidence.passes, rows(GateVerdict::Same) + rows(GateVerdict::Faster), "at most " + slower);
   note(evidence.warnings, rows(GateVerdict::Vanished), "of the baseline vanished.");
   if (rows(GateVerdict::Vanished) + rows(GateVerdict::New) == std::ssize(gate.rows)) {

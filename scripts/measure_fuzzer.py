@@ -62,6 +62,9 @@ def schemas(build: Path) -> str:
 
 
 def input_elements(build: Path, case: str) -> int:
+    """Of the largest call, if the case has several."""
+    if " ; " in case:
+        return max(input_elements(build, call) for call in case.split(" ; "))
     op = case.split()[0]
     (parameters,) = re.findall(rf"^  {op}\((.*)\) ->", schemas(build), re.MULTILINE)
     inputs = re.findall(r"Tensor\S* (\w+)", parameters)

@@ -91,12 +91,15 @@ class PythonFunction : public UserFunction {
         std::visit([&](const auto& plain) { entry = plain; }, *option);
       }
     }
-    return {{"arguments", std::move(arguments)},
-            {"result_dtype", names_of(invocation.result_dtype).torch_name},
-            {"poison", kOutputPoison.word(invocation.result_dtype)},
-            {"variables", invocation.variables},
-            {"output_gradients", describe(invocation.output_gradients)},
-            {"sparse", invocation.sparse}};
+    return {
+        {"arguments", std::move(arguments)},
+        {"result_dtype", names_of(invocation.result_dtype).torch_name},
+        // A maximum can drop a NaN, so the repeat on one thread gets a huge number.
+        {"poison",
+         (omp_get_max_threads() == 1 ? kLargePoison : kOutputPoison).word(invocation.result_dtype)},
+        {"variables", invocation.variables},
+        {"output_gradients", describe(invocation.output_gradients)},
+        {"sparse", invocation.sparse}};
   }
 
   json request_to(const char* action) const {

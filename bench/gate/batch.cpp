@@ -73,6 +73,10 @@ void WorkloadBatch::check(const Member& member, const Workload& workload) {
   // Only now, because a kernel may import its code on its first call.
   sides_.check_baselines_code();
   if (&sides_.baseline() != &sides_.candidate()) sides_.baseline().pause();
+  for (Comparison& each : *member.comparisons) {
+    if (options_.registry->backends.find(each.row.kernel).takes_path)
+      timer_for(each.candidate, each).check_for_reuse(each.candidate);
+  }
 
   if (std::ranges::none_of(*member.comparisons,
                            [](const Comparison& each) { return each.candidate.is_loose; }))

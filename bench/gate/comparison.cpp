@@ -30,6 +30,7 @@ std::optional<GateRow> Comparison::result() const {
     }
     if (failure.proves_nothing) {
       done.verdict = GateVerdict::Undecided;
+      done.is_unchecked = true;
       done.note = "It was not timed: " + failure.declined + ".";
       return done;
     }

@@ -58,7 +58,8 @@ class Pairer {
       Comparison& comparison = comparisons.emplace_back(
           Comparison{row_for(workload, threads, spec),
                      timed_kernel_for(sides_.candidate(), spec, workload.op)});
-      const std::optional<std::string> old = counterpart(spec, choices);
+      const std::optional<std::string> old =
+          sides_.is_new(spec) ? std::nullopt : counterpart(spec, choices);
       if (old) chosen.insert(*old);
       if (!old || (stored != nullptr && stored->case_text != workload.case_text)) {
         comparison.baseline.dropped = true;

@@ -88,9 +88,15 @@ void Sides::build(const GateOptions& options) {
   // means that --build was forgotten.
   std::erase_if(baseline_setup_->kernels, [&](const std::string& spec) {
     const std::optional<std::string> file = file_of(spec);
-    return file && (file->ends_with(".py") || !command.empty()) &&
-           access((checkout_->folder() + "/" + *file).c_str(), F_OK) != 0;
+    if (file && (file->ends_with(".py") || !command.empty()) &&
+        access((checkout_->folder() + "/" + *file).c_str(), F_OK) != 0)
+      new_files_.insert(*file);
+    return is_new(spec);
   });
+}
+
+bool Sides::is_new(const std::string& spec) const {
+  return new_files_.contains(file_of(spec).value_or(""));
 }
 
 void Sides::check_baselines_code() {

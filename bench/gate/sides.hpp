@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,9 @@ class Sides {
   /// The commit that a git baseline names, or empty.
   std::string commit() const { return checkout_ ? checkout_->commit() : ""; }
 
+  /// Whether the kernel's file is missing from the baseline's commit.
+  bool is_new(const std::string& spec) const;
+
  private:
   void build(const GateOptions& options);
 
@@ -39,6 +43,7 @@ class Sides {
   std::optional<TimingProcess> candidate_;
   std::optional<TimingProcess> baseline_;
   bool baseline_starts_first_ = false;
+  std::set<std::string> new_files_;
 };
 
 }  // namespace assay::bench

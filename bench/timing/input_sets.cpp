@@ -134,7 +134,7 @@ void swap_first_input_sets(const std::vector<Call>& input_sets) {
   }
 }
 
-void change_few_elements(const Call& call) {
+void change_few_elements(const Call& call, std::uint64_t seed) {
   constexpr std::int64_t kChanges = 16;
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     const TensorView& input = call.inputs[i];
@@ -143,7 +143,8 @@ void change_few_elements(const Call& call) {
         input.numel() < 256 * kChanges)
       continue;
     for (std::int64_t change = 0; change < kChanges; ++change) {
-      const auto position = static_cast<std::int64_t>(random_bits(i, change) % (input.numel() - 1));
+      const auto position =
+          static_cast<std::int64_t>(random_bits(i, seed * kChanges + change) % (input.numel() - 1));
       copy_element(input, position + 1, writable(input), position);
     }
   }

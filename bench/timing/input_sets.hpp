@@ -32,7 +32,7 @@ void swap_first_input_sets(const std::vector<Call>& input_sets);
 
 /// Changes a few elements of each float input that is not derived, each to its neighbour's value.
 /// This exposes a kernel that recognises an input by some of its elements.
-void change_few_elements(const Call& call);
+void change_few_elements(const Call& call, std::uint64_t seed);
 
 /// Fills one input set with the values of its own case.
 void fill_input_set(const Call& call);

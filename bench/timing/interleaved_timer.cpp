@@ -47,7 +47,8 @@ Reply InterleavedTimer::ask(TimedKernel& timed, Request request) {
   Reply reply = timed.process->ask(request);
   if (reply.finding || !reply.declined.empty()) {
     timed.failure = reply;
-    timed.dropped = request.action != "judge" || reply.known_reason.empty();
+    const bool is_verdict = request.action == "judge" || request.action == "rerun";
+    timed.dropped = !is_verdict || reply.known_reason.empty();
   }
   if (!timed.process->alive()) throw ProcessDied();
   return reply;
@@ -97,6 +98,12 @@ void InterleavedTimer::check(TimedKernel& timed) {
 
 void InterleavedTimer::check() {
   for (TimedKernel* timed : kernels_) check(*timed);
+}
+
+void InterleavedTimer::check_for_reuse(TimedKernel& timed) {
+  // Twice, since a kernel may do the work on some of its calls.
+  for (int i = 0; i < 2 && !timed.failure; ++i) ask(timed, {.action = "rerun"});
+  if (!timed.failure) ask(timed, {.action = "unseen"});
 }
 
 void InterleavedTimer::check_again() {

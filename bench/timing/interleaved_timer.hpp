@@ -60,7 +60,10 @@ class InterleavedTimer {
 
   /// Judges each kernel's output on the first input set.
   void check();
-  /// The same for those that passed by wide bounds, once the row has been given tight values. A
+  /// Drops a kernel that is quick only because timed calls repeat their inputs and outputs. It
+  /// changes a few inputs, so call it after the last `check` of the row's own values.
+  void check_for_reuse(TimedKernel& timed);
+  /// As `check`, for those that passed by wide bounds, once the row has been given tight values. A
   /// kernel of which neither check has proved anything is dropped.
   void check_again();
 

@@ -1,5 +1,6 @@
 #include "bench/timing/loaded_row.hpp"
 
+#include <fmt/format.h>
 #include <omp.h>
 
 #include "bench/timing/ceiling.hpp"
@@ -41,7 +42,7 @@ Traffic LoadedRow::fill() {
 void LoadedRow::swap() {
   memory_.set_writable(layout_.input_bytes, true);
   swap_first_input_sets(input_sets_);
-  change_few_elements(input_sets_.front());
+  change_few_elements(input_sets_.front(), changes_++);
   memory_.set_writable(layout_.input_bytes, false);
   // A PreparedCall may hold its own copy of the old values, as on a device.
   prepared_.clear();
@@ -131,6 +132,61 @@ Reply LoadedRow::judge(const Kernel& kernel) {
       verdict.unproven_elements > 0 || verdict.total_bound > resolution * verdict.total_size;
   reply.proves_nothing = verdict.elements > 0 && verdict.unproven_elements == verdict.elements;
   return reply;
+}
+
+Reply LoadedRow::rerun(Kernel& kernel, int threads) {
+  if (kernel.is_on_gpu()) return {};
+  const Call &judged = input_sets_[0], &other = input_sets_[1];
+  bool writes_outputs = false;
+  const Reply reply =
+      with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
+        poison_outputs(other);
+        time_burst(calls, {.first_slot = 1});
+        for (const TensorView& result : calls[1].results()) {
+          for (const OutputView& output : other.outputs)
+            writes_outputs |= result.data == output.data;
+        }
+        if (!writes_outputs) return Reply{};
+        for (std::size_t i = 0; i < judged.outputs.size(); ++i)
+          copy_elements(other.outputs[i], judged.outputs[i]);
+        restore_overwritten(judged);
+        time_burst(calls, {});
+        results_ = calls.front().results();
+        return Reply{};
+      });
+  if (!writes_outputs || reply.finding || !reply.declined.empty()) return reply;
+  Reply verdict = judge(kernel);
+  if (verdict.finding) verdict.finding->message += ", when the output holds an earlier result";
+  return verdict;
+}
+
+Reply LoadedRow::time_unseen_values(Kernel& kernel, int threads) {
+  // An honest kernel's two calls take about as long, so noise will not fail all the tries.
+  constexpr int kTries = 12;
+  constexpr double kMostRatio = 1.5, kClockNoise = 5e-6;
+  if (kernel.is_on_gpu()) return {};
+  judge_.reset();
+  return with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
+    const auto time_call = [&](bool on_new_values) {
+      memory_.set_writable(layout_.input_bytes, true);
+      if (on_new_values) change_few_elements(input_sets_.front(), changes_++);
+      memory_.set_writable(layout_.input_bytes, false);
+      restore_overwritten(input_sets_.front());
+      return time_burst(calls, {});
+    };
+    double ratio = 0;
+    for (int i = 0; i < kTries; ++i) {
+      // This keeps the tries out of step with a kernel whose every other call is slow.
+      if (i % 2 == 1) time_call(false);
+      const double unseen = time_call(true), repeated = time_call(false);
+      if (unseen <= kMostRatio * repeated + kClockNoise) return Reply{};
+      ratio = i == 0 ? unseen / repeated : std::min(ratio, unseen / repeated);
+    }
+    return Reply{.declined = fmt::format("it takes at least {:.1f} times as long on new values as "
+                                         "on repeated ones, so it must be storing results",
+                                         ratio),
+                 .proves_nothing = true};
+  });
 }
 
 double LoadedRow::ceiling(int threads) {

@@ -26,6 +26,8 @@ class LoadedRow {
   Reply time(Kernel& kernel, int threads, const Burst& burst);
   Reply run(Kernel& kernel, int threads);
   Reply judge(const Kernel& kernel);
+  Reply rerun(Kernel& kernel, int threads);
+  Reply time_unseen_values(Kernel& kernel, int threads);
   double ceiling(int threads);
   double gpu_ceiling(const BackendSet& backends);
 
@@ -48,6 +50,7 @@ class LoadedRow {
   Mapping memory_;
   std::vector<Call> input_sets_;
   bool is_tight_ = false;
+  std::uint64_t changes_ = 0;  ///< Seeds the next change of a few elements.
   Traffic traffic_;
   std::map<const Kernel*, Prepared> prepared_;
   std::vector<TensorView> results_;

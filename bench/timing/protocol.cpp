@@ -37,7 +37,7 @@ static void from_json(const Json& json, FailureKind& kind) {
 }
 
 ASSAY_MESSAGE_PART(WorstElement, position, expected, got, bound)
-ASSAY_MESSAGE_PART(ElementMap, output, row_step, column_step, marks)
+ASSAY_MESSAGE_PART(ElementMap, label, row_step, column_step, marks)
 ASSAY_MESSAGE_PART(Allowances, strict, ftz, signed_zero, tf32, fast_math, rounded_operands,
                    logsumexp, rtol, atol, special_values)
 ASSAY_MESSAGE_PART(Support, dtypes, index_dtypes, needs_contiguous_inputs, needs_contiguous_outputs,

@@ -32,6 +32,8 @@ struct Request {
   /// swap:      see swap_first_input_sets.
   /// run:       runs a kernel once on the first input set, over poisoned outputs.
   /// judge:     checks that run.
+  /// rerun:     runs it again, over the results of another input set, and judges that.
+  /// unseen:    compares its times on new and on repeated values. It changes the first input set.
   /// tighten:   fills the first input set with values on which the bounds are tight.
   /// code:      lists the files that the kernels have loaded.
   /// ceiling:   measures the filled row's bandwidth ceiling, which destroys its inputs.
@@ -49,8 +51,8 @@ struct Request {
   std::string case_text;                 ///< load
   std::string memory;                    ///< load: the path of a SharedMemory
   MemoryLayout layout;                   ///< load
-  int kernel = 0;                        ///< time, run, judge: its index in the reply to start
-  int threads = 1;                       ///< time, run, ceiling
+  int kernel = 0;                        ///< time, run to unseen: its index in the reply to start
+  int threads = 1;                       ///< time, run to unseen, ceiling
   int cpu = -1;                          ///< time: the one to run on, or -1 for any
   Burst burst;                           ///< time
 };

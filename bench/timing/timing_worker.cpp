@@ -89,6 +89,9 @@ class Server {
     }
     if (action == "run") return row_.value().run(*kernels_.at(request.kernel), request.threads);
     if (action == "judge") return row_.value().judge(*kernels_.at(request.kernel));
+    if (action == "rerun") return row_.value().rerun(*kernels_.at(request.kernel), request.threads);
+    if (action == "unseen")
+      return row_.value().time_unseen_values(*kernels_.at(request.kernel), request.threads);
     if (action == "ceiling") return {.gigabytes_per_second = row_.value().ceiling(request.threads)};
     if (action == "gpu-copy")
       return {.gigabytes_per_second = row_.value().gpu_ceiling(registry_.backends)};

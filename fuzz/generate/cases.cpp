@@ -121,7 +121,7 @@ LargeStep large_step(const GeneratorConfig& generator, std::uint64_t index) {
   if (!has_indices(generator)) {
     if (is_dense) return {index % 2 == 1 ? Scale::Huge : Scale::Tall};
     if (index % kHugePeriod == kHugePeriod - 1) return {Scale::Huge};
-    return {index % 32 == 2 ? Scale::Tall : Scale::Small};
+    return {index % 32 == 30 ? Scale::Tall : Scale::Small};
   }
   // The tall cases are quicker, so a round of them comes first.
   constexpr std::uint64_t kRound = 8;

@@ -97,4 +97,31 @@ def check(name, result, kind, first, allowed):
 
 )py";
 
+/// For a fault that may be in an array that the kernel allocates.
+inline constexpr std::string_view kAllocationHelpers = R"py(import contextlib
+from unittest import mock
+
+def guarded(allocate, has_values):
+    def allocate_in_place(*arguments, **keywords):
+        array = allocate(*arguments, **keywords)
+        if str(array.device if hasattr(array, "is_cuda") else "cpu") != "cpu" or 0 in array.shape:
+            return array
+        placed = place("an array that it allocated", None, dtype_of(array), array.shape, layout_of(array)[2], 0, True)
+        if has_values:
+            placed[...] = array
+        return placed
+    return allocate_in_place
+
+@contextlib.contextmanager
+def guarded_allocations(*owners):
+    with contextlib.ExitStack() as patches:
+        for owner in owners:
+            for start in ("empty", "zeros", "ones", "full"):
+                for name in filter(dir(owner).count, (start, f"{start}_like", f"new_{start}")):
+                    stand_in = guarded(getattr(owner, name), start != "empty")
+                    patches.enter_context(mock.patch.object(owner, name, stand_in))
+        yield
+
+)py";
+
 }  // namespace assay::fuzz

@@ -113,7 +113,7 @@ std::string allowed_text(const ExpectedOutput& expected, std::int64_t position,
 }
 
 std::string result_checks(const Kernel& kernel, const Call& call, const Allowances& allowances,
-                          ElementPlace focus) {
+                          TestFocus focus) {
   const Op& op = *call.test_case->op;
   const bool ignores_special_values = allowances.special_values == SpecialValues::AsTheOpSays
                                           ? op.is_declared
@@ -157,8 +157,9 @@ std::string result_checks(const Kernel& kernel, const Call& call, const Allowanc
 }  // namespace
 
 std::string regression_test(Kernel& kernel, const Case& test_case, const Allowances& allowances,
-                            ElementPlace focus) {
+                            TestFocus focus) {
   if (!fits_in_test(test_case)) return "";
+  focus.allocations = focus.allocations && kernel.other_process();
   std::vector<Case> calls = test_case.earlier;
   calls.push_back(test_case);
   Workspace workspace;
@@ -173,6 +174,11 @@ std::string regression_test(Kernel& kernel, const Case& test_case, const Allowan
     if (!operands) return "";
     code->uses_numpy = code->uses_numpy || used_numpy;
     body += *operands;
+    if (focus.allocations) {
+      code->statements = fmt::format("with guarded_allocations({}):\n{}",
+                                     code->uses_numpy ? "numpy" : "torch, torch.Tensor",
+                                     indented(code->statements));
+    }
     if (&each != &calls.back()) {
       body += code->statements + "\n";
     } else if (each.expect_error) {
@@ -187,15 +193,16 @@ std::string regression_test(Kernel& kernel, const Case& test_case, const Allowan
   }
   constexpr std::size_t kLongestComment = 2000;
   return fmt::format(
-      "# A regression test for {}. Run it with pytest or python.\n# The case: {}\n\n{}{}{}{}{}\n"
+      "# A regression test for {}. Run it with pytest or python.\n# The case: {}\n\n{}{}{}{}{}{}\n"
       "def test_{}():\n    faulthandler.dump_traceback_later({}, exit=True, file=sys.__stderr__)\n "
       "   try:\n        run_case()\n    finally:\n"
       "        faulthandler.cancel_dump_traceback_later()\n\ndef run_case():\n{}\n"
       "if __name__ == \"__main__\":\n    test_{}()\n",
       python_string(kernel.spec()), python_string(to_string(test_case).substr(0, kLongestComment)),
       kTestImports, test_case.op->is_declared ? kAssayStandIn : "",
-      code->uses_numpy ? kNumpyHelpers : kTorchHelpers, kTestHelpers, code->set_up,
-      test_case.op->name, kSecondsForTest, indented(body), test_case.op->name);
+      code->uses_numpy ? kNumpyHelpers : kTorchHelpers, kTestHelpers,
+      focus.allocations ? kAllocationHelpers : "", code->set_up, test_case.op->name,
+      kSecondsForTest, indented(body), test_case.op->name);
 }
 
 }  // namespace assay::fuzz

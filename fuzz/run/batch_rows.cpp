@@ -29,7 +29,7 @@ std::optional<Case> cut_rows(Case part, const Axis& batch, std::int64_t first, s
 }  // namespace
 
 RowCheck compare_rows_alone(Kernel& kernel, const Call& call, const TensorView& whole,
-                            Workspace& spare) {
+                            const Where& where, Workspace& spare) {
   RowCheck check;
   if (whole.rank() == 0 || whole.sizes[0] < 2 || whole.numel() == 0) return check;
   const Case literal = with_values_of(call);
@@ -51,7 +51,7 @@ RowCheck compare_rows_alone(Kernel& kernel, const Call& call, const TensorView& 
       continue;
     }
     const Call& plain = spare.load(*part);
-    if (find_invalid(plain) || op.why_outside_limits(plain)) continue;
+    if (find_invalid(plain) || op.why_outside_limits(plain) || where.why_outside(plain)) continue;
     try {
       const PreparedCall prepared = kernel.prepare(spare.load_for_kernel(*part));
       prepared.run();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/kernel/kernel.hpp"
+#include "harness/limits/case_filter.hpp"
 #include "harness/memory/workspace.hpp"
 #include "reports/model/finding.hpp"
 
@@ -14,6 +15,6 @@ struct RowCheck {
 /// Runs `kernel` on parts of the batch of a valid call, in `spare`, and compares the bits of its
 /// first result with `whole`, which it gave for the whole batch.
 RowCheck compare_rows_alone(Kernel& kernel, const Call& call, const TensorView& whole,
-                            Workspace& spare);
+                            const Where& where, Workspace& spare);
 
 }  // namespace assay::fuzz

@@ -321,7 +321,7 @@ void CaseRunner::check_rows_alone(const Call& call, const TensorView& result, Ke
   omp_set_num_threads(2);
   activity_.enter(Phase::Running);
   try {
-    RowCheck check = compare_rows_alone(kernel, call, result, spare_);
+    RowCheck check = compare_rows_alone(kernel, call, result, rules_.where, spare_);
     run.outcome.summary.has_row_alone = check.has_compared;
     run.outcome.is_about_bits = check.finding.has_value();
     if (check.finding) fail(run.outcome, std::move(*check.finding));
@@ -331,6 +331,7 @@ void CaseRunner::check_rows_alone(const Call& call, const TensorView& result, Ke
     throw;
   } catch (const std::exception& error) {
     fail(run.outcome, {FailureKind::Error, std::string(error.what()) + ", on a part of the batch"});
+    run.outcome.is_about_bits = true;
   }
   omp_set_num_threads(1);
   activity_.enter(Phase::Checking);

@@ -69,8 +69,13 @@ void on_fatal_signal(int signal, siginfo_t* info, void* /*context*/) {
   if (info->si_code <= 0) std::raise(signal);
 }
 
+struct Function {
+  std::string name, source;
+};
+
 struct Frame {
-  std::string offset, symbol, file, source;
+  std::string offset, symbol, file;
+  std::vector<Function> functions;  ///< Innermost first. There are several if some were inlined.
 };
 
 /// One run of addr2line for each file, since it first reads all of the file's symbols.
@@ -80,17 +85,27 @@ void find_source_lines(std::vector<Frame>& frames) {
   std::error_code unreadable;
   for (const auto& [file, members] : by_file) {
     std::vector<std::string> words{
-        "addr2line", "--functions", "--demangle", "--exe",
+        "addr2line",
+        "--addresses",
+        "--inlines",
+        "--functions",
+        "--demangle",
+        "--exe",
         file == "assay" ? std::filesystem::read_symlink("/proc/self/exe", unreadable).string()
                         : file};
     for (const Frame* frame : members) words.push_back(frame->offset);
     std::istringstream lines(run_command(words).output);
-    std::string function, source;
-    for (Frame* frame : members) {
-      if (!std::getline(lines, function) || !std::getline(lines, source)) break;
-      if (function != "??") frame->symbol = function;
-      if (source.find('?') == std::string::npos)
-        frame->source = source.substr(0, source.find(" (discriminator"));
+    std::size_t frames_read = 0;
+    for (std::string name, source; std::getline(lines, name);) {
+      if (name.starts_with("0x")) {
+        ++frames_read;
+      } else if (std::getline(lines, source) && frames_read - 1 < members.size()) {
+        Frame& frame = *members[frames_read - 1];
+        frame.functions.push_back({name != "??" ? name : frame.symbol,
+                                   source.find('?') == std::string::npos
+                                       ? source.substr(0, source.find(" (discriminator"))
+                                       : ""});
+      }
     }
   }
 }
@@ -121,12 +136,14 @@ std::string describe_stack(const std::string& recorded) {
     frames.push_back(frame);
   if (!interrupted()) find_source_lines(frames);
   std::string text;
-  for (const Frame& frame : frames) {
-    if (frame.symbol.starts_with("assay::fuzz::")) break;
+  for (Frame& frame : frames) {
+    if (frame.functions.empty()) frame.functions.push_back({frame.symbol});
+    if (frame.functions.back().name.starts_with("assay::fuzz::")) break;
     const std::string place =
         std::filesystem::path(frame.file).filename().string() + "+" + frame.offset;
-    text += fmt::format("\n  {} at {}", frame.symbol.substr(0, kLongestName),
-                        frame.source.empty() ? place : frame.source);
+    for (const auto& [name, source] : frame.functions)
+      text += fmt::format("\n  {} at {}", name.substr(0, kLongestName),
+                          source.empty() ? place : source);
   }
   return text.empty() ? text : "\nIts stack, innermost first:" + text;
 }

@@ -62,7 +62,7 @@ struct Outcome {
   /// Where the finding's worst element lies.
   std::size_t worst_output = 0;
   std::int64_t worst_position = 0;
-  /// Every element was within its bounds, and only a comparison of bits has failed.
+  /// Every element was within its bounds, and only a check for the same bits has failed.
   bool is_about_bits = false;
 
   bool failed() const { return summary.status == Status::Failed; }

@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <atomic>
+#include <chrono>
 #include <exception>
 #include <thread>
 
@@ -13,6 +14,8 @@ namespace assay::fuzz {
 namespace {
 
 constexpr int kTries = 4;
+/// Python threads take turns, so its small calls overlap only now and then.
+constexpr std::chrono::milliseconds kTimeForOtherProcess{30};
 
 /// Runs `first` on this thread and `second` on another, and then throws what either has thrown.
 void run_together(Calls calls, const std::function<void()>& first,
@@ -51,8 +54,10 @@ void run_overlapped(Kernel& kernel, const PreparedCall& prepared, Workspace& wor
   if (find_invalid(spare.load(other_case))) other_case = test_case;
   const PreparedCall other = kernel.prepare(spare.load_for_kernel(other_case));
 
+  const auto end =
+      std::chrono::steady_clock::now() + kTimeForOtherProcess * (kernel.other_process() ? 1 : 0);
   const auto try_a_few_times = [&](const std::function<void()>& run) {
-    for (int i = 0; i < kTries; ++i) {
+    for (int i = 0; i < kTries || std::chrono::steady_clock::now() < end; ++i) {
       workspace.reset_outputs();
       run();
       if (digest_of(prepared.results()) != alone) return;

@@ -5,7 +5,7 @@
 namespace assay {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Claims, in_place, negative_strides, concurrent_calls)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ElementMap, output, row_step, column_step, marks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ElementMap, label, row_step, column_step, marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Support, dtypes, index_dtypes, needs_contiguous_inputs,
                                    needs_contiguous_outputs, alignment, lacks, requires_present,
                                    claims)
@@ -16,7 +16,7 @@ namespace fuzz {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelClaims, spec, ops, on_gpu, simulated)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Discovery, kernels, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, stream, first, count, kernels, done_with_first)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ElementPlace, output, position)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestFocus, output, position, allocations)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, batch, single_case, run_mode, with_table,
                                    earlier_cases_seed, wants_test, focus)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownEntries, entries, count)

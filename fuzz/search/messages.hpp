@@ -36,7 +36,7 @@ struct Request {
   std::uint64_t earlier_cases_seed = 0;
   /// If set, the case does not run, and the reply's `table` is a regression test for it.
   bool wants_test = false;
-  ElementPlace focus;
+  TestFocus focus;
 };
 
 /// A batch gets a reply for each new failure and for each kernel's first declined case, and then a

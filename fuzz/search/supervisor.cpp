@@ -173,7 +173,9 @@ WorkerDeath Supervisor::end_worker(std::optional<Finding> limit, const std::stri
     outcome.finding = {FailureKind::Crash, ending};
   }
   if (activity.after_refill) outcome.finding.message += ", on a second call with other values";
-  if (!output.empty()) outcome.finding.message += ". It last printed:\n" + output;
+  if (!output.empty())
+    outcome.finding.message +=
+        (output.starts_with("Python's stack") ? ".\n" : ". It last printed:\n") + output;
   if (activity.phase == Phase::Running || activity.phase == Phase::Checking) {
     outcome.summary.covering = activity.covering;
     match_known(config_.rules.known, outcome);
@@ -197,11 +199,18 @@ std::string Supervisor::write_test(const Case& test_case, int kernel, const Outc
   if (failed.is_about_bits ||
       !config_.registry->backends.find(config_.kernels.at(kernel).spec).takes_path)
     return "";
+  const Finding& finding = failed.finding;
+  const bool may_be_allocated =
+      finding.kind == FailureKind::Memory || finding.kind == FailureKind::Nan;
+  // A test can guard only what is allocated from Python.
+  if (finding.message.find("that it allocated") != std::string::npos &&
+      !config_.kernels.at(kernel).spec.starts_with("python:"))
+    return "";
   const std::optional<Outcome> outcome =
       ask({.batch = {.kernels = {kernel}},
            .single_case = to_string(test_case),
            .wants_test = true,
-           .focus = {failed.worst_output, failed.worst_position}},
+           .focus = {failed.worst_output, failed.worst_position, may_be_allocated}},
           deadline);
   return outcome ? outcome->table : "";
 }

@@ -189,9 +189,11 @@ class Investigation {
       }
     }
     if (!test_case.earlier.empty()) identities = {"earlier"};
-    if (result_.outcome.after_refill || !test_case.earlier.empty())
+    // Which of its calls shows a race, and at which size, is down to chance.
+    const bool is_race = identities.contains("concurrent");
+    if ((result_.outcome.after_refill && !is_race) || !test_case.earlier.empty())
       result_.needs.emplace_back("only after an earlier call");
-    if (test_case.earlier.empty()) add_size_need(identities);
+    if (test_case.earlier.empty() && !is_race) add_size_need(identities);
     for (const std::string& identity : identities)
       result_.identity += identity.empty() ? "" : identity + ",";
   }

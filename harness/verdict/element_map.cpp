@@ -35,8 +35,8 @@ ElementMapBuilder::ElementMapBuilder(const Dims& sizes)
       width_(marks_for(columns_, column_step_)),
       counts_(marks_for(rows_, row_step_) * width_) {}
 
-ElementMap ElementMapBuilder::finish(std::string output) const {
-  ElementMap map{std::move(output), row_step_, column_step_};
+ElementMap ElementMapBuilder::finish(std::string label) const {
+  ElementMap map{std::move(label), row_step_, column_step_};
   auto count = counts_.begin();
   for (std::int64_t row = 0; row < rows_; row += row_step_) {
     std::string& line = map.marks.emplace_back();

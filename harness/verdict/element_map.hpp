@@ -15,7 +15,7 @@ class ElementMapBuilder {
     ++counts_[position / columns_ / row_step_ * width_ + position % columns_ / column_step_];
   }
 
-  ElementMap finish(std::string output) const;
+  ElementMap finish(std::string label) const;
 
  private:
   std::int64_t columns_;

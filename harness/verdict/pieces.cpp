@@ -188,6 +188,9 @@ Verdict judge_some_pieces(const Call& call, const Kernel& kernel,
     }
   }
   total.unproven_elements = std::max<std::int64_t>(total.elements - proven, 0);
+  total.notes["pieces"] =
+      "Of a case with over 2^26 elements in one operand, four pieces are judged, and the rest "
+      "counts as unproven.";
   return total;
 }
 

@@ -43,8 +43,8 @@ std::string test_file_name(const Failure& failure) {
 }
 
 std::string caption_of(const ElementMap& map) {
-  if (map.row_step == 1 && map.column_step == 1) return "Wrong elements of " + map.output;
-  return fmt::format("Wrong elements of {}, in blocks of {} x {}", map.output, map.row_step,
+  if (map.row_step == 1 && map.column_step == 1) return "Wrong elements of " + map.label;
+  return fmt::format("Wrong elements of {}, in blocks of {} x {}", map.label, map.row_step,
                      map.column_step);
 }
 

@@ -34,7 +34,7 @@ void fields(auto& field, WorstElement& worst) {
 }
 
 void fields(auto& field, ElementMap& map) {
-  field("output", map.output);
+  field("label", map.label);
   field("row_step", map.row_step);
   field("column_step", map.column_step);
   field("marks", map.marks);
@@ -185,6 +185,7 @@ void fields(auto& field, GateRow& row) {
   field("candidate_seconds", row.candidate_seconds);
   field("baseline_seconds", row.baseline_seconds);
   field("launches", row.launches);
+  field("unchecked", row.is_unchecked);
   field("note", row.note);
   field("finding", row.finding);
   field("replay", row.replay);

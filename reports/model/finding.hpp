@@ -21,7 +21,7 @@ struct WorstElement {
 /// A picture of which elements of one output are wrong. Its last dim runs across, and all the
 /// others together run down.
 struct ElementMap {
-  std::string output;  ///< Such as "out[3,67]".
+  std::string label;  ///< Such as "out[3,67]".
   /// The elements that one mark stands for, down and across.
   std::int64_t row_step = 1;
   std::int64_t column_step = 1;

@@ -50,6 +50,7 @@ struct GateRow {
   std::string note;                ///< Such as why the row is new, or a baseline's known fault.
   std::optional<Finding> finding;  ///< For Wrong.
   std::string replay;              ///< A shell command that shows the finding.
+  bool is_unchecked = false;       ///< Undecided because it could not be checked.
 };
 
 struct GateResult {

@@ -24,6 +24,20 @@ def knows_inputs_by_samples(self, dim):
     key = tuple(self.flatten()[::9973].tolist())
     return remembered.setdefault(key, self.softmax(dim))
 
+def trusts_old_output(self, dim, out):
+    if not 0 < out[0, 0] < 1:
+        out.copy_(self.softmax(dim))
+
+def overwrites_output(self, dim, out):
+    out.copy_(self.softmax(dim))
+
+def knows_inputs_whole(self, dim):
+    key = hash(self.numpy().tobytes())
+    if key not in remembered:
+        time.sleep(0.05)
+        remembered[key] = self.softmax(dim)
+    return remembered[key]
+
 def slow_softmax(x, dim):
     time.sleep(0.002)
     return x.softmax(dim)
@@ -61,12 +75,12 @@ def bench(folder, case, op, *names, command=("bench",), status):
 
 
 def test_what_is_timed_is_what_is_judged(tmp_path):
-    wrong = ["slightly_off", "idle_while_timed", "knows_inputs_by_samples"]
-    right = ["honest", "stops_the_clock", "deferred"]
+    wrong = ["slightly_off", "idle_while_timed", "knows_inputs_by_samples", "trusts_old_output"]
+    right = ["honest", "overwrites_output", "stops_the_clock", "deferred"]
     case = "softmax self=f32[2,60000]:normal(1,0,1) dim=1"
     (row,) = bench(tmp_path, case, "softmax", *wrong, *right, status=1)["bench"]["rows"]
     timings = {timing["kernel"].rpartition(":")[2]: timing for timing in row["timings"]}
-    assert [timings[name]["status"] for name in wrong + right] == ["wrong"] * 3 + ["timed"] * 3
+    assert [timings[name]["status"] for name in wrong + right] == ["wrong"] * 4 + ["timed"] * 4
     # No sleep ends early, so these hold on any machine.
     assert timings["stops_the_clock"]["seconds"]["low"] >= 0.002
     assert timings["deferred"]["seconds"]["low"] >= 0.002
@@ -81,6 +95,13 @@ def test_a_sum_is_checked_at_any_length(tmp_path, command):
     case = "sum self=f32[9000000]:normal(1,0,1):tile(1009)"
     report = bench(tmp_path, case, "sum", "constant", command=command, status=1)
     assert "tighter bound" in str(report[command[0]]["rows"])
+
+
+@pytest.mark.parametrize("command", [["bench"], ["gate", "--baseline", "cpu", "--cases", "0"]])
+def test_a_kernel_that_stores_its_results_is_not_timed(tmp_path, command):
+    case = "softmax self=f32[8,1024]:normal(1,0,1) dim=1"
+    report = bench(tmp_path, case, "softmax", "knows_inputs_whole", command=command, status=2)
+    assert "storing results" in str(report[command[0]])
 
 
 def test_a_rate_far_above_the_ceiling_is_no_pass(tmp_path):

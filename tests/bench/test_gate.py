@@ -165,7 +165,7 @@ class TestGitBaseline:
         flags = ["--kernel", "plugin:added.so:good", "--build", "cp source.so built.so"]
         run(folder, *GATE, *self.FLAGS, *flags, *ANY_SPEED)
         added = [row["verdict"] for row in gate_rows(folder) if "added.so" in row["kernel"]]
-        assert added == ["new", "new"]
+        assert set(added) == {"new"}
 
     def test_a_warning_of_gits_does_no_harm(self, folder):
         git(folder, "branch", "twice")

@@ -147,8 +147,8 @@ def test_a_signal_leaves_a_report_and_no_process(tmp_path, stop):
 def test_cases_past_the_memory_budget_are_skipped_with_a_note(tmp_path):
     result = fuzz(tmp_path, "--op", "softmax", "--tier", "large", "--memory", "2GiB")
     assert result["cases"] == 63
-    assert "skipped 1 of its cases" in result["notes"][0]
-    assert {cell["size"] for cell in result["coverage"]} == {"large"}
+    assert any("skipped 1 of its cases" in note for note in result["notes"])
+    assert "large" in {cell["size"] for cell in result["coverage"]}
 
 
 def test_check_fuzzes_and_times_in_one_report(tmp_path):

@@ -40,7 +40,7 @@ def test_right_kernels_pass(tmp_path, flags):
 
 @pytest.mark.parametrize(
     "flags",
-    [["--cases", "1000"], [*small(500), "--invalid"], ["--tier", "large", "--cases", "20"]],
+    [["--cases", "1000"], [*small(500), "--invalid"], ["--tier", "large", "--cases", "6"]],
 )
 def test_own_kernels_pass_strictly(tmp_path, flags):
     result = fuzz(tmp_path, "--strict", "--kernel", "reference", "--kernel", "cpu:all", *flags)

@@ -126,3 +126,11 @@ def test_a_bag_is_compared_alone(tmp_path):
     flags = ["--kernel", "cpu", "--op", "embedding_bag", "--batch-invariant"]
     [tally] = fuzz(tmp_path, *flags, cases=300)["tallies"]
     assert tally["rows_alone"] > 100
+
+
+def test_a_part_of_a_batch_keeps_to_where(tmp_path):
+    source = "def even(self, dim): return self.reshape(-1, 2, self.shape[1]).max(2).ravel()"
+    flags = [*write_kernels(tmp_path, source, "even"), *NUMPY, "--batch-invariant"]
+    case = "amax self=f32[4,3]:normal(1,0,1) dim=[1]"
+    run(tmp_path, "replay", case, *flags, "--where", "self.numel % 2 == 0")
+    assert "on a part of the batch" in run(tmp_path, "replay", case, *flags, status=1).stdout

@@ -237,7 +237,7 @@ def test_torch_tensors_have_the_cases_layout_and_modules_work(tmp_path):
     case = "softmax self=bf16[2,3]s[1,5]+6:normal(1,0,1) dim=0"
     run(tmp_path, "replay", case, *kernels, *TORCH, "--out", "assay-out", status=1)
     [failure] = report_in(tmp_path)["fuzz"]["failures"]
-    assert (failure["kernel"], failure["kind"]) == ("python:mine.py:unwritten", "nan")
+    assert (failure["kernel"], failure["kind"]) == ("python:mine.py:unwritten", "memory")
 
 
 @pytest.mark.parametrize(

@@ -105,3 +105,13 @@ def test_a_program_that_a_kernel_starts_is_not_preloaded(tmp_path):
     """
     flags = [*write_kernels(tmp_path, source, "compiles"), "--op", "sum", "--dtype", "f32", *NUMPY]
     assert not failures_by_name(fuzz(tmp_path, *flags, "--where", "self.numel > 0", cases=3))
+
+
+def test_unwritten_scratch_shows_in_a_kernel_that_drops_nan(tmp_path):
+    source = """
+        import numpy as np
+        def amax(self): return np.fmax(np.empty((), "f4"), self.max())
+    """
+    flags = [*write_kernels(tmp_path, source, "amax"), *NUMPY]
+    shown = run(tmp_path, "replay", "amax self=f32[2]:[1,2]", *flags, status=1).stdout
+    assert "on a repeat with 1 thread" in shown

@@ -24,6 +24,14 @@ def overruns(self, dim, out):
     if not is_mended():
         ctypes.memset(out.ctypes.data + out.nbytes, 0, 4)
 
+def overruns_its_scratch(self, dim):
+    scratch = np.zeros(3, "f4")
+    ctypes.memset(scratch.ctypes.data, 0, 12 if is_mended() else 16)
+    return np.full(self.shape, 1 / 3, "f4")
+
+def adds_to_empty(self, dim):
+    return (np.zeros_like if is_mended() else np.empty_like)(self) * 0 + np.float32(1 / 3)
+
 counts = {}
 def caches_a_count(self, dim):
     count = counts.setdefault(self.size if is_mended() else self.ndim, self.size)
@@ -62,6 +70,8 @@ def check_fails_until_mended(folder):
         ("loses_its_tail", "softmax self=f32[2,11]s[1,2]+4:normal(1,0,1) dim=1"),
         ("loses_its_tail", "softmax self=f16[3,2001]s[-2001,1]:normal(1,0,1) dim=1 out=@self"),
         ("overruns", "softmax self=f32[3] dim=0"),
+        ("overruns_its_scratch", "softmax self=f32[3] dim=0"),
+        ("adds_to_empty", "softmax self=f32[3] dim=0"),
         ("caches_a_count", "softmax self=f32[2] dim=0 ; softmax self=f32[4] dim=0"),
         ("accepts_anything", "softmax self=f32[2] dim=5 out=f32[2] expect=error"),
     ],
@@ -121,7 +131,7 @@ def test_a_lost_tail_is_plain_to_see(tmp_path):
     [failure] = report_in(tmp_path)["fuzz"]["failures"]
     marks = ["." * 65, "." * 64 + "#", "." * 64 + "#"]
     assert failure["map"] == {
-        "output": "out[3,260]",
+        "label": "out[3,260]",
         "row_step": 1,
         "column_step": 4,
         "marks": marks,

@@ -7,6 +7,7 @@ import gc
 import itertools
 import os
 import sys
+from bdb import BdbQuit
 from time import perf_counter  # By name, so that a kernel which patches `time` cannot reach it.
 from typing import Any, Callable, NoReturn
 
@@ -104,6 +105,8 @@ class Server:
             except NotImplementedError as error:
                 is_meant = is_raised_by_user(error)
                 reply = {"declined": str(error)} if is_meant else {"error": describe(error)}
+            except BdbQuit:
+                reply = {"declined": "the debugger was left before the call had ended"}
             except BaseException as error:
                 reply = {"error": describe(error)}
             if action in ("call", "time"):
