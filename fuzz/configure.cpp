@@ -108,6 +108,9 @@ void add_generated_cases(SearchConfig& config, const FuzzOptions& options, const
                    .end = options.cases_per_op.value_or(std::numeric_limits<std::int64_t>::max())});
     }
     stream->kernels.push_back(k);
+    // assay's own kernels are quick enough to get many such cases at the usual rate.
+    if (config.registry->backends.find(config.kernels[k].spec).takes_path)
+      stream->generator.overlap_period = 200;
   }
 }
 

@@ -103,7 +103,7 @@ std::optional<Case> attempt_case(Draw& draw, const GeneratorConfig& generator, S
   fit_layouts(support, test_case);
   if (why_unsupported(support, test_case)) return std::nullopt;
   if (!generator.invalid && generator.tier != Tier::Large)
-    draw_claimed_uses(draw, support, scale, test_case);
+    draw_claimed_uses(draw, generator, scale, test_case);
   if (generator.filter != nullptr && !passes(*generator.filter, test_case, scale))
     return std::nullopt;
   return test_case;

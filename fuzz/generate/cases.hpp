@@ -30,6 +30,8 @@ struct GeneratorConfig {
   Support support;
   bool invalid = false;
   const CaseFilter* filter = nullptr;
+  /// With that claim, one small case in this many has overlapping calls. It costs fifty others.
+  int overlap_period = 2000;
 };
 
 /// The dtypes of `op` that are also in `wanted` and `support`, where an empty list admits all.

@@ -34,11 +34,12 @@ void lay_output_on_input(Draw& draw, Case& test_case) {
 
 }  // namespace
 
-void draw_claimed_uses(Draw& draw, const Support& support, Scale scale, Case& test_case) {
+void draw_claimed_uses(Draw& draw, const GeneratorConfig& generator, Scale scale, Case& test_case) {
+  const Support& support = generator.support;
   const Claims& claims = support.claims;
   if (claims == Claims{}) return;
-  // Starting a thread costs far more than a small call, and small calls seldom overlap.
-  if (claims.concurrent_calls && draw.between(1, scale == Scale::Small ? 200 : 5) == 1)
+  if (claims.concurrent_calls &&
+      draw.between(1, scale == Scale::Small ? generator.overlap_period : 5) == 1)
     test_case.calls = draw.percent(50) ? Calls::Threads : Calls::Nested;
 
   const bool reverses = claims.negative_strides && draw.percent(12);
