@@ -29,8 +29,7 @@ target_link_libraries(assay_bench
   PRIVATE benchmark::benchmark fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 assay_unify_folders(assay_bench top gate timing)
 
-# Only the timed loops and the walks over data are worth the time that optimising takes. A file that
-# reads elements must be listed: the linker would pick its copies of those inline functions for all.
+# Only the timed loops and the walks over data are worth the time that optimising takes.
 target_compile_options(assay_bench PRIVATE -O0)
 set_source_files_properties(timing/protocol.cpp timing/ceiling.cpp timing/stopwatch.cpp timing/traffic.cpp
   timing/input_sets.cpp PROPERTIES COMPILE_OPTIONS -O2)

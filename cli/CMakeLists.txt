@@ -34,3 +34,6 @@ set_source_files_properties(environment.cpp PROPERTIES COMPILE_DEFINITIONS
 
 add_executable(assay)
 target_link_libraries(assay PRIVATE assay_cli assay::built_in_ops)
+# The linker keeps the first copy of each inline function, which must not be an unoptimised one.
+target_link_options(assay PRIVATE LINKER:--whole-archive $<TARGET_FILE:assay_harness>
+  $<TARGET_FILE:assay_reports> LINKER:--no-whole-archive)

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <cstdio>
 #include <memory>
 
 #include "cli/commands.hpp"
@@ -6,6 +7,8 @@
 #include "cli/usage.hpp"
 #include "reports/merge.hpp"
 #include "reports/text/phrases.hpp"
+#include "reports/verdict.hpp"
+#include "system/interrupt.hpp"
 #include "system/usage_error.hpp"
 
 namespace assay::cli {
@@ -28,7 +31,11 @@ Action define_report(CLI::App& command) {
   add_out_flag(command, flags->out);
 
   return [flags](Report& report) {
-    reports::MergeInputs inputs = reports::load_inputs(flags->inputs, flags->out);
+    reports::MergeInputs inputs = reports::load_inputs(flags->inputs, flags->out, interrupted);
+    if (interrupted()) {
+      std::fputs("assay: interrupted, so nothing was merged\n", stderr);
+      return reports::exit_status(reports::Outcome::Interrupted);
+    }
     // An empty report must not replace an earlier one.
     if (inputs.reports.empty()) throw UsageError(reports::joined(inputs.problems, "\n"));
     Report merged = reports::merge(std::move(inputs));

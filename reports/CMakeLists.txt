@@ -38,8 +38,7 @@ target_link_libraries(assay_reports
   PUBLIC assay::report_model
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json pugixml::pugixml)
 
-# A report is written once per run, so build time matters more than run time here. As one unit these
-# files compile three times faster. The JSON code stays apart and builds beside them.
-target_compile_options(assay_reports PRIVATE -O0)
+# As one unit these files compile three times faster. The JSON code stays apart and builds beside
+# them. Both are optimised, since a year of nights is hundreds of megabytes.
 assay_unify_folders(assay_reports)
 set_source_files_properties(json/json.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,10 @@ struct MergeInputs {
 
 /// Loads each path that is a file, and every report.json at any depth under each that is a folder.
 /// Throws ReportError if writing to `out_folder` would replace one input with a merge of several.
-MergeInputs load_inputs(const std::vector<std::string>& paths, const std::string& out_folder);
+/// It ends early once `is_stopped` is true.
+MergeInputs load_inputs(
+    const std::vector<std::string>& paths, const std::string& out_folder,
+    const std::function<bool()>& is_stopped = [] { return false; });
 
 /// The latest night as one report, with the earlier ones as its history. It has no command yet.
 Report merge(MergeInputs inputs);

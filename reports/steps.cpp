@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 #include "reports/model/median.hpp"
 
@@ -26,9 +25,10 @@ double threshold_for(const std::vector<double>& values) {
 std::vector<Step> find_steps(const std::vector<double>& values) {
   const double threshold = threshold_for(values);
   std::vector<Step> steps;
-  std::size_t level_start = 0;
+  std::vector<double> sorted;  // The values since the last step.
   for (std::size_t i = 1; i < values.size(); ++i) {
-    const double level = median(std::span(values).subspan(level_start, i - level_start));
+    sorted.insert(std::ranges::upper_bound(sorted, values[i - 1]), values[i - 1]);
+    const double level = median_of_sorted(sorted);
     const auto side_of = [&](double value) {
       return static_cast<int>(value > level * threshold) -
              static_cast<int>(value < level / threshold);
@@ -37,7 +37,7 @@ std::vector<Step> find_steps(const std::vector<double>& values) {
     if (side_of(values[i]) == 0 || (!is_last && side_of(values[i + 1]) != side_of(values[i])))
       continue;
     steps.push_back({i, level, values[i], !is_last});
-    level_start = i;
+    sorted.clear();
   }
   return steps;
 }

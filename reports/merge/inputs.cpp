@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <deque>
 #include <filesystem>
+#include <future>
 
 #include "reports/files.hpp"
 #include "reports/merge.hpp"
@@ -33,7 +35,8 @@ void find_reports(const fs::path& folder, const fs::path& skipped, std::vector<f
 
 }  // namespace
 
-MergeInputs load_inputs(const std::vector<std::string>& paths, const std::string& out_folder) {
+MergeInputs load_inputs(const std::vector<std::string>& paths, const std::string& out_folder,
+                        const std::function<bool()>& is_stopped) {
   MergeInputs inputs;
   std::vector<fs::path> files;
   for (const std::string& path : paths) {
@@ -56,11 +59,20 @@ MergeInputs load_inputs(const std::vector<std::string>& paths, const std::string
       throw ReportError("the merged report would replace its input '" + file.string() +
                         "'. Name another folder with --out.");
     }
+  }
+
+  // Parsing takes most of a merge's time, so a few files are read ahead.
+  constexpr std::size_t kReadAhead = 4;
+  std::deque<std::future<Report>> reading;
+  for (std::size_t i = 0; i < files.size() && !is_stopped(); ++i) {
+    while (reading.size() < std::min(kReadAhead, files.size() - i))
+      reading.push_back(std::async(read_report, files[i + reading.size()].string()));
     try {
-      inputs.reports.push_back({file.string(), read_report(file.string())});
+      inputs.reports.push_back({files[i].string(), reading.front().get()});
     } catch (const ReportError& error) {
       inputs.problems.emplace_back(error.what());
     }
+    reading.pop_front();
   }
   return inputs;
 }

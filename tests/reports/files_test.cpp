@@ -119,6 +119,7 @@ TEST_F(Files, AMergeNeverReplacesOneOfItsInputs) {
   for (const char* name : {"a", "b"}) write_report(samples::fuzz_report(), path(name));
   EXPECT_THROW(load_inputs({path("a"), path("b")}, path("a")), ReportError);
   EXPECT_EQ(load_inputs({path("a")}, path("a")).reports.size(), 1U);
+  EXPECT_TRUE(load_inputs({path("a")}, path("b"), [] { return true; }).reports.empty());
 }
 
 }  // namespace
