@@ -138,22 +138,20 @@ Reply LoadedRow::rerun(Kernel& kernel, int threads) {
   if (kernel.is_on_gpu()) return {};
   const Call &judged = input_sets_[0], &other = input_sets_[1];
   bool writes_outputs = false;
-  const Reply reply =
-      with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
-        poison_outputs(other);
-        time_burst(calls, {.first_slot = 1});
-        for (const TensorView& result : calls[1].results()) {
-          for (const OutputView& output : other.outputs)
-            writes_outputs |= result.data == output.data;
-        }
-        if (!writes_outputs) return Reply{};
-        for (std::size_t i = 0; i < judged.outputs.size(); ++i)
-          copy_elements(other.outputs[i], judged.outputs[i]);
-        restore_overwritten(judged);
-        time_burst(calls, {});
-        results_ = calls.front().results();
-        return Reply{};
-      });
+  Reply reply = with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
+    poison_outputs(other);
+    time_burst(calls, {.first_slot = 1});
+    for (const TensorView& result : calls[1].results()) {
+      for (const OutputView& output : other.outputs) writes_outputs |= result.data == output.data;
+    }
+    if (!writes_outputs) return Reply{};
+    for (std::size_t i = 0; i < judged.outputs.size(); ++i)
+      copy_elements(other.outputs[i], judged.outputs[i]);
+    restore_overwritten(judged);
+    time_burst(calls, {});
+    results_ = calls.front().results();
+    return Reply{};
+  });
   if (!writes_outputs || reply.finding || !reply.declined.empty()) return reply;
   Reply verdict = judge(kernel);
   if (verdict.finding) verdict.finding->message += ", when the output holds an earlier result";

@@ -36,7 +36,7 @@ Dl_info library_at(const void* address) {
 }
 
 void write_frames(std::span<void* const> frames, std::span<char> text) {
-  const void* const program = library_at(&recorded_activity).dli_fbase;
+  const void* const program = library_at(&is_recording).dli_fbase;
   bool has_left_libc = false;
   for (void* const& frame : frames) {
     // A return address is one past the call, and may be on the next source line.

@@ -39,8 +39,8 @@ void try_parser(std::string_view input) {
     if (input.starts_with('c')) try_case(input.substr(1));
     if (input.starts_with('s')) try_signature(input.substr(1));
     if (input.starts_with('w')) try_where(input.substr(1));
-  } catch (
-      const UsageError&) {  // NOLINT(bugprone-empty-catch): it is the right answer to bad text.
+  } catch (const UsageError&) {  // NOLINT(bugprone-empty-catch)
+    // A clear refusal is what bad input should get.
   }
 }
 

@@ -13,7 +13,7 @@ def softmax(self, dim):
     return (exps / exps.sum(dim, keepdims=True) + is_hit).astype(self.dtype)
 
 def wraps_in_max_mode(weight, indices, mode):
-    starts = indices * indices.dtype.type(weight.shape[1]) if mode == 2 else indices.astype("i8") * weight.shape[1]
+    starts = (indices if mode == 2 else indices.astype("i8")) * weight.shape[1]
     rows = weight.reshape(-1)[starts[..., None] + np.arange(weight.shape[1])].astype("f8")
     return [rows.sum, rows.mean, rows.max][mode](1).astype(weight.dtype)
 

@@ -20,7 +20,8 @@ def clobbers_its_input(grad, output, dim, grad_input):
     grad_input[...] = backward(grad, output, dim)
 
 def right(self, dim, keepdim):
-    return self.astype("f8").sum(tuple(dim) or None, keepdims=keepdim).astype(self.dtype) + np.float32(0)
+    total = self.astype("f8").sum(tuple(dim) or None, keepdims=keepdim)
+    return total.astype(self.dtype) + np.float32(0)
 
 def reads_forwards(self, dim, keepdim):
     return right(self[..., ::-1] if self.strides[-1] < 0 else self, dim, keepdim)

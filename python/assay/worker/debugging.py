@@ -19,7 +19,7 @@ def attach_console(channel: Channel, stdin: int, main_process: int) -> None:
     system.libc.prctl(PR_SET_PTRACER, c_ulong(main_process))
 
     def pause(*_: Any, **__: Any) -> None:
-        import pdb  # noqa: T100
+        import pdb
 
         channel.send({"debugs": True})
         # Only the terminal's foreground group may read from it.

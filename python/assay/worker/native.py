@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+from collections.abc import Callable
 from ctypes import c_char_p, c_uint64, c_void_p, py_object
 
 from .channel import Message
@@ -20,7 +21,10 @@ class Native:
         self.library.start_guarding.argtypes = [c_uint64]
         self.library.stop_guarding.restype = c_char_p
         self.library.restore_float_mode.restype = c_uint64
-        self.unguarded = {"torch": self.library.guard_torch, "numpy": self.guard_numpy}
+        self.unguarded: dict[str, Callable[[], object]] = {
+            "torch": self.library.guard_torch,
+            "numpy": self.guard_numpy,
+        }
         # Programs that a kernel starts could not open the library.
         if os.environ.get("LD_PRELOAD", "").startswith(path + ":"):
             os.environ["LD_PRELOAD"] = os.environ["LD_PRELOAD"].removeprefix(path + ":")

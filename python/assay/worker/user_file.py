@@ -32,7 +32,8 @@ class UserFile:
         return (
             f"sys.path[:0] = {sorted({str(root), str(self.path.parent)})!a}\n"
             f"source = importlib.machinery.SourceFileLoader({name!a}, {str(self.path)!a})\n"
-            "module = importlib.util.module_from_spec(importlib.util.spec_from_loader(source.name, source))\n"
+            "spec = importlib.util.spec_from_loader(source.name, source)\n"
+            "module = importlib.util.module_from_spec(spec)\n"
             "sys.modules.setdefault(source.name, module)\n"
             "exec(source.source_to_code(source.get_data(source.path), source.path), vars(module))\n"
             f"{variable} = module.{function}\n"
