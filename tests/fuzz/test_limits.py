@@ -22,7 +22,7 @@ def fuzz_under(folder, limit, *flags):
     "flags",
     [
         ["--kernel", "cpu", "--op", "group_index_select_dim0", "--tier", "medium", "--cases", "60"],
-        ["--kernel", "cpu", "--op", "sum", "--tier", "large", "--cases", "3"],
+        ["--kernel", "cpu", "--op", "embedding_bag", "--tier", "large", "--cases", "3"],
         [*NUMPY_SUM, "--tier", "small", "--cases", "100"],
     ],
 )
