@@ -127,8 +127,11 @@ Array Interpreter::pick_points(const Array& array) {
   const std::uint64_t key = mix(mix(seed_) + picks_++);
   return array.map([&](const Interval& x) {
     if (x.is_point() || !x.is_finite()) return x;
-    // Equal values get equal noise, because a kernel rounds them the same way.
-    const std::uint64_t bits = mix(key ^ std::bit_cast<std::uint64_t>(x.value));
+    // Equal values get equal noise, because a kernel rounds them the same way. But different sums
+    // can all cancel to zero, and the errors of those are unrelated.
+    const bool has_cancelled = x.low < 0 && x.high > 0;
+    const std::uint64_t bits =
+        mix(key ^ std::bit_cast<std::uint64_t>(has_cancelled ? x.high : x.value));
     const double noise = static_cast<double>(bits >> 11) * 0x1p-52 - 1;
     const double picked = x.value + kNoiseGain * noise * x.radius();
     return point(std::clamp(picked, x.low >= 0 ? 0 : -kInfinity, x.high <= 0 ? 0 : kInfinity));

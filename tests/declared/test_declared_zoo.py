@@ -2,9 +2,12 @@
 the same at length."""
 
 import json
+import sys
+from pathlib import Path
 
 import pytest
-from measure_declared import by_flags, load_kernels, run, spec_of
+import support
+from measure_declared import EVERYTHING, by_flags, load_kernels, run, spec_of
 
 KERNELS = load_kernels()
 CASES = 160
@@ -38,3 +41,10 @@ def test_right_kernels_pass_and_wrong_ones_fail(tmp_path, flags, kernels):
     missed = {k.name for k in kernels if not k.is_right and spec_of(k) not in caught}
     assert not missed
     assert {tally["judged"] for tally in fuzz["tallies"]} == {CASES}
+
+
+def test_errors_of_sums_that_cancel_to_zero_are_sampled_apart(tmp_path):
+    # With one key, dS is 0 in both heads of a group, and their queries have opposite signs.
+    [kernel] = [each for each in KERNELS if "attention_grad_flash" in spec_of(each)]
+    flags = ["--define", EVERYTHING, "--kernel", spec_of(kernel), "--python", sys.executable]
+    support.run(tmp_path, "replay", Path(__file__).with_name("cancellation.case"), *flags)
