@@ -9,6 +9,12 @@ dependencies:
   - numpy=2.5
   - pytest=9.1
   - pytest-xdist=3.8
+  - cloudpickle=3.1
+  - filelock=4.2
+  - py-rattler=0.26
+  - hatchling=1.32
+  - ipython=9
+  - pip=26
   - cuda-cuobjdump=13.0
   - cuda-nvdisasm=13.0
   - clang-tools=22.1

@@ -21,5 +21,6 @@ dependencies:
   - cuda-nvcc-impl=13.0
   - cuda-cudart-static=13.0
   - gxx=14
+  - sysroot_linux-64=2.28  # The oldest glibc on which the wheel and the archive run.
   - cmake=4.4
   - ccache=4.14

@@ -41,6 +41,14 @@ ResidentPages resident_pages_of(pid_t process) {
   return pages;
 }
 
+/// glibc has sigabbrev_np only from 2.32 on. Linux numbers these alike on x86 and Arm.
+std::string signal_name(int signal) {
+  constexpr std::array kNames{"HUP",  "INT",  "QUIT", "ILL",  "TRAP", "ABRT", "BUS", "FPE",
+                              "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM"};
+  return signal <= std::ssize(kNames) ? fmt::format("SIG{}", kNames.at(signal - 1))
+                                      : fmt::format("signal {} ({})", signal, strsignal(signal));
+}
+
 [[noreturn]] void fail_to_start() {
   throw UsageError(fmt::format("cannot start a worker: {}", std::strerror(errno)));
 }
@@ -193,9 +201,7 @@ std::string Worker::stop() {
   kill(pid_, SIGKILL);
   const int status = wait_for_exit(std::exchange(pid_, -1));
   if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
-  const char* const name = sigabbrev_np(WTERMSIG(status));
-  return name != nullptr ? fmt::format("killed by SIG{}", name)
-                         : fmt::format("killed by signal {}", WTERMSIG(status));
+  return "killed by " + signal_name(WTERMSIG(status));
 }
 
 void Worker::collect_output() {
