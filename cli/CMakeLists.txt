@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(nlohmann_json 3.12 REQUIRED)
 
 # Apart from the program, so that the tests can also link it with a mock of CUDA, or with other ops.
 add_library(assay_cli OBJECT
@@ -8,6 +9,7 @@ add_library(assay_cli OBJECT
   flags.cpp
   fuzz.cpp
   gate.cpp
+  join.cpp
   kernel_flags.cpp
   list.cpp
   main.cpp
@@ -16,6 +18,7 @@ add_library(assay_cli OBJECT
   registry.cpp
   replay.cpp
   report.cpp
+  serve.cpp
   timing_flags.cpp
   timing_worker.cpp
   usage.cpp)
@@ -25,7 +28,7 @@ target_compile_options(assay_cli PRIVATE -O0)
 assay_unify_folders(assay_cli)
 target_link_libraries(assay_cli PUBLIC assay::backends assay::bench assay::fuzz assay::ops
     assay::reports
-  PRIVATE assay::cpu CLI11::CLI11)
+  PRIVATE assay::cpu CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 include(BuildCommit)
 assay_add_build_commit(assay_cli)

@@ -25,6 +25,11 @@ Action define_gate(CLI::App& command);
 Action define_timing_worker(CLI::App& command);
 Action define_report(CLI::App& command);
 Action define_list(CLI::App& command);
+Action define_serve(CLI::App& command);
+Action define_join(CLI::App& command);
+
+/// Runs a whole command line as main does, and returns the exit status.
+int run_program(int argc, char** argv);
 
 /// How the program was called, such as "./assay".
 const std::string& program_name();

@@ -51,6 +51,8 @@ constexpr std::array kSubcommands{
     Subcommand{"report", "Merge shards and nights into one report", define_report},
     Subcommand{"list", "Show the ops, kernels, CPU targets and workloads", define_list},
     Subcommand{"timing-worker", "", define_timing_worker},
+    Subcommand{"serve", "", define_serve},
+    Subcommand{"join", "", define_join},
 };
 
 std::string called_as = "assay";
@@ -118,17 +120,21 @@ int run(int argc, char** argv) {
 
 const std::string& program_name() { return called_as; }
 
+int run_program(int argc, char** argv) {
+  try {
+    survive_failed_writes();
+    const int status = run(argc, argv);
+    if (status == 0) check_printing();
+    return status;
+  } catch (const std::exception& error) {
+    print_error(error.what());
+    return kUsageStatus;
+  }
+}
+
 }  // namespace assay::cli
 
 int main(int argc, char** argv) {
   assay::cli::skip_libraries_teardown();
-  try {
-    assay::cli::survive_failed_writes();
-    const int status = assay::cli::run(argc, argv);
-    if (status == 0) assay::cli::check_printing();
-    return status;
-  } catch (const std::exception& error) {
-    assay::cli::print_error(error.what());
-    return assay::cli::kUsageStatus;
-  }
+  return assay::cli::run_program(argc, argv);
 }

@@ -26,6 +26,7 @@ assay_add_library(reports
   merge/combine_fuzz.cpp
   merge/combine_rows.cpp
   merge/inputs.cpp
+  merge/join.cpp
   merge/night_builder.cpp
   merge/nights.cpp
   steps.cpp

@@ -28,4 +28,8 @@ MergeInputs load_inputs(
 /// The latest night as one report, with the earlier ones as its history. It has no command yet.
 Report merge(MergeInputs inputs);
 
+/// Runs of different kernels or flags as one report, whose verdict is the worst of theirs. `file`
+/// names each run, and there must be at least one. A report of several has no command yet.
+Report join_runs(const std::vector<MergeInput>& runs);
+
 }  // namespace assay::reports

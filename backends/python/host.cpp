@@ -35,7 +35,11 @@ constexpr std::string_view kAdvice =
     "environment.";
 
 std::string interpreter_for(const KernelOptions& options) {
-  if (options.python.empty()) return "python3";
+  if (options.python.empty()) {
+    // The command that pip installs names its own interpreter here.
+    const char* const usual = std::getenv("ASSAY_PYTHON");
+    return usual != nullptr && *usual != '\0' ? usual : "python3";
+  }
   // Symbolic links are not resolved: Python finds its virtual environment from the link's location.
   const std::filesystem::path inside = std::filesystem::path(options.python) / "bin/python";
   std::error_code unreadable;
@@ -53,18 +57,48 @@ int unpack(std::span<const unsigned char> bytes) {
   return moved;
 }
 
-Subprocess host_program(const std::string& interpreter, const std::string& path,
-                        const KernelOptions& options, PythonRole role) {
+std::array<int, 2> socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) return ends;
+  throw UsageError(fmt::format("cannot connect to Python: {}", std::strerror(errno)));
+}
+
+/// Sends one short message, so that requests from several processes cannot interleave.
+template <std::size_t Count>
+bool send_descriptors(int socket, std::string text, const std::array<int, Count>& descriptors) {
+  iovec content{text.data(), text.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptors)> control{};
+  msghdr message{};
+  message.msg_iov = &content;
+  message.msg_iovlen = 1;
+  message.msg_control = control.data();
+  message.msg_controllen = control.size();
+  cmsghdr* const header = CMSG_FIRSTHDR(&message);
+  header->cmsg_len = CMSG_LEN(sizeof descriptors);
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(header), descriptors.data(), sizeof descriptors);
+  return sendmsg(socket, &message, MSG_NOSIGNAL) == std::ssize(text);
+}
+
+/// The file, the kind of arrays and the purpose.
+std::vector<std::string> host_arguments(const std::string& path, const KernelOptions& options,
+                                        PythonRole role) {
+  std::string purpose = options.timed ? "time" : options.grad ? "differentiate" : "check";
+  if (role == PythonRole::Definition) purpose = "define, " + purpose;
+  return {path, options.numpy && role == PythonRole::Kernel ? "numpy" : "torch", purpose};
+}
+
+Subprocess python_program(const KernelOptions& options, PythonRole role,
+                          const std::vector<std::string>& arguments) {
   static const int archive = unpack(kWorkerArchive);
   static const int library = unpack(kNativeLibrary);
   const std::string library_path = fmt::format("/proc/self/fd/{}", library);
-  std::string purpose = options.timed ? "time" : options.grad ? "differentiate" : "check";
-  if (role == PythonRole::Definition) purpose = "define, " + purpose;
   Subprocess program{
-      .words = {interpreter, "-u", fmt::format("/proc/self/fd/{}", archive),
-                std::to_string(kWorkerDescriptor), library_path, path,
-                options.numpy && role == PythonRole::Kernel ? "numpy" : "torch", purpose},
+      .words = {interpreter_for(options), "-u", fmt::format("/proc/self/fd/{}", archive),
+                std::to_string(kWorkerDescriptor), library_path},
       .descriptors = {{archive, archive}, {library, library}}};
+  program.words.insert(program.words.end(), arguments.begin(), arguments.end());
   if (options.timed || role == PythonRole::Definition) return program;
   program.default_variables = {
       // All fuzzing workers together have more threads than cores, so idle threads must sleep.
@@ -87,44 +121,72 @@ std::shared_ptr<PythonHost> PythonHost::of(const std::string& path, const Kernel
   return host;
 }
 
+WarmInterpreters* WarmInterpreters::current_ = nullptr;
+
+WarmInterpreters::WarmInterpreters(const KernelOptions& options)
+    : interpreter_(interpreter_for(options)),
+      for_kernels_(python_program(options, PythonRole::Kernel, {"", "torch", "check", "warm"})),
+      for_definitions_(
+          python_program(options, PythonRole::Definition, {"", "torch", "define", "warm"})) {
+  current_ = this;
+}
+
+WarmInterpreters::~WarmInterpreters() { current_ = nullptr; }
+
+Worker* WarmInterpreters::find(const KernelOptions& options, PythonRole role) {
+  if (current_ == nullptr || options.timed || current_->interpreter_ != interpreter_for(options))
+    return nullptr;
+  return role == PythonRole::Definition ? &current_->for_definitions_ : &current_->for_kernels_;
+}
+
 PythonHost::PythonHost(const std::string& path, const KernelOptions& options, PythonRole role)
     : interpreter_(interpreter_for(options)) {
+  const std::vector<std::string> arguments = host_arguments(path, options, role);
+  Worker* const warm = WarmInterpreters::find(options, role);
+  if (warm != nullptr && fork_from(*warm, arguments)) return;
   try {
-    process_.emplace(host_program(interpreter_, path, options, role));
+    control_ = process_.emplace(python_program(options, role, arguments)).channel().descriptor();
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}. {}", error.what(), kAdvice));
   }
 }
 
-int PythonHost::connect() const {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw UsageError(fmt::format("cannot connect to Python: {}", std::strerror(errno)));
+PythonHost::~PythonHost() {
+  if (process_) return;
+  close(control_);
+  close(keep_alive_);
+}
+
+bool PythonHost::fork_from(Worker& warm, const std::vector<std::string>& arguments) {
+  std::string request = std::filesystem::current_path().string();
+  for (const std::string& argument : arguments) request += '\0' + argument;
+  const std::array control = socket_pair(), keep_alive = socket_pair();
+  const bool is_sent =
+      send_descriptors(warm.channel().descriptor(), request, std::array{control[1], keep_alive[1]});
+  for (const auto& ends : {control, keep_alive}) {
+    close(ends[1]);
+    if (!is_sent) close(ends[0]);
   }
-  // Sent as one short message, so that requests from several workers cannot interleave.
+  warm_ = &warm;
+  control_ = control[0];
+  keep_alive_ = keep_alive[0];
+  return is_sent;
+}
+
+int PythonHost::connect() const {
+  const std::array ends = socket_pair();
   // The worker's group, and the process that may attach a debugger, which is assay's main one.
-  std::array<std::int32_t, 2> group{getpgrp(), Worker::has_console() ? getppid() : 0};
-  const std::array descriptors{ends[1], STDERR_FILENO,
-                               Worker::has_console() ? STDIN_FILENO : STDERR_FILENO};
-  iovec content{group.data(), sizeof group};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptors)> control{};
-  msghdr message{};
-  message.msg_iov = &content;
-  message.msg_iovlen = 1;
-  message.msg_control = control.data();
-  message.msg_controllen = control.size();
-  cmsghdr* const header = CMSG_FIRSTHDR(&message);
-  header->cmsg_len = CMSG_LEN(sizeof descriptors);
-  header->cmsg_level = SOL_SOCKET;
-  header->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(header), descriptors.data(), sizeof descriptors);
-  sendmsg(process_->channel().descriptor(), &message, MSG_NOSIGNAL);
+  const std::array<std::int32_t, 2> group{getpgrp(), Worker::has_console() ? getppid() : 0};
+  send_descriptors(
+      control_, {reinterpret_cast<const char*>(group.data()), sizeof group},
+      std::array{ends[1], STDERR_FILENO, Worker::has_console() ? STDIN_FILENO : STDERR_FILENO});
   close(ends[1]);
   return ends[0];
 }
 
 std::string PythonHost::describe_failure() {
-  return fmt::format("cannot run '{}'. {}\n{}", interpreter_, kAdvice, process_->take_output());
+  return fmt::format("cannot run '{}'. {}\n{}", interpreter_, kAdvice,
+                     (process_ ? *process_ : *warm_).take_output());
 }
 
 }  // namespace assay

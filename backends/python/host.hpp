@@ -16,6 +16,26 @@ enum class PythonRole {
   Definition,  ///< Describes declared ops and records their references.
 };
 
+/// Interpreters that have imported torch. While this object lives, each untimed host of their
+/// Python is forked from one of them, also in the processes that this one forks.
+class WarmInterpreters {
+ public:
+  explicit WarmInterpreters(const KernelOptions& options);
+  WarmInterpreters(const WarmInterpreters&) = delete;
+  WarmInterpreters& operator=(const WarmInterpreters&) = delete;
+  ~WarmInterpreters();
+
+  /// Null if such a host has to start by itself.
+  static Worker* find(const KernelOptions& options, PythonRole role);
+
+ private:
+  static WarmInterpreters* current_;
+
+  std::string interpreter_;
+  Worker for_kernels_;  ///< It has the guarded allocator, which can only be loaded at the start.
+  Worker for_definitions_;
+};
+
 /// An interpreter that has imported a user's file, and forks a process for each worker that asks.
 /// Importing torch takes seconds, and shrinking a crash takes a new worker for every step.
 class PythonHost {
@@ -25,6 +45,9 @@ class PythonHost {
                                         PythonRole role);
 
   PythonHost(const std::string& path, const KernelOptions& options, PythonRole role);
+  PythonHost(const PythonHost&) = delete;
+  PythonHost& operator=(const PythonHost&) = delete;
+  ~PythonHost();
 
   /// Forks a server and returns a socket to it. The server joins the caller's process group and
   /// shares its output, and its console if it has one. If the host has died, the socket's other end
@@ -35,8 +58,14 @@ class PythonHost {
   std::string describe_failure();
 
  private:
+  /// False if `warm` has died.
+  bool fork_from(Worker& warm, const std::vector<std::string>& arguments);
+
   std::string interpreter_;
-  std::optional<Worker> process_;
+  std::optional<Worker> process_;  ///< Empty if the host was forked from `warm_`.
+  Worker* warm_ = nullptr;
+  int control_ = -1;
+  int keep_alive_ = -1;  ///< A forked host is killed when this is closed.
 };
 
 }  // namespace assay

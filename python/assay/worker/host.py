@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import functools
 import importlib
 import os
 import select
@@ -12,6 +13,7 @@ import socket
 import struct
 import sys
 import traceback
+from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
 from . import system
@@ -21,9 +23,11 @@ from .definition_server import DefinitionServer
 from .native import Native
 from .server import Server
 from .user_file import UserFile
+from .warm import WarmInterpreter
 
 # The worker's process group, and assay's main process if the worker has a console.
 REQUEST = struct.Struct("=ii")
+NEEDED_BY_AUTOGRAD = "torch.fx.experimental.symbolic_shapes"
 
 
 class Child(NamedTuple):
@@ -109,13 +113,13 @@ def preload(arrays: str, purpose: str) -> None:
     if purpose.startswith("define"):
         modules.append("assay.recorder")
     if purpose.endswith("differentiate"):
-        modules.append("torch.fx.experimental.symbolic_shapes")
+        modules.append(NEEDED_BY_AUTOGRAD)
     for module in modules:
         with contextlib.suppress(Exception):
             importlib.import_module(module)
 
 
-def host_with_user_file(host: Host, file: UserFile) -> None:
+def host_with_user_file(host: Host, file: UserFile, on_import: Callable[[], None]) -> None:
     """Returns if the file's import fails or starts a thread, which no fork would survive."""
     child = system.fork_bound_child()
     if child != 0:
@@ -124,24 +128,38 @@ def host_with_user_file(host: Host, file: UserFile) -> None:
     with contextlib.suppress(BaseException):
         file.load()
         if len(system.thread_ids()) == 1:
+            on_import()
             host.run()
     os._exit(1)
 
 
-def main() -> None:
-    descriptor, library, path, arrays, purpose = sys.argv[1:]
-    control = socket.socket(fileno=int(descriptor))
+def run_host(
+    native: Native,
+    control: socket.socket,
+    arguments: list[str],
+    on_import: Callable[[], None] = lambda: None,
+) -> NoReturn:
+    path, arrays, purpose = arguments
     control.set_inheritable(False)
     file = UserFile(path)
     is_timed = purpose == "time"
-    native = Native(library)
     is_definition = purpose.startswith("define")
     server = DefinitionServer(file) if is_definition else Server(file, arrays, is_timed, native)
     host = Host(control, server, native)
-    # That entry is this archive. The package `assay` finds its other modules without it.
-    del sys.path[0]
     preload(arrays, purpose)
     # A timing process starts only once, so importing ahead would save no time.
     if not is_timed:
-        host_with_user_file(host, file)
+        host_with_user_file(host, file, on_import)
     host.run()
+
+
+def main() -> None:
+    descriptor, library, *arguments = sys.argv[1:]
+    control = socket.socket(fileno=int(descriptor))
+    native = Native(library)
+    # That entry is this archive. The package `assay` finds its other modules without it.
+    del sys.path[0]
+    if arguments[-1] != "warm":
+        run_host(native, control, arguments)
+    preload(*arguments[1:3])
+    WarmInterpreter(control, functools.partial(run_host, native)).run([NEEDED_BY_AUTOGRAD])

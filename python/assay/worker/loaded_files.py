@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
+from .installed import file_of
+
 
 def sources_of_installed_copies() -> list[str]:
     """The folders from which `pip install FOLDER` has copied packages that are now imported."""
@@ -25,13 +27,8 @@ def sources_of_installed_copies() -> list[str]:
 
 
 def module_files() -> set[str]:
-    # A lazy module may do anything when an attribute is read, so only its dict is looked at.
-    paths = (
-        getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
-    )
-    return {
-        os.path.realpath(path) for path in paths if isinstance(path, str) and os.path.exists(path)
-    }
+    paths = map(file_of, list(sys.modules.values()))
+    return {os.path.realpath(path) for path in paths if path and os.path.exists(path)}
 
 
 def loaded_files() -> list[str]:

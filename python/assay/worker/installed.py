@@ -1,0 +1,30 @@
+"""Tells the interpreter's installed packages from the user's own code."""
+
+from __future__ import annotations
+
+import functools
+import os
+import site
+import sysconfig
+
+
+@functools.cache
+def installed_folders() -> tuple[str, ...]:
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return tuple(os.path.realpath(folder) + "/" for folder in folders)
+
+
+@functools.cache
+def is_installed_file(path: str) -> bool:
+    return os.path.realpath(path).startswith(installed_folders())
+
+
+def file_of(module: object) -> str | None:
+    # A lazy module may do anything when an attribute is read, so only its dict is looked at.
+    path = getattr(module, "__dict__", {}).get("__file__")
+    return path if isinstance(path, str) else None
+
+
+def is_installed(module: object) -> bool:
+    path = file_of(module)
+    return path is not None and is_installed_file(path)
