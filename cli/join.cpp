@@ -7,6 +7,7 @@
 #include "reports/files.hpp"
 #include "reports/merge.hpp"
 #include "reports/terminal.hpp"
+#include "reports/verdict.hpp"
 
 // For the Python package: writes the report files of one or more runs, and prints their text.
 namespace assay::cli {
@@ -32,9 +33,10 @@ int run_join(const JoinFlags& flags) {
     card.snippet.clear();
     failures += "\n" + reports::to_terminal(card, reports::Colour::Off);
   }
-  const nlohmann::json texts{{"report", reports::to_terminal(report, reports::Colour::Off)},
-                             {"failures", failures}};
-  print(texts.dump());
+  const nlohmann::json texts{{"text", reports::to_terminal(report, reports::Colour::Off)},
+                             {"failures", failures},
+                             {"warnings", reports::verdict_of(report).warnings}};
+  print(texts.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   return 0;
 }
 

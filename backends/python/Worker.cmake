@@ -9,8 +9,9 @@ if(CMAKE_SCRIPT_MODE_FILE)
   endfunction()
 
   file(REMOVE_RECURSE python_worker)
-  file(COPY ${CMAKE_CURRENT_LIST_DIR}/__main__.py ${PACKAGE} DESTINATION python_worker
-    FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
+  file(COPY ${CMAKE_CURRENT_LIST_DIR}/__main__.py DESTINATION python_worker)
+  file(COPY ${PACKAGE}/__init__.py ${PACKAGE}/declaration.py ${PACKAGE}/recorder ${PACKAGE}/worker
+    DESTINATION python_worker/assay FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
   execute_process(
     COMMAND ${CMAKE_COMMAND} -E tar cf ../python_worker.zip --format=zip --mtime=2000-01-01
       __main__.py assay
@@ -33,8 +34,8 @@ set_target_properties(assay_python_native PROPERTIES SKIP_BUILD_RPATH ON
 # A glob with CONFIGURE_DEPENDS would be checked again on every call of ./assay. A new module is
 # imported by an old one, and the change to that one packs both.
 set(package ${PROJECT_SOURCE_DIR}/python/assay)
-file(GLOB_RECURSE worker_sources ${package}/*.py)
-list(APPEND worker_sources python/__main__.py)
+file(GLOB_RECURSE worker_sources ${package}/recorder/*.py ${package}/worker/*.py)
+list(APPEND worker_sources python/__main__.py ${package}/__init__.py ${package}/declaration.py)
 add_custom_command(OUTPUT python_worker.inc python_native.inc
   COMMAND ${CMAKE_COMMAND} -DNATIVE=$<TARGET_FILE:assay_python_native>
     -DPACKAGE=${package} -P ${CMAKE_CURRENT_LIST_FILE}

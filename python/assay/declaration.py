@@ -22,6 +22,7 @@ class Declaration(NamedTuple):
     make: dict[str, Callable[..., Any]]
     grad: list[str] | None
     origin: tuple[str, int]  # The file and line of the decorator.
+    is_top_level: bool = False  # It was declared outside any function.
 
 
 # Every op that this process has declared, in order.
@@ -62,6 +63,7 @@ def op(
         raise TypeError('make maps inputs to functions, as in make={"table": block_table}')
     caller = sys._getframe(1)
     origin = (caller.f_code.co_filename, caller.f_lineno)
+    is_top_level = caller.f_code.co_name == "<module>"
 
     def declare(reference: Reference) -> Reference:
         op_name = str(name or getattr(reference, "__name__", ""))
@@ -81,6 +83,7 @@ def op(
                 dict(make or {}),
                 [grad] if isinstance(grad, str) else None if grad is None else list(grad),
                 origin,
+                is_top_level,
             )
         )
         return reference

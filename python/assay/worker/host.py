@@ -6,6 +6,7 @@ import contextlib
 import faulthandler
 import functools
 import importlib
+import importlib.machinery
 import os
 import select
 import signal
@@ -159,6 +160,9 @@ def main() -> None:
     native = Native(library)
     # That entry is this archive. The package `assay` finds its other modules without it.
     del sys.path[0]
+    # The archive lacks the rest of the package, such as assay.torch_ops.
+    if installed := importlib.machinery.PathFinder.find_spec("assay"):
+        sys.modules["assay"].__path__.extend(installed.submodule_search_locations or ())
     if arguments[-1] != "warm":
         run_host(native, control, arguments)
     preload(*arguments[1:3])

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from .dtype_names import dtype_name
 from .errors import Unusable, describe
-from .reference import own_names
+from .reference import name_example
 
 DIM_NAMES = "mnkdhwbcegijlpqrstuv"
 CASE_DTYPES = (torch.bfloat16, torch.float16, torch.float32, torch.float64)
@@ -26,30 +27,11 @@ class Run(NamedTuple):
     changed: set[str]
 
 
-def dtype_name(dtype: torch.dtype) -> str:
-    name = str(dtype).removeprefix("torch.")
-    for long, short in (
-        ("float8_", "f8"),
-        ("fn", ""),
-        ("bfloat", "bf"),
-        ("float", "f"),
-        ("uint", "u"),
-        ("int", "i"),
-    ):
-        name = name.replace(long, short)
-    return name
-
-
 class Inference:
     def __init__(self, reference: Callable[..., Any], example: Any) -> None:
         self.reference = reference
         self.by_name = isinstance(example, Mapping)
-        values = [example] if isinstance(example, Tensor) else example
-        if self.by_name:
-            self.example = dict(example)
-        else:
-            names = [*(own_names(reference) or []), *(f"x{i}" for i in range(len(values)))]
-            self.example = dict(zip(names, values))
+        self.example = name_example(reference, example)
         self.tensors = {
             name: x.detach().cpu() for name, x in self.example.items() if isinstance(x, Tensor)
         }
@@ -75,8 +57,12 @@ class Inference:
             return made % sizes.get(limit, limit)
         return -made if is_signed else made
 
-    def run(self, sizes: Sizes, negated: str = "") -> Run:
+    def run(self, sizes: Sizes, negated: str = "", dtype: torch.dtype | None = None) -> Run:
         inputs = {name: self.resized(name, sizes, name == negated) for name in self.tensors}
+        if dtype is not None:
+            inputs = {
+                name: x.to(dtype) if x.dtype == self.dtype else x for name, x in inputs.items()
+            }
         before = {name: x._version for name, x in inputs.items()}
         arguments = {**self.example, **inputs}
         returned = (
@@ -95,11 +81,20 @@ class Inference:
             raise Unusable("its reference must return tensors")
         return Run(sizes, outputs, changed)
 
-    def try_run(self, sizes: Sizes, negated: str = "") -> Run | None:
+    def try_run(
+        self, sizes: Sizes, negated: str = "", dtype: torch.dtype | None = None
+    ) -> Run | None:
         try:
-            return self.run(sizes, negated)
+            return self.run(sizes, negated, dtype)
         except Exception:
             return None
+
+    def follows_dtype(self, first: Run) -> bool:
+        """False if the reference is tied to the example's dtype, as by a module's weights."""
+        other = torch.bfloat16 if self.dtype == torch.float32 else torch.float32
+        run = self.try_run({}, dtype=other)
+        wanted = [other if y.dtype == self.dtype else y.dtype for y in first.outputs]
+        return run is not None and [y.dtype for y in run.outputs] == wanted
 
     def candidates(self, dims: dict[int, str]) -> Iterator[tuple[str, Callable[[Sizes], int]]]:
         """Ways to write a size, from the plainest on."""
@@ -189,6 +184,8 @@ class Inference:
 
     def signature(self) -> tuple[str, dict[str, Any]]:
         first = self.run({})
+        if not self.follows_dtype(first):
+            self.dtype = None
         dims, letters, runs = self.free_dims(first)
         parameters = []
         for name, value in self.example.items():

@@ -6,6 +6,7 @@ import functools
 import importlib
 import inspect
 import re
+from collections.abc import Iterable, Mapping
 from inspect import Parameter, Signature
 from typing import Any, Callable
 
@@ -29,6 +30,26 @@ def own_names(function: Callable[..., Any]) -> list[str] | None:
     except (TypeError, ValueError):
         return None
     return [each.name for each in parameters if each.kind != Parameter.VAR_POSITIONAL]
+
+
+def name_example(reference: Callable[..., Any], example: Any) -> dict[str, Any]:
+    """The example's arguments, under the names that the inferred signature gives them."""
+    if isinstance(example, Mapping):
+        return dict(example)
+    values = example if isinstance(example, (tuple, list)) else [example]
+    names = [*(own_names(reference) or []), *(f"x{i}" for i in range(len(values)))]
+    return dict(zip(names, values))
+
+
+def by_position(target: Callable[..., Any], names: Iterable[str]) -> Callable[..., Any]:
+    """A function that has these argument names, whatever `target` calls them."""
+
+    def call(*arguments: Any) -> Any:
+        return target(*arguments)
+
+    parameters = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in names]
+    vars(call)["__signature__"] = Signature(parameters)
+    return call
 
 
 class Reference:
@@ -60,15 +81,7 @@ class Reference:
             # Past this limit, further shapes would silently run eagerly.
             importlib.import_module("torch._dynamo").config.cache_size_limit = 256
             target = torch.compile(target, dynamic=False)
-        if not self.is_positional:
-            return Function(target)
-
-        def by_position(*arguments: Any) -> Any:
-            return target(*arguments)
-
-        parameters = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in self.names]
-        vars(by_position)["__signature__"] = Signature(parameters)
-        return Function(by_position)
+        return Function(by_position(target, self.names) if self.is_positional else target)
 
 
 @functools.cache

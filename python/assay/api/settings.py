@@ -1,0 +1,21 @@
+"""What a test runner decides for the calls of one test."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .report import Report
+
+
+@dataclass
+class Settings:
+    defaults: dict[str, Any] = field(default_factory=dict)  # For the keywords of assay.check.
+    overrides: dict[str, Any] = field(default_factory=dict)
+    saved_cases: Path | None = None
+    reports: list[Report] | None = None  # If not None, each call adds its report.
+
+
+current = Settings()

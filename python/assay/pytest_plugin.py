@@ -1,0 +1,149 @@
+"""The pytest plug-in: options, saved failing cases, and one report for the whole run."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import random
+import re
+import shlex
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .api import settings
+from .api.errors import UsageError
+
+# An attribute of pytest's own report of a test. xdist sends that to the controlling process.
+RUNS = "assay_runs"
+MOST_WARNINGS = 10
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("assay")
+    for name, metavar, text in [
+        ("time", "TIME", "how long each assay.check fuzzes, such as 2 or 5m, whatever it says"),
+        ("seed", "N", "the seed of each assay.check, whatever it says. By default random"),
+        ("out", "DIR", "the folder for the report of all checks. By default assay-out"),
+    ]:
+        group.addoption(f"--assay-{name}", metavar=metavar, help=text)
+    parser.addini("assay_time", "how long an assay.check fuzzes if it names no time")
+    parser.addini("assay_cases", "the folder for saved failing cases", default=".assay/cases")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(Checks(config), "assay-checks")
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(WholeReport(config), "assay-report")
+
+
+def folder_name(test: str) -> str:
+    readable = re.sub(r"\W+", "_", test.rpartition("/")[2], flags=re.ASCII)[:80]
+    return f"{readable}-{hashlib.sha256(test.encode(errors='replace')).hexdigest()[:8]}"
+
+
+class Checks:
+    """Gives the calls of each test their settings, and collects their reports."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.folder = config.rootpath / config.getini("assay_cases")
+        worker = getattr(config, "workerinput", {})
+        # One seed for the run, so that --assay-seed can repeat all of it.
+        seed = worker.get("assay_seed", random.SystemRandom().getrandbits(32))
+        self.defaults: dict[str, Any] = {"seed": seed}
+        if config.getini("assay_time"):
+            self.defaults["time"] = config.getini("assay_time")
+        if worker:
+            self.defaults["jobs"] = max(1, len(os.sched_getaffinity(0)) // worker["workercount"])
+        given = {name: config.getoption(f"assay_{name}") for name in ("time", "seed")}
+        self.overrides = {name: value for name, value in given.items() if value is not None}
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["assay_seed"] = self.defaults["seed"]
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        outer = settings.current
+        # xdist adds @GROUP to an id, which must not lose the test its cases.
+        test = re.sub(r"@[^\]]*$", "", item.nodeid)
+        folder = self.folder / folder_name(test)
+        settings.current = settings.Settings(self.defaults, self.overrides, folder, [])
+        yield
+        settings.current = outer
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+        outcome = yield
+        made, settings.current.reports = settings.current.reports, []
+        test = outcome.get_result()
+        # A test that expects a failure, as with pytest.raises or xfail, must not turn the report red.
+        shown = [each.data for each in made or () if each.passed or test.failed]
+        if shown:
+            setattr(test, RUNS, json.dumps(shown))
+
+
+def with_test_name(data: Any, test: str) -> Any:
+    """The same report, with the test's id after the name of each kernel that is not a peer."""
+    own = {tally["kernel"] for tally in data.get("fuzz", {}).get("tallies", [])}
+
+    def rename(part: Any) -> Any:
+        if isinstance(part, list):
+            return [rename(each) for each in part]
+        if not isinstance(part, dict):
+            return part
+        renamed = {key: rename(value) for key, value in part.items()}
+        if part.get("kernel") in own:
+            renamed["kernel"] = f"{part['kernel']} ({test})"
+        return renamed
+
+    return rename(data)
+
+
+class WholeReport:
+    """Joins the reports of all tests, in the process that controls the run."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.runs: dict[str, Any] = {}
+        self.lines: list[str] = []
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for data in json.loads(vars(report).get(RUNS, "[]")):
+            name, number = report.nodeid, 1
+            while name in self.runs:
+                number += 1
+                name = f"{report.nodeid}, call {number}"
+            self.runs[name] = with_test_name(data, name.rpartition("/")[2])
+
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        if not self.runs:
+            return
+        from .api.report import render
+
+        invocation = self.config.invocation_params
+        out = invocation.dir / Path(self.config.getoption("assay_out") or "assay-out")
+        runs = dict(sorted(self.runs.items()))
+        if exitstatus == pytest.ExitCode.INTERRUPTED:
+            runs = {name: {**data, "interrupted": True} for name, data in runs.items()}
+        try:
+            rendered = render(runs, out, shlex.join(["pytest", *map(str, invocation.args)]))
+        except UsageError as error:
+            self.lines = [f"No report was written: {error}"]
+            return
+        cases = sum(data.get("fuzz", {}).get("cases", 0) for data in runs.values())
+        checks = self.config.pluginmanager.getplugin("assay-checks")
+        seed = {**checks.defaults, **checks.overrides}["seed"]
+        self.lines = [f"Warning: {each}" for each in rendered.warnings[:MOST_WARNINGS]]
+        self.lines.append(
+            f"{cases:,} cases with --assay-seed={seed}. Report: {out / 'report.html'}"
+        )
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self.lines:
+            terminalreporter.section("assay")
+        for line in self.lines:
+            terminalreporter.write_line(line)
