@@ -28,7 +28,7 @@ int run_join(const JoinFlags& flags) {
   prepare_out_folder(flags.out);
   reports::write_report(report, flags.out);
 
-  std::string failures;
+  std::string failures;  // For an exception's message, in which a snippet would bury the case.
   for (reports::FailureCard& card : reports::failure_cards(report)) {
     card.snippet.clear();
     failures += "\n" + reports::to_terminal(card, reports::Colour::Off);

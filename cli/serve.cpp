@@ -83,7 +83,7 @@ int serve(const KernelOptions& options) {
 
 Action define_serve(CLI::App& command) {
   const auto options = std::make_shared<KernelOptions>();
-  command.add_option("--python", options->python);
+  command.add_flag("--without-torch", options->numpy);
   return [options](Report& /*report*/) { return serve(*options); };
 }
 

@@ -81,12 +81,14 @@ bool send_descriptors(int socket, std::string text, const std::array<int, Count>
   return sendmsg(socket, &message, MSG_NOSIGNAL) == std::ssize(text);
 }
 
+const char* arrays_of(const KernelOptions& options) { return options.numpy ? "numpy" : "torch"; }
+
 /// The file, the kind of arrays and the purpose.
 std::vector<std::string> host_arguments(const std::string& path, const KernelOptions& options,
                                         PythonRole role) {
   std::string purpose = options.timed ? "time" : options.grad ? "differentiate" : "check";
   if (role == PythonRole::Definition) purpose = "define, " + purpose;
-  return {path, options.numpy && role == PythonRole::Kernel ? "numpy" : "torch", purpose};
+  return {path, role == PythonRole::Kernel ? arrays_of(options) : "torch", purpose};
 }
 
 Subprocess python_program(const KernelOptions& options, PythonRole role,
@@ -125,9 +127,10 @@ WarmInterpreters* WarmInterpreters::current_ = nullptr;
 
 WarmInterpreters::WarmInterpreters(const KernelOptions& options)
     : interpreter_(interpreter_for(options)),
-      for_kernels_(python_program(options, PythonRole::Kernel, {"", "torch", "check", "warm"})),
-      for_definitions_(
-          python_program(options, PythonRole::Definition, {"", "torch", "define", "warm"})) {
+      for_kernels_(
+          python_program(options, PythonRole::Kernel, {"", arrays_of(options), "check", "warm"})),
+      for_definitions_(python_program(options, PythonRole::Definition,
+                                      {"", arrays_of(options), "define", "warm"})) {
   current_ = this;
 }
 

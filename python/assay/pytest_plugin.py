@@ -80,27 +80,22 @@ class Checks:
         outcome = yield
         made, settings.current.reports = settings.current.reports, []
         test = outcome.get_result()
-        # A test that expects a failure, as with pytest.raises or xfail, must not turn the report red.
-        shown = [each.data for each in made or () if each.passed or test.failed]
+        # A failure that the test expects, as with pytest.raises or xfail, stays out.
+        shown = [(each.data, names) for each, names in made or () if each.passed or test.failed]
         if shown:
             setattr(test, RUNS, json.dumps(shown))
 
 
-def with_test_name(data: Any, test: str) -> Any:
-    """The same report, with the test's id after the name of each kernel that is not a peer."""
-    own = {tally["kernel"] for tally in data.get("fuzz", {}).get("tallies", [])}
-
-    def rename(part: Any) -> Any:
-        if isinstance(part, list):
-            return [rename(each) for each in part]
-        if not isinstance(part, dict):
-            return part
-        renamed = {key: rename(value) for key, value in part.items()}
-        if part.get("kernel") in own:
-            renamed["kernel"] = f"{part['kernel']} ({test})"
-        return renamed
-
-    return rename(data)
+def with_test_name(data: Any, kernels: list[str], test: str) -> Any:
+    """The same report, with the test's id after the name of each of these kernels."""
+    if isinstance(data, list):
+        return [with_test_name(each, kernels, test) for each in data]
+    if not isinstance(data, dict):
+        return data
+    renamed = {key: with_test_name(value, kernels, test) for key, value in data.items()}
+    if data.get("kernel") in kernels:
+        renamed["kernel"] = f"{data['kernel']} ({test})"
+    return renamed
 
 
 class WholeReport:
@@ -112,12 +107,12 @@ class WholeReport:
         self.lines: list[str] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        for data in json.loads(vars(report).get(RUNS, "[]")):
+        for data, kernels in json.loads(vars(report).get(RUNS, "[]")):
             name, number = report.nodeid, 1
             while name in self.runs:
                 number += 1
                 name = f"{report.nodeid}, call {number}"
-            self.runs[name] = with_test_name(data, name.rpartition("/")[2])
+            self.runs[name] = with_test_name(data, kernels, name)
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         if not self.runs:

@@ -45,7 +45,7 @@ class Engine:
         self.channel = Channel(ours.detach())
         with theirs:
             self.process = subprocess.Popen(
-                [program, "serve"],
+                [program, "serve", *([] if "torch" in sys.modules else ["--without-torch"])],
                 stdin=theirs.fileno(),
                 stdout=self.log,
                 stderr=self.log,

@@ -103,6 +103,7 @@ class Packer:
         self.names: set[str] = set()  # That the user's code reads, as globals or as attributes.
         self.namespaces: dict[tuple[str, str], Any] = {}  # The modules and classes that it reaches.
         self.sources: dict[str, list[str]] = {}
+        self.has_custom_op = False
 
     def dumps(self, value: object) -> bytes:
         file = io.BytesIO()
@@ -131,8 +132,12 @@ class Packer:
             self.note_class(value)
         elif isinstance(value, FunctionType):
             self.note_function(value)
+        elif reducers.is_custom_op(value):
+            self.has_custom_op = True
         elif reducers.is_torch_op(value):
             self.names.update(["ops", *str(value).split(".")])
+        elif reducers.is_instance(value, "torch._ops", "_OpNamespace"):
+            self.names.update(["ops", value.name])
         if (inner := reducers.wrapped_function(value)) is not None:
             self.note(inner)
 
@@ -220,13 +225,17 @@ def pack(value: object, caller: FrameType, needs_device: bool) -> bytes:
         globals_in_use = packer.globals_in_use()
     torch = sys.modules.get("torch")
     uses_registry = torch is not None and (needs_device or "ops" in packer.names)
+    imports = packer.registering_modules(caller) if uses_registry else []
+    if packer.has_custom_op:
+        # Its first call imports this, which every forked process would spend seconds on.
+        imports.append("torch._dynamo")
     package = Package(
         pickled,
         globals_in_use,
         {name: file_of(module) or "" for name, module in packer.modules.items()},
         packer.sources,
         sorted(torch.ops.loaded_libraries) if torch is not None and uses_registry else [],
-        packer.registering_modules(caller) if uses_registry else [],
+        imports,
         custom_ops,
     )
     return pickle.dumps(package)

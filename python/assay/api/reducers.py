@@ -9,6 +9,7 @@ import importlib.util
 import inspect
 import io
 import operator
+import pkgutil
 import sys
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, ModuleType
@@ -75,8 +76,11 @@ def wrapped_function(value: Any) -> Any:
     return inspect.getattr_static(value, "__wrapped__", None) if callable(value) else None
 
 
-def reduce_extension(value: object) -> Reduced | None:
-    """torch.utils.cpp_extension builds modules that cannot be imported by name."""
+def reduce_module(value: object) -> Reduced | None:
+    # Such as torch.ops and torch.backends.cudnn.
+    if isinstance(value, ModuleType) and type(value) is not ModuleType:
+        return pkgutil.resolve_name, (value.__name__,)
+    # torch.utils.cpp_extension builds modules that cannot be imported by name.
     if isinstance(value, ModuleType):
         path = file_of(value) or ""
         is_unlisted = path.endswith(".so") and sys.modules.get(value.__name__) is not value
@@ -119,4 +123,4 @@ def reduce_triton(value: Any) -> Reduced | None:
 
 
 def reduce(value: object) -> Reduced | None:
-    return reduce_extension(value) or reduce_torch(value) or reduce_triton(value)
+    return reduce_module(value) or reduce_torch(value) or reduce_triton(value)

@@ -39,8 +39,10 @@ class Wording:
         if data.get("replay"):
             kernel = self.shown.get(data["kernel"], repr(data["kernel"]))
             reworded["replay"] = replay_call(data["replay"], kernel + self.subject.op_code)
-        if data.get("test") and data["kernel"] in self.shown:
-            reworded["test"] = ""
+        # A program that loads a temporary file could not be run later.
+        for program in ("test", "snippet"):
+            if data.get(program) != reworded.get(program):
+                reworded[program] = ""
         return reworded
 
 
@@ -80,14 +82,14 @@ def run(function: str, words: list[str], subject: Subject, keywords: dict[str, A
         report = Report({**wording.of_data(json.loads(written.read_bytes())), "command": command})
         try:
             if saved is not None:
-                saved.keep_new()
+                saved.keep_new(wording.of_text)
         except OSError as error:
             # The failure matters more, so it is still raised.
             warnings.warn(f"assay could not save the failing case: {error}", stacklevel=3)
     if function == "replay":
         show_replay(wording, done)
     if settings.current.reports is not None:
-        settings.current.reports.append(report)
+        settings.current.reports.append((report, [*subject.specs, *subject.functions]))
     if out is not None:
         report.save(out)
     return report
@@ -102,5 +104,5 @@ def error_of(done: engine.Finished) -> str:
 
 def show_replay(wording: Wording, done: engine.Finished) -> None:
     """The inputs, the results and what the kernel printed. The report follows them there."""
-    values, _, _report = done.output.partition("\nFuzzing\n")
+    values, _, _report = done.output.partition("\nCorrectness\n")
     print(wording.of_text(done.errors + values))

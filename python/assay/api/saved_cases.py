@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -23,8 +24,8 @@ class SavedCases:
             file.unlink()
         return bool(unfit)
 
-    def keep_new(self) -> None:
+    def keep_new(self, reword: Callable[[str], str]) -> None:
         for file in self.corpus.iterdir():
             if not (self.folder / file.name).exists():
                 self.folder.mkdir(parents=True, exist_ok=True)
-                shutil.copy(file, self.folder)
+                (self.folder / file.name).write_text(reword(file.read_text("utf-8")), "utf-8")

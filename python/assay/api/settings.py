@@ -15,7 +15,8 @@ class Settings:
     defaults: dict[str, Any] = field(default_factory=dict)  # For the keywords of assay.check.
     overrides: dict[str, Any] = field(default_factory=dict)
     saved_cases: Path | None = None
-    reports: list[Report] | None = None  # If not None, each call adds its report.
+    # If not None, each call adds its report and the names of its kernels.
+    reports: list[tuple[Report, list[str]]] | None = None
 
 
 current = Settings()

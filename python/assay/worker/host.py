@@ -165,5 +165,8 @@ def main() -> None:
         sys.modules["assay"].__path__.extend(installed.submodule_search_locations or ())
     if arguments[-1] != "warm":
         run_host(native, control, arguments)
-    preload(*arguments[1:3])
-    WarmInterpreter(control, functools.partial(run_host, native)).run([NEEDED_BY_AUTOGRAD])
+    _path, arrays, purpose, _warm = arguments
+    if arrays == "torch":
+        preload(arrays, purpose)
+    warm = WarmInterpreter(control, functools.partial(run_host, native))
+    warm.run([NEEDED_BY_AUTOGRAD] if arrays == "torch" else [])
