@@ -51,7 +51,7 @@ std::string tabulate(const Call& call, const Expectation& expectation,
     for (std::int64_t position = first; position < first + count; ++position) {
       text += format_row(label + to_string(coordinates_of(position, got.sizes)),
                          format_expected(expectation[i], position),
-                         format_element(got.dtype, element_address(got, position)),
+                         format_result(got.dtype, element_address(got, position)),
                          format_bound(expectation[i], position),
                          has_worst && position == verdict.worst_position);
     }

@@ -193,7 +193,7 @@ class WrongElements {
     Finding finding{
         .worst = WorstElement{label + to_string(worst_coordinates_),
                               format_expected(expected, worst_position_),
-                              format_element(expected.type.dtype, worst_address_),
+                              format_result(expected.type.dtype, worst_address_),
                               format_bound(expected, worst_position_)},
         .where = fmt::format("{} of {} elements, in {}[{}]", count_, product(expected.type.sizes),
                              label, fmt::join(ranges, ","))};
@@ -227,6 +227,14 @@ class WrongElements {
   std::int64_t worst_position_ = 0;
   const void* worst_address_ = nullptr;
 };
+
+/// An element of dtype `stored`, with more digits than the `output` dtype holds.
+std::string format_for(DType output, DType stored, const void* address) {
+  if (!is_float(output) || output == DType::F64) return format_element(stored, address);
+  const double value = load_real(stored, address);
+  if (std::isnan(value)) return "nan";
+  return fmt::format("{:.{}g}", value, output == DType::F32 ? 10 : 6);
+}
 
 }  // namespace
 
@@ -336,12 +344,11 @@ std::optional<RightValues> right_values(const ExpectedOutput& expected, std::int
 
 std::string format_expected(const ExpectedOutput& expected, std::int64_t position) {
   const OutputView& values = expected.values.view;
-  if (values.dtype == expected.type.dtype || !is_float(expected.type.dtype)) {
-    return format_element(values.dtype, values.address(position));
-  }
-  const double value = load_real(values.dtype, values.address(position));
-  if (std::isnan(value)) return "nan";
-  return fmt::format("{:.{}g}", value, expected.type.dtype == DType::F32 ? 10 : 6);
+  return format_for(expected.type.dtype, values.dtype, values.address(position));
+}
+
+std::string format_result(DType dtype, const void* address) {
+  return format_for(dtype, dtype, address);
 }
 
 std::string format_bound(const ExpectedOutput& expected, std::int64_t position) {

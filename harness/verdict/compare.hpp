@@ -34,6 +34,10 @@ std::optional<RightValues> right_values(const ExpectedOutput& expected, std::int
 /// An expected element, with enough digits to set it apart from its neighbours in the output dtype.
 std::string format_expected(const ExpectedOutput& expected, std::int64_t position);
 
+/// A kernel's element, with as many digits as the expected one. Its shortest spelling in its own
+/// dtype could lie inside a bound that its value is outside of.
+std::string format_result(DType dtype, const void* address);
+
 /// An element's whole bound, the rounding to the output dtype included.
 std::string format_bound(const ExpectedOutput& expected, std::int64_t position);
 

@@ -1,4 +1,4 @@
-"""Follows docs/tutorial.md. It needs an installed assay and Triton: see scripts/test-install."""
+"""Follows the tutorial and the README. It needs an installed assay and Triton: see scripts/test-install."""
 
 import os
 import re

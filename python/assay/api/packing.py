@@ -25,6 +25,8 @@ from . import reducers
 
 # Modules whose top level has called assay. Importing one again would repeat that call.
 SCRIPTS = {"__main__"}
+# These are not the user's code, even where they are built from source.
+LIBRARIES = {"assay", "cloudpickle", "jax", "numpy", "torch", "triton"}
 
 
 class Global(NamedTuple):
@@ -58,7 +60,7 @@ def users_modules() -> dict[str, ModuleType]:
         name: module
         for name, module in list(sys.modules.items())
         if (path := file_of(module)) and not is_installed_file(path) and os.path.isfile(path)
-        if name.partition(".")[0] != "assay" and vars(module).get("__name__") == name
+        if name.partition(".")[0] not in LIBRARIES and vars(module).get("__name__") == name
         if name not in SCRIPTS
     }
 
@@ -151,7 +153,7 @@ class Packer:
         path = function.__code__.co_filename
         if not os.path.isfile(path):
             self.sources[path] = linecache.getlines(path)
-        elif is_installed_file(path) or str(function.__module__).partition(".")[0] == "assay":
+        elif is_installed_file(path) or str(function.__module__).partition(".")[0] in LIBRARIES:
             return
         self.names.update(name for code in code_within(function.__code__) for name in code.co_names)
         # A function that is sent by value takes its globals along, and needs no import.

@@ -8,11 +8,12 @@ import importlib.machinery
 import importlib.util
 import inspect
 import io
+import marshal
 import operator
 import pkgutil
 import sys
 from collections.abc import Callable
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ..worker.installed import file_of
@@ -123,4 +124,7 @@ def reduce_triton(value: Any) -> Reduced | None:
 
 
 def reduce(value: object) -> Reduced | None:
+    # Some versions of cloudpickle drop the file's name, which tracebacks and Triton need.
+    if isinstance(value, CodeType):
+        return marshal.loads, (marshal.dumps(value),)
     return reduce_module(value) or reduce_torch(value) or reduce_triton(value)

@@ -3,20 +3,13 @@
 from __future__ import annotations
 
 import functools
-import os
-import site
 import sysconfig
 
 
 @functools.cache
-def installed_folders() -> tuple[str, ...]:
-    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return tuple(os.path.realpath(folder) + "/" for folder in folders)
-
-
-@functools.cache
 def is_installed_file(path: str) -> bool:
-    return os.path.realpath(path).startswith(installed_folders())
+    is_packaged = "/site-packages/" in path or "/dist-packages/" in path
+    return is_packaged or path.startswith(sysconfig.get_path("stdlib") + "/")
 
 
 def file_of(module: object) -> str | None:
