@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
+#include <utility>
 
+#include "harness/case/case_file.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/op/op.hpp"
 #include "system/suggestions.hpp"
@@ -44,8 +46,9 @@ std::vector<Workload> suite_from_file(const std::string& path, const OpSet& ops)
         meant ? " Did you mean '" + *meant + "'?" : ""));
   }
   std::vector<Workload> workloads;
-  std::set<std::string> seen;
-  for (const Case& test_case : read_case_file(path, ops)) {
+  // The line and the case of each name.
+  std::map<std::string, std::pair<int, std::string>> named;
+  for (const auto& [line, label, test_case] : read_case_lines(path, ops)) {
     // With the paths as written, so that a row's name is the same from any folder.
     Case written = test_case;
     for (Operand& input : written.inputs) {
@@ -60,11 +63,17 @@ std::vector<Workload> suite_from_file(const std::string& path, const OpSet& ops)
     if (test_case.expect_error) {
       throw UsageError(fmt::format("{}: a case with expect=error cannot be timed: {}", path, text));
     }
-    if (!seen.insert(text).second) continue;
     // A checksum and not the line number, so that a row keeps its history when the file is edited.
     const Dims sizes = test_case.inputs.empty() ? Dims{} : test_case.inputs.front().sizes;
-    workloads.push_back(make_workload(test_case, test_case.op->name, shape_text(sizes),
-                                      fmt::format("#{:08x}", stable_hash(text) >> 32U)));
+    Workload workload = make_workload(test_case, test_case.op->name, shape_text(sizes),
+                                      fmt::format("#{:08x}", stable_hash(text) >> 32U));
+    if (!label.empty()) workload.info.name = label;
+    const auto [first, is_new] = named.try_emplace(workload.info.name, line, text);
+    if (first->second.second != text) {
+      throw UsageError(fmt::format("{}:{}: '{}' already names the case on line {}. Change a label.",
+                                   path, line, first->first, first->second.first));
+    }
+    if (is_new) workloads.push_back(std::move(workload));
   }
   if (workloads.empty()) throw UsageError(path + " holds no case.");
   return workloads;

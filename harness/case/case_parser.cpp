@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
 #include <utility>
 
+#include "harness/case/case_file.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/case/operand_parser.hpp"
 #include "harness/case/scanner.hpp"
@@ -170,6 +172,37 @@ Case parse_call(Scanner& in, const OpSet& ops, const std::string& folder) {
   return test_case;
 }
 
+/// Reads `[LABEL]`, if one comes next. Its blanks are trimmed, and each run of them becomes a
+/// space.
+std::string parse_label(Scanner& in) {
+  in.skip_spaces();
+  if (!in.accept('[')) return "";
+  std::string label;
+  int depth = 1;
+  const auto is_in_word = [&](unsigned char c) {
+    if (c == '[') ++depth;
+    if (c == ']') --depth;
+    return depth > 0 && std::isspace(c) == 0;
+  };
+  while (depth > 0) {
+    in.skip_spaces();
+    if (in.at_end()) throw UsageError("the label has no closing ']'");
+    const std::string_view word = in.take_while(is_in_word);
+    label += fmt::format("{}{}", label.empty() || word.empty() ? "" : " ", word);
+  }
+  if (label.empty()) in.fail("the label is empty");
+  in.expect(']');
+  in.skip_spaces();
+  if (in.at_end()) throw UsageError("a case must follow the label, on the same line");
+  try {
+    // Reports are JSON, where other bytes would be lost, and the row's history with them.
+    nlohmann::json(label).dump();
+  } catch (const nlohmann::json::type_error&) {
+    throw UsageError("the label is not UTF-8 text. Save the file as UTF-8.");
+  }
+  return label;
+}
+
 }  // namespace
 
 std::optional<std::string> translate_dtype(std::string_view name) {
@@ -191,6 +224,7 @@ DType find_dtype(std::string_view name) {
 
 Case parse_case(std::string_view text, const OpSet& ops, const std::string& folder) {
   Scanner in(text);
+  parse_label(in);
   std::vector<Case> calls;
   do {
     calls.push_back(parse_call(in, ops, folder));
@@ -215,20 +249,28 @@ void warn_of_odd_values(const Case& test_case) {
   }
 }
 
-std::vector<Case> read_case_file(const std::string& path, const OpSet& ops) {
+std::vector<CaseLine> read_case_lines(const std::string& path, const OpSet& ops) {
   std::istringstream lines(read_text_file(path));
-  std::vector<Case> cases;
+  std::vector<CaseLine> cases;
   std::string line;
   for (int number = 1; std::getline(lines, line); ++number) {
     const std::size_t start = line.find_first_not_of(" \t\r");
     if (start == std::string::npos || line[start] == '#') continue;
     try {
-      cases.push_back(parse_case(line, ops, std::filesystem::path(path).parent_path()));
-      warn_of_odd_values(cases.back());
+      Scanner in(line);
+      cases.push_back({number, parse_label(in),
+                       parse_case(line, ops, std::filesystem::path(path).parent_path())});
+      warn_of_odd_values(cases.back().test_case);
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("{}:{}: {}", path, number, error.what()));
     }
   }
+  return cases;
+}
+
+std::vector<Case> read_case_file(const std::string& path, const OpSet& ops) {
+  std::vector<Case> cases;
+  for (CaseLine& line : read_case_lines(path, ops)) cases.push_back(std::move(line.test_case));
   return cases;
 }
 
