@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
+#include <tuple>
 #include <utility>
 
 #include "harness/case/case_file.hpp"
@@ -172,31 +173,22 @@ Case parse_call(Scanner& in, const OpSet& ops, const std::string& folder) {
   return test_case;
 }
 
-/// Reads `[LABEL]`, if one comes next. Its blanks are trimmed, and each run of them becomes a
-/// space.
+/// Reads a label in double quotes, if one comes next. One space stays between its words.
 std::string parse_label(Scanner& in) {
   in.skip_spaces();
-  if (!in.accept('[')) return "";
+  if (!in.accept('"')) return "";
   std::string label;
-  int depth = 1;
-  const auto is_in_word = [&](unsigned char c) {
-    if (c == '[') ++depth;
-    if (c == ']') --depth;
-    return depth > 0 && std::isspace(c) == 0;
-  };
-  while (depth > 0) {
-    in.skip_spaces();
-    if (in.at_end()) throw UsageError("the label has no closing ']'");
-    const std::string_view word = in.take_while(is_in_word);
-    label += fmt::format("{}{}", label.empty() || word.empty() ? "" : " ", word);
+  for (in.skip_spaces(); !in.accept('"'); in.skip_spaces()) {
+    if (in.at_end()) throw UsageError("the label has no closing quote");
+    if (!label.empty()) label += ' ';
+    label += in.take_while([](unsigned char c) { return c != '"' && std::isspace(c) == 0; });
   }
-  if (label.empty()) in.fail("the label is empty");
-  in.expect(']');
+  if (label.empty()) throw UsageError("the label is empty");
   in.skip_spaces();
   if (in.at_end()) throw UsageError("a case must follow the label, on the same line");
   try {
     // Reports are JSON, where other bytes would be lost, and the row's history with them.
-    nlohmann::json(label).dump();
+    std::ignore = nlohmann::json(label).dump();
   } catch (const nlohmann::json::type_error&) {
     throw UsageError("the label is not UTF-8 text. Save the file as UTF-8.");
   }

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from torch import Tensor, strided
+import torch
+from torch import Tensor
 
 from ..worker.arrays import BASE_ALIGNMENT, MAX_RANK
 from ..worker.inference import dtype_name
@@ -21,8 +22,10 @@ def text_of(value: Any) -> str:
 
 
 def require_plain(name: str, tensor: Tensor) -> None:
-    if tensor.is_nested or tensor.layout != strided:
+    if tensor.is_nested or tensor.layout != torch.strided:
         raise Inexpressible(f"{name} is a {'nested' if tensor.is_nested else 'sparse'} tensor")
+    if torch._C._functorch.is_batchedtensor(tensor):
+        raise Inexpressible(f"{name} is under vmap, which hides a dim")
     if dtype_name(tensor.dtype) not in DTYPES:
         raise Inexpressible(f"{name} is {tensor.dtype}, which cases do not have")
     if tensor.dim() > MAX_RANK:

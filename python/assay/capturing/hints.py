@@ -6,8 +6,6 @@ import difflib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import torch
-
 from .suite import calls_text
 from .watching import Watcher
 
@@ -36,7 +34,7 @@ def hidden_calls(watcher: Watcher, op: str, fused_into: Sequence[str]) -> Iterat
                 f"{op} is fused into {name} ({calls_text(count)}), which gives no row. "
                 f"Run the model's unfused form, or declare {name} as an op and capture that."
             )
-    if any(issubclass(kind, torch.jit.ScriptModule) for kind in watcher.modules):
+    if any(kind.__module__.startswith("torch.jit.") for kind in watcher.modules):
         yield "Within TorchScript, only the calls of an op of torch.ops.aten in `calls` are seen."
 
 

@@ -130,7 +130,7 @@ class ShippedOp(Schema):
         if name == "aten::embedding_bag" and (call.get("padding_idx") or 0) < 0:
             call["padding_idx"] += len(call["weight"])
         if (x := call.get("self")) is not None:
-            is_widened = self.forward == "sum" and not x.is_floating_point()
+            is_widened = self.forward == "sum" and not (x.is_floating_point() or x.is_complex())
             if result.dtype != (torch.int64 if is_widened else x.dtype):
                 # With `dtype=`, or under autocast, PyTorch casts the input first.
                 if not result.is_floating_point():

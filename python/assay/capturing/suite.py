@@ -53,8 +53,7 @@ def places_text(places: Iterable[str]) -> str:
     if len(names) > MOST_PLACES:
         names[MOST_PLACES - 1 :] = [f"{len(names) - MOST_PLACES + 1} more"]
     text = ".".join([*shared, f"{{{', '.join(names)}}}"]) if shared else ", ".join(names)
-    # A bracket without its partner would end the label.
-    return one_line(text).replace("[", "(").replace("]", ")")
+    return one_line(text).replace('"', "'")
 
 
 class Suite:
@@ -116,7 +115,7 @@ class Suite:
         if not self._entries:
             raise ValueError("\n".join(["The suite has no row to save.", *self.remarks()]))
         lines = [f"# {remark}" for remark in self.remarks()]
-        lines += [f"[{row.label}] {row.case}" for row in self.rows]
+        lines += [f'"{row.label}" {row.case}' for row in self.rows]
         Path(path).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
     def __repr__(self) -> str:

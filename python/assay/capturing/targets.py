@@ -31,6 +31,12 @@ def torch_name(function: object) -> str | None:
     return None
 
 
+def is_aten_function(builtin: Any) -> bool:
+    """False for an extension's function, even if ATen has one of that name."""
+    home = getattr(builtin, "__objclass__", builtin).__module__
+    return str(home).partition(".")[0] == "torch" and hasattr(torch.ops.aten, builtin.__name__)
+
+
 def named_arguments(op: Any, args: Sequence[Any], kwargs: Arguments) -> Arguments | None:
     """None if they do not fit this overload."""
     formal = {each.name: each for each in op._schema.arguments}
@@ -99,12 +105,14 @@ class Targets:
         # torch.library.custom_op and torch.compile keep their op and module in these.
         call = getattr(call, "_opoverload", getattr(call, "_orig_mod", call))
         owner = getattr(call, "__self__", None)
-        if name := torch_name(call):
-            if name.startswith("aten::") and not hasattr(torch.ops.aten, name[len("aten::") :]):
+        if inspect.isclass(owner) and issubclass(owner, torch.autograd.Function):
+            self.add(owner)
+        elif name := torch_name(call):
+            if isinstance(call, (OpOverload, OpOverloadPacket)):
+                self.dispatched.update([name] if name.startswith("aten::") else [])
+            elif not is_aten_function(call):
                 raise TypeError(f"{call!r} is no op of PyTorch. Call it from a def, and name that")
             self.torch_names.add(name)
-            if name.startswith("aten::") and isinstance(call, (OpOverload, OpOverloadPacket)):
-                self.dispatched.add(name)
         elif isinstance(call, Module):
             self.add_function(type(call).forward, lambda frame: receiver(frame) is call)
         elif inspect.isclass(call) and issubclass(call, Module):
@@ -112,8 +120,6 @@ class Targets:
                 self.add_function(kind.forward, lambda frame: isinstance(receiver(frame), call))
         elif inspect.isclass(call) and issubclass(call, torch.autograd.Function):
             self.add(call.forward)
-        elif inspect.isclass(owner) and issubclass(owner, torch.autograd.Function):
-            self.add(owner)
         elif isinstance(call, functools.partial):
             self.add(call.func)
         elif inspect.ismethod(call):

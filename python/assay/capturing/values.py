@@ -26,7 +26,7 @@ def elements(tensor: Tensor) -> Tensor | None:
 
 def reuse(rows: Tensor) -> tuple[int, int]:
     """The number of distinct rows, and how often the hottest is looked up."""
-    counts = rows.long().unique(return_counts=True)[1]
+    counts = torch.unique(rows.long(), return_counts=True)[1]
     return len(counts), int(counts.max())
 
 
@@ -81,7 +81,7 @@ def offset_values(name: str, tensor: Tensor, positions: Positions, seed: int) ->
     lengths = ends.diff().double()
     if ends[0] != 0 or ends[-1] != positions.limit or bool((lengths < 0).any()):
         raise Inexpressible(f"{name} does not rise from 0 to {positions.limit}")
-    if len(lengths.unique()) <= 1:
+    if bool((lengths == lengths[:1]).all()):
         return "even"
     if len(offsets) <= MOST_LITERALS:
         return str(offsets.tolist()).replace(" ", "")

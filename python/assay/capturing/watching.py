@@ -94,9 +94,11 @@ class DispatchMode(TorchDispatchMode):
         name = torch_name(func) or ""
         if not RECORDING.is_on:
             self.watcher.aten_ops[name] += 1
-        if name in self.watcher.targets.dispatched:
-            return self.watcher.run(name, func, args, kwargs)
-        return func(*args, **kwargs)
+        # Or a function mode would take the call below for one that the model's Python makes.
+        with torch._C.DisableTorchFunction():
+            if name in self.watcher.targets.dispatched:
+                return self.watcher.run(name, func, args, kwargs)
+            return func(*args, **kwargs)
 
 
 def is_only_composite(op: Any, args: Sequence[Any]) -> bool:
