@@ -39,7 +39,15 @@ def test_any_level_of_a_call_gives_the_same_row(calls, mode):
     with mode(), torch.device("cpu"):
         suite = captured(layer_norm, lambda: model(X), model, calls=calls)
     assert layouts(suite) == [NORM]
-    assert suite.rows[0].places == {"0": 1, "2": 1}
+    assert suite.rows[0].places == {"Sequential.0": 1, "Sequential.2": 1}
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+@pytest.mark.parametrize("calls", [torch.ops.aten.matmul, torch.ops.aten.mm])
+def test_an_op_that_autocast_knows_is_seen_too(calls, mode):
+    with mode():
+        suite = captured(product, lambda: X @ X.T, calls=calls)
+    assert layouts(suite) == ["product a=f32[2,4] b=f32[4,2]s[1,4]"]
 
 
 def test_by_default_the_declared_function_stands_for_its_op():

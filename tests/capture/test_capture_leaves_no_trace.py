@@ -1,8 +1,10 @@
 """A capture changes no result, and takes away all that it installs."""
 
 import cProfile
+import gc
 import sys
 import warnings
+import weakref
 
 import pytest
 import torch
@@ -65,6 +67,21 @@ def test_an_exception_passes_through_and_the_rows_are_kept(calls):
     assert state() == before
     nn.Softmax(0)(x)
     assert suite.rows[0].calls == 1
+
+
+@pytest.mark.parametrize("calls", [None, torch.ops.aten._softmax, nn.Softmax])
+def test_no_tensor_is_kept_alive(calls):
+    def work():
+        x = torch.ones(2)
+        nn.Softmax(0)(x)
+        return weakref.ref(x)
+
+    gc.disable()
+    try:
+        with capture("softmax", calls=calls):
+            assert work()() is None
+    finally:
+        gc.enable()
 
 
 def test_a_compiled_function_compiles_afterwards():

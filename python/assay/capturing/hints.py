@@ -30,9 +30,11 @@ def listed(counts: Counter[str]) -> str:
 def hidden_calls(watcher: Watcher, op: str, fused_into: Sequence[str]) -> Iterator[str]:
     for name in fused_into:
         if count := watcher.torch_functions[f"aten::{name}"] or watcher.python_functions[name]:
+            switch = ' In transformers, that is attn_implementation="eager".'
             yield (
                 f"{op} is fused into {name} ({calls_text(count)}), which gives no row. "
-                f"Run the model's unfused form, or declare {name} as an op and capture that."
+                "Declare that as an op and capture it, or run the model's unfused form."
+                + (switch if name in ("scaled_dot_product_attention", "flex_attention") else "")
             )
     if any(kind.__module__.startswith("torch.jit.") for kind in watcher.modules):
         yield "Within TorchScript, only the calls of an op of torch.ops.aten in `calls` are seen."

@@ -34,6 +34,7 @@ PROBES = {
 }
 MODULE_CALL = Module._call_impl.__code__
 COMPOSITE = torch.DispatchKey.CompositeImplicitAutograd
+BACK_ENDS = torch._C._dispatch_keyset_full_after(torch.DispatchKey.BackendSelect)
 
 # Gets the call's name, a function that gives its arguments, the module called, and the result.
 Listener = Callable[[str, Callable[[], Arguments], "Module | None", Any], None]
@@ -106,7 +107,7 @@ def is_only_composite(op: Any, args: Sequence[Any]) -> bool:
     name = op.name()
     if not name.startswith("aten::") or not torch._C._dispatch_has_kernel(name):
         return False
-    keys = (torch._C._dispatch_keys(each) for each in args if isinstance(each, Tensor))
+    keys = (torch._C._dispatch_keys(each) & BACK_ENDS for each in args if isinstance(each, Tensor))
     return torch._C._dispatch_has_kernel_for_dispatch_key(name, COMPOSITE) and not any(
         torch._C._dispatch_has_kernel_for_any_dispatch_key(name, each) for each in keys
     )
