@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..worker.arrays import BASE_ALIGNMENT, MAX_RANK
-from ..worker.inference import dtype_name
+from ..worker.dtype_names import dtype_name
 from .schema import Arguments, Inexpressible, Parameter, Positions, Schema
 from .values import is_derived, values_of
 

@@ -10,7 +10,8 @@ import re
 from typing import Any, NamedTuple
 
 from ..declaration import Declaration
-from ..worker.inference import CASE_DTYPES, dtype_name
+from ..worker.dtype_names import dtype_name
+from ..worker.inference import CASE_DTYPES
 from ..worker.reference import Reference
 from .schema import Arguments, Inexpressible, Parameter, Positions, Schema
 
