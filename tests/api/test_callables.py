@@ -157,7 +157,8 @@ CELLS = [
 def test_functions_from_a_notebook(tmp_path):
     program = (
         "from IPython.core.interactiveshell import InteractiveShell as Shell\n"
-        f"for cell in {CELLS!r}: Shell.instance(colors='nocolor').run_cell(cell, store_history=True)"
+        "shell = Shell.instance(colors='nocolor')\n"
+        f"for cell in {CELLS!r}: shell.run_cell(cell, store_history=True)"
     )
     printed = run_python(tmp_path, "-c", program)
     assert printed.startswith("<iframe 12\n")

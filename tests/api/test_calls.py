@@ -14,7 +14,7 @@ import pytest
 import torch
 from api_support import QUICK
 from assay.api import engine
-from support import BUILD, is_gone, wait_until
+from support import BUILD, ROOT, is_gone, wait_until
 
 
 @assay.op("x[m, n], scale: float = 2.0 -> out[m, n]", bench=[dict(m=8, n=64, dtype="f32")])
@@ -58,6 +58,28 @@ def test_a_failure_is_an_assertion_whose_replay_line_runs(capsys):
     assert assay.replay(fault.case, right, op=scaled).passed
     printed = capsys.readouterr().out
     assert "expected" in printed and "PASSED" not in printed
+
+
+def test_the_readmes_test_fails_as_shown():
+    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    names = {"__name__": "readme"}
+    exec(code, names)
+    with pytest.raises(assay.Failure, match="value failure in my_kernel on rms_norm"):
+        names["test_rms_norm"]()
+
+
+def test_a_result_is_shown_with_digits_that_put_it_outside_its_bound():
+    with pytest.raises(assay.Failure, match=r"expected  1\.73145\n +got       1\.73242\n"):
+        assay.replay("scaled x=f16[1,1]:[0.8657]", lambda x, scale: x * scale + 2**-10, op=scaled)
+
+
+def test_a_captured_suite_is_timed():
+    with assay.capture("softmax") as suite:
+        torch.ones(3, 500).softmax(1)
+    report = assay.bench("cpu", op="softmax", suite=suite)
+    assert {row["case"].split(":")[0] for row in report.data["bench"]["rows"]} == {
+        "softmax self=f32[3,500]"
+    }
 
 
 def test_a_kernel_that_declines_everything_is_inconclusive():

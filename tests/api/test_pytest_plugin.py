@@ -9,7 +9,7 @@ from support import report_in
 TESTS = """
 import assay, pytest
 
-OPTIONS = dict(op="sum", arrays="numpy", dtypes="f64", tier="small", where="self.rank == 1", cases={cases})
+OPTIONS = dict(op="sum", arrays="numpy", dtypes="f64", where="self.rank == 1", cases={cases})
 
 def right(self):
     return self.sum()

@@ -1,4 +1,4 @@
-"""Follows the tutorial and the README. It needs an installed assay and Triton: see scripts/test-install."""
+"""Follows docs/tutorial.md. It needs an installed assay and Triton: see scripts/test-install."""
 
 import os
 import re
@@ -24,7 +24,9 @@ def run_commands(block, folder, environment):
         statuses = {1} if " failed" in shown else {0, UNDECIDED} if "gate" in command else {0}
         assert done.returncode in statuses, (command, done.stdout, done.stderr)
         for line in shown.splitlines():
-            assert line in done.stdout, done.stdout
+            # Parallel jobs race for the first failing case, so its numbers vary.
+            varies = re.match(r"E +(case|at|expected|got|bound) ", line)
+            assert (varies[0] if varies else line) in done.stdout, done.stdout
         yield command
 
 

@@ -40,7 +40,7 @@ def check(
 
     kernel: any callable, or a SPEC such as "plugin:libmine.so", or a list or a dict of several.
     op: a function with @assay.op, or a shipped op's name. By default, the kernel's name.
-    reference, example: in place of `op`, a PyTorch function and arguments to infer a signature from.
+    reference, example: in place of `op`, a PyTorch function and example arguments for it.
     dtypes: such as ["f32", torch.bfloat16]. By default, all of the op's.
     grad: also check the gradients, through autograd.
     time, cases: when to stop. By default, after 10 seconds.
