@@ -10,6 +10,7 @@ assay_add_library(bench
   gate/pairing.cpp
   gate/run_gate.cpp
   gate/sides.cpp
+  gate/stored.cpp
   options.cpp
   run_bench.cpp
   statistics.cpp

@@ -1,20 +1,28 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.12 REQUIRED)
+find_package(tomlplusplus REQUIRED)
 
 # Apart from the program, so that the tests can also link it with a mock of CUDA, or with other ops.
 add_library(assay_cli OBJECT
   bench.cpp
   check.cpp
+  command_line.cpp
+  completion.cpp
   environment.cpp
   flags.cpp
   fuzz.cpp
   gate.cpp
+  init.cpp
   join.cpp
   kernel_flags.cpp
   list.cpp
   main.cpp
   output.cpp
   progress.cpp
+  project/child.cpp
+  project/file.cpp
+  project/plan.cpp
+  project/run.cpp
   registry.cpp
   replay.cpp
   report.cpp
@@ -28,7 +36,7 @@ target_compile_options(assay_cli PRIVATE -O0)
 assay_unify_folders(assay_cli)
 target_link_libraries(assay_cli PUBLIC assay::backends assay::bench assay::fuzz assay::ops
     assay::reports
-  PRIVATE assay::cpu CLI11::CLI11 nlohmann_json::nlohmann_json)
+  PRIVATE assay::cpu CLI11::CLI11 nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
 include(BuildCommit)
 assay_add_build_commit(assay_cli)

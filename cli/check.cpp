@@ -61,6 +61,7 @@ Action define_check(CLI::App& command) {
   add_duration_flag(command, "--time", flags->fuzzing.seconds, "How long to fuzz. By default 25s");
   add_seed_flag(command, flags->fuzzing.seed);
   add_min_judged_flag(command, flags->fuzzing.min_judged);
+  add_project_flags(command);
   add_out_flag(command, flags->timing.out);
   return [flags](Report& report) { return run_check(*flags, report); };
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 
 #include "reports/model/report.hpp"
@@ -25,10 +26,15 @@ Action define_gate(CLI::App& command);
 Action define_timing_worker(CLI::App& command);
 Action define_report(CLI::App& command);
 Action define_list(CLI::App& command);
+Action define_init(CLI::App& command);
+Action define_completion(CLI::App& command);
 Action define_serve(CLI::App& command);
 Action define_join(CLI::App& command);
 
-/// Runs a whole command line as main does, and returns the exit status.
+/// For the scripts of `assay completion`: prints the choices for the last of `words`.
+void print_completions(CLI::App& app, std::span<const std::string> words);
+
+/// Runs a whole command line, and returns the exit status. Unlike main, it runs no project file.
 int run_program(int argc, char** argv);
 
 /// How the program was called, such as "./assay".

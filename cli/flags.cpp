@@ -8,6 +8,7 @@
 #include <map>
 #include <random>
 
+#include "cli/project/file.hpp"
 #include "cli/registry.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/op/op.hpp"
@@ -110,6 +111,14 @@ void add_filter_flags(CLI::App& command, Strings& ops, std::vector<DType>& dtype
                   kernel_options.narrowing.dtypes = dtypes;
                 })
       ->delimiter(',');
+}
+
+void add_project_flags(CLI::App& command) {
+  add_config_flag(command);
+  command.usage(
+      fmt::format("assay {} [NAME...] [OPTIONS]\n\nEach NAME is a kernel of assay.toml. By default "
+                  "all are run.",
+                  command.get_name()));
 }
 
 void add_duration_flag(CLI::App& command, const std::string& name, std::optional<double>& seconds,

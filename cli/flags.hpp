@@ -33,6 +33,9 @@ void add_definition_flags(CLI::App& command, KernelOptions& options);
 /// Records `--rtol`, `--atol` and the warnings of `--define`, once the command line is parsed.
 void add_flags_to_report(const CLI::App& command, Report& report);
 
+/// `--config`, for a command that runs the kernels of a project file.
+void add_project_flags(CLI::App& command);
+
 /// A flag that takes a time such as 500ms, 30s, 5m or 1h.
 void add_duration_flag(CLI::App& command, const std::string& name, std::optional<double>& seconds,
                        const std::string& description);

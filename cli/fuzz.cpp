@@ -109,6 +109,7 @@ Action define_fuzz(CLI::App& command) {
       .add_option("--corpus", options.corpus,
                   "Replay this folder's cases first, and add failures to it")
       ->type_name("DIR");
+  add_project_flags(command);
   add_out_flag(command, flags->out);
   return [flags](Report& report) { return run_fuzz(*flags, report); };
 }

@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "bench/gate/run_gate.hpp"
+#include "bench/gate/stored.hpp"
 #include "cli/output.hpp"
+#include "cli/project/child.hpp"
 #include "cli/timing_flags.hpp"
 #include "cli/usage.hpp"
 #include "fuzz/fuzz.hpp"
@@ -47,12 +49,22 @@ FuzzResult fuzz_briefly(const GateFlags& flags, const bench::BenchOptions& bench
   return fuzz::run(options);
 }
 
+Report read_baseline(const bench::GateOptions& options) {
+  Report stored = reports::read_report(options.baseline);
+  // `assay report` records at least one night, and a report of joined runs has none.
+  const bool is_joined =
+      stored.merge && stored.merge->nights.empty() && stored.merge->sources.size() > 1;
+  if (stored.bench && (is_joined || is_project_child()))
+    bench::keep_timings_of(options.bench.worker.kernels, *stored.bench);
+  return stored;
+}
+
 void check_then_time(const GateFlags& flags, Report& report) {
   ProgressLine progress;
   bench::GateOptions options = flags.gate;
   options.bench = bench_options(flags.timing, progress);
   options.environment = report.environment;
-  if (options.baseline.ends_with(".json")) options.stored = reports::read_report(options.baseline);
+  if (options.baseline.ends_with(".json")) options.stored = read_baseline(options);
 
   if (flags.cases_per_op > 0) report.fuzz = fuzz_briefly(flags, options.bench);
   if (report.fuzz && !report.fuzz->failures.empty()) {

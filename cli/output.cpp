@@ -7,6 +7,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "cli/command_line.hpp"
+#include "cli/project/child.hpp"
 #include "reports/files.hpp"
 #include "reports/terminal.hpp"
 #include "reports/text/printable.hpp"
@@ -30,6 +32,7 @@ void add_out_flag(CLI::App& command, std::string& folder) {
 }
 
 void prepare_out_folder(const std::string& folder) {
+  if (is_project_child()) return;
   try {
     reports::prepare_folder(folder);
   } catch (const reports::ReportError& error) {
@@ -40,7 +43,7 @@ void prepare_out_folder(const std::string& folder) {
 void set_earlier_report_aside(const CLI::App& app) {
   for (const CLI::App* command : app.get_subcommands()) {
     // `report` reads earlier reports, and `replay` writes none unless it is asked to.
-    if (command->get_option_no_throw("--dtype") == nullptr) continue;
+    if (!runs_kernels(*command)) continue;
     const CLI::Option* const out = command->get_option("--out");
     std::vector<std::string> inputs;
     for (const CLI::Option* option : command->get_options()) {
@@ -80,6 +83,7 @@ void check_printing() {
 int finish(Report& report, const std::string& folder) {
   report.interrupted = report.interrupted || interrupted();
   const reports::Outcome outcome = reports::verdict_of(report).outcome;
+  if (is_project_child()) return reports::exit_status(outcome);
 
   // The files come first, because a pager may hold up the printing.
   std::string write_error;

@@ -133,6 +133,7 @@ Action define_replay(CLI::App& command) {
   command
       .add_option("CASE", flags->words,
                   "A case string, files with one on each line, or corpus folders")
+      ->type_name("TEXT|PATH")
       ->required();
   add_judging_flags(command, flags->judging);
   add_bit_flags(command, flags->judging.same_bits);

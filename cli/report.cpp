@@ -27,6 +27,7 @@ Action define_report(CLI::App& command) {
   command
       .add_option("INPUT", flags->inputs,
                   "A report.json, or a folder with such files at any depth: shards, nights or both")
+      ->type_name("PATH")
       ->required();
   add_out_flag(command, flags->out);
 

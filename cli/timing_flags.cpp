@@ -55,6 +55,7 @@ void add_timing_flags(CLI::App& command, TimingFlags& flags) {
       ->description("After this a burst of calls is a hang. By default 60s");
   command.get_option("--memory")
       ->description("The most that a row may need. By default all there is");
+  add_project_flags(command);
   add_out_flag(command, flags.out);
 }
 

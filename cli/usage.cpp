@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "cli/command_line.hpp"
 #include "cli/output.hpp"
 #include "reports/terminal.hpp"
 #include "system/suggestions.hpp"
@@ -37,24 +38,15 @@ std::vector<std::string> commands_with(const CLI::App& app, const std::string& f
   return names;
 }
 
-std::string unknown_flag_message(const CLI::App& app, const CLI::App& command,
-                                 const std::string& flag) {
-  const std::vector<std::string> owners = commands_with(app, flag);
-  if (owners.empty()) return unknown_name_message("flag", flag, flags_of(command));
-  if (&command == &app) {
-    return fmt::format("{} goes after a command: {}.", flag, fmt::join(owners, ", "));
-  }
-  return fmt::format("`assay {}` has no {}. That is a flag of: {}.", command.get_name(), flag,
-                     fmt::join(owners, ", "));
-}
-
 std::string unknown_word_message(const CLI::App& app, const CLI::App& command,
                                  const std::string& word) {
   if (word.starts_with('-')) {
     return unknown_flag_message(app, command, word.substr(0, word.find('=')));
   }
   if (&command != &app) {
-    return fmt::format("'{}' needs a flag before it. {}", word, see_help(command));
+    return fmt::format("'{}' needs a flag before it{}. {}", word,
+                       runs_kernels(command) ? ", or an assay.toml with a kernel of that name" : "",
+                       see_help(command));
   }
   if (word == "help" || word == "version") {
     return fmt::format("unknown command '{0}'. Did you mean '--{0}'?", word);
@@ -83,6 +75,17 @@ void refuse_flags_as_values(CLI::App& command) {
 }
 
 }  // namespace
+
+std::string unknown_flag_message(const CLI::App& app, const CLI::App& command,
+                                 const std::string& flag) {
+  const std::vector<std::string> owners = commands_with(app, flag);
+  if (owners.empty()) return unknown_name_message("flag", flag, flags_of(command));
+  if (&command == &app) {
+    return fmt::format("{} goes after a command: {}.", flag, fmt::join(owners, ", "));
+  }
+  return fmt::format("`assay {}` has no {}. That is a flag of: {}.", command.get_name(), flag,
+                     fmt::join(owners, ", "));
+}
 
 void lay_out_help(CLI::App& app) {
   constexpr std::size_t kNameColumns = 26, kNarrowest = 50, kWidest = 100, kInPipe = 80;

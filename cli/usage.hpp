@@ -8,6 +8,10 @@
 // Help text, and usage errors that say how to fix the command line.
 namespace assay::cli {
 
+/// For a flag that `command` lacks. It names the nearest, or the commands that have the flag.
+std::string unknown_flag_message(const CLI::App& app, const CLI::App& command,
+                                 const std::string& flag);
+
 /// Fits the help of `app` and of its later subcommands to the terminal.
 void lay_out_help(CLI::App& app);
 

@@ -131,6 +131,10 @@ class Pairer {
   }
 
   static StoredRatio stored_ratio(const BenchRow& row, const std::string& spec) {
+    if (std::ranges::count(row.timings, spec, &KernelTiming::kernel) > 1) {
+      throw UsageError("several runs in the stored report timed " + spec + " on " + row.workload +
+                       ". Store a report for each, as with `assay bench NAME --out NAME`.");
+    }
     const Estimate speedup = *std::ranges::find(row.timings, spec, &KernelTiming::kernel)->speedup;
     return {-std::log(speedup.value), std::log(speedup.high / speedup.low) / 2};
   }

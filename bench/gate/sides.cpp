@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <filesystem>
 
@@ -90,13 +91,22 @@ void Sides::build(const GateOptions& options) {
     const std::optional<std::string> file = file_of(spec);
     if (file && (file->ends_with(".py") || !command.empty()) &&
         access((checkout_->folder() + "/" + *file).c_str(), F_OK) != 0)
-      new_files_.insert(*file);
+      new_specs_.insert(spec);
     return is_new(spec);
   });
 }
 
 bool Sides::is_new(const std::string& spec) const {
-  return new_files_.contains(file_of(spec).value_or(""));
+  // The SPEC of a library stands for each kernel in it.
+  return std::ranges::any_of(
+      new_specs_, [&](const std::string& each) { return (spec + ":").starts_with(each + ":"); });
+}
+
+bool Sides::drop_new_function(std::string_view error) {
+  const auto is_missing = [&](const std::string& spec) {
+    return error.starts_with(spec + ": unknown function ") && new_specs_.insert(spec).second;
+  };
+  return checkout_ && std::erase_if(baseline_setup_->kernels, is_missing) > 0;
 }
 
 void Sides::check_baselines_code() {
@@ -129,6 +139,7 @@ void Sides::launch() {
   try {
     baseline_->wait_until_started();
   } catch (const UsageError& error) {
+    if (drop_new_function(error.what())) return launch();
     throw UsageError(std::string("the baseline: ") + error.what() +
                      (checkout_ ? "\nIt runs in a fresh checkout, which holds only committed files "
                                   "and what --build CMD makes."

@@ -31,11 +31,13 @@ class Sides {
   /// The commit that a git baseline names, or empty.
   std::string commit() const { return checkout_ ? checkout_->commit() : ""; }
 
-  /// Whether the kernel's file is missing from the baseline's commit.
+  /// Whether the kernel's file or function is missing from the baseline's commit.
   bool is_new(const std::string& spec) const;
 
  private:
   void build(const GateOptions& options);
+  /// If a git baseline failed to start because its file lacks a function, leaves that kernel out.
+  bool drop_new_function(std::string_view error);
 
   std::optional<Checkout> checkout_;
   WorkerSetup candidate_setup_;
@@ -43,7 +45,7 @@ class Sides {
   std::optional<TimingProcess> candidate_;
   std::optional<TimingProcess> baseline_;
   bool baseline_starts_first_ = false;
-  std::set<std::string> new_files_;
+  std::set<std::string> new_specs_;
 };
 
 }  // namespace assay::bench

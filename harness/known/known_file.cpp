@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 
@@ -9,6 +8,7 @@
 #include "harness/known/traits.hpp"
 #include "system/files.hpp"
 #include "system/suggestions.hpp"
+#include "system/toml.hpp"
 #include "system/usage_error.hpp"
 
 // Reads known-failure lists.
@@ -115,28 +115,12 @@ KnownFailure parse_entry(const toml::table& table, bool is_shipped, const OpSet&
   return entry;
 }
 
-/// The TOML parser recurses once for each part of a dotted name, and so can overflow the stack.
-void check_depth_of_names(std::string_view text) {
-  constexpr int kMostParts = 1000;
-  int parts = 0;
-  for (const char c : text) {
-    parts = c == '.' ? parts + 1 : c == '\n' || c == ',' || c == '=' ? 0 : parts;
-    if (parts > kMostParts) throw UsageError("a name has more than the limit of 1000 dotted parts");
-  }
-}
-
 void parse_list(std::string_view text, const std::string& name, bool is_shipped, const OpSet& ops,
                 KnownFailures& known) {
   std::string place = name;
   try {
-    check_depth_of_names(text);
-    const toml::table file = toml::parse(text);
-    if (file.contains("version") && !file["version"].is_number()) {
-      throw UsageError("'version' must be a number without quotes, as in version = 1");
-    }
-    if (file.contains("version") && file["version"].value<std::int64_t>() != kFormatVersion) {
-      throw UsageError("this assay reads only version = 1. If the list is newer, upgrade assay.");
-    }
+    const toml::table file = parse_toml(text);
+    check_format_version(file, kFormatVersion);
     check_keys(file, {"version", "known"});
     if (!file.contains("known")) return;
     if (!file["known"].is_array_of_tables())

@@ -4,7 +4,7 @@ from functools import cache
 
 from support import ASSAY
 
-COMMANDS = ["check", "fuzz", "replay", "bench", "gate", "report", "list"]
+COMMANDS = ["check", "fuzz", "replay", "bench", "gate", "report", "list", "init", "completion"]
 
 
 @cache
