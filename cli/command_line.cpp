@@ -54,6 +54,7 @@ void try_values(CLI::App& command, const std::string& flag,
                 const std::vector<std::string>& values) {
   CLI::Option& option = *command.get_option(flag);
   const std::string type = option.get_type_name();
+  if (values.empty()) return;
   if (flag == "--define" || type == "OP" || type == "ARGUMENT" || type == "TENSOR") return;
   if (type == "SPEC") {
     for (const std::string& spec : values) registry().backends.find(spec);

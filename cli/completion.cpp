@@ -78,7 +78,10 @@ constexpr std::string_view kFishScript = R"script(function __assay_complete
     set -l program (string replace --regex '^~' $HOME -- $words[1])
     set -l lines ($program complete $words[2..] "$last" 2>/dev/null)
     string join \n -- $lines[2..]
-    test -n "$lines[1]"; and __fish_complete_path "$last"
+    test -n "$lines[1]"; or return 0
+    set -l flag (string match --regex '^--[^=]*=' -- "$last")
+    set -l path (string replace --regex '^--[^=]*=' '' -- "$last")
+    string join \n -- "$flag"(__fish_complete_path "$path")
 end
 complete --command assay --no-files --arguments '(__assay_complete)'
 )script";

@@ -59,11 +59,16 @@ std::int64_t line_at_fault(const PlannedRun& run, const std::string& error) {
   std::ranges::replace(heading, '\'', ' ');
   std::pair<std::size_t, std::int64_t> first{std::string::npos, run.line};
   for (const auto& [flag, setting] : run.settings.flags) {
+    std::vector<std::string> words = setting.values;
+    // An error may name only the file of a SPEC.
     for (const std::string& value : setting.values) {
-      for (const char* const end : {" ", ": "}) {
-        const std::size_t position = heading.find(fmt::format(" {}{}", value, end));
-        if (setting.line > 0 && position < first.first) first = {position, setting.line};
-      }
+      const std::vector<std::string> parts = CLI::detail::split(value, ':');
+      if (parts.size() > 1) words.push_back(parts[1]);
+    }
+    for (const std::string& word : words) {
+      const std::size_t position = std::min(heading.find(fmt::format(" {} ", word)),
+                                            heading.find(fmt::format(" {}: ", word)));
+      if (setting.line > 0 && position < first.first) first = {position, setting.line};
     }
   }
   return first.second;

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from cli_support import COMMANDS, flags_of, help_of
+from cli_support import COMMANDS, commit_all, flags_of, help_of
 from support import ASSAY, BUILD, ROOT, run
 
 ONE_ROW = "--workload 'softmax 32x50257 f32'"
@@ -43,9 +43,7 @@ def project(tmp_path):
         shutil.copy(report, tmp_path / f"shard-{index}/report.json")
     (tmp_path / "build.sh").write_text("#!/bin/sh\n")
     (tmp_path / "build.sh").chmod(0o755)
-    git = "git -c user.name=test -c user.email=test@example.com"
-    script = f"git init -qb main && git add . && {git} commit -qm first"
-    subprocess.run(script, shell=True, cwd=tmp_path, check=True)
+    commit_all(tmp_path)
     return tmp_path
 
 

@@ -1,6 +1,7 @@
 """What the program prints on a terminal, into a pipe and onto a full disk."""
 
 import contextlib
+import json
 import os
 import pty
 import re
@@ -88,3 +89,16 @@ def test_list_shows_ops_kernels_targets_and_workloads(tmp_path):
     listing = run(tmp_path, "list").stdout
     assert "amax(Tensor self, int[] dim=[], bool keepdim=False)" in listing
     assert all(word in listing for word in ["plugin:LIB.so", "cpu:portable", "Workloads", "* "])
+
+
+def test_the_json_list_has_the_documented_fields(tmp_path):
+    listing = json.loads(run(tmp_path, "list", "--json").stdout)
+    manual = (ROOT / "docs/command-line.md").read_text().partition("| Field | Holds |")[2]
+    rows = dict(re.findall(r"^\| `(\w+)` \| (.*)", manual.partition("\n\n")[0], re.MULTILINE))
+    assert list(listing) == list(rows)
+    for name in ["ops", "kernel_forms", "workloads"]:
+        assert list(listing[name][0]) == re.findall(r"`(\w+)`", rows[name])
+    ops = {op["name"]: op for op in listing["ops"]}
+    assert ops["softmax_backward"]["gradient_of"] == "softmax"
+    assert "bf16" in ops["softmax"]["dtypes"] and not ops["softmax"]["declared"]
+    assert {row["quick"] for row in listing["workloads"]} == {True, False}

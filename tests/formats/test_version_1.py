@@ -97,3 +97,21 @@ def test_a_plugin_is_held_to_its_claims_and_no_more(tmp_path):
 )
 def test_a_plugin_gets_its_options_and_returns_its_message(tmp_path, case, message):
     assert message in run(tmp_path, "replay", case, "--kernel", f"{PLUGIN}:echo", status=1).stdout
+
+
+@pytest.mark.parametrize("project", ["own", "shared"])
+def test_a_project_file_gives_the_same_runs(folder, project):
+    run(folder / "project" / project, "fuzz", "--seed", "1")
+    report = json.loads((folder / "project" / project / "results/report.json").read_text())
+    assert [(each["file"], each["command"]) for each in report["merge"]["sources"]] == [
+        (
+            "tuned",
+            "env COLOUR=red SIZE=2 assay fuzz --cases 5 --config none --dtype f32 --dtype f64 "
+            "--kernel cpu --op softmax --rtol 0.001 --seed 1 --strict --tier small",
+        ),
+        (
+            "naive",
+            "env COLOUR=blue SIZE=2 assay fuzz --cases 3 --config none --kernel reference "
+            "--op sum --op amax --seed 1 --tier small",
+        ),
+    ]
