@@ -74,12 +74,14 @@ std::int64_t line_at_fault(const PlannedRun& run, const std::string& error) {
   return first.second;
 }
 
-/// A traceback says what failed in its first line, and why in its last.
+/// After a traceback, the last two lines give the exception and the advice.
 std::string on_one_line(const std::string& error) {
   std::vector<std::string> lines = CLI::detail::split(error, '\n');
-  std::erase(lines, "");
-  if (lines.size() > 2) lines.erase(lines.begin() + 1, lines.end() - 1);
-  std::string line = fmt::to_string(fmt::join(lines, " ... "));
+  std::erase_if(lines, [](const std::string& each) {
+    return each.empty() || each.starts_with(' ') || each.starts_with("Traceback ");
+  });
+  if (lines.size() > 3) lines.erase(lines.begin() + 1, lines.end() - 2);
+  std::string line = fmt::to_string(fmt::join(lines, " "));
   // A report ends it with a full stop.
   if (line.ends_with('.') || line.ends_with('?')) line.pop_back();
   return line;

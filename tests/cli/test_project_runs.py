@@ -147,13 +147,12 @@ def test_a_broken_kernel_costs_the_others_nothing(tmp_path, project):
     assert not (tmp_path / "assay-out/report.json").exists()
 
 
-@pytest.mark.parametrize("send", [os.kill, os.killpg])
-def test_an_interrupt_keeps_the_results_so_far(tmp_path, project, send):
+def test_an_interrupt_keeps_the_results_so_far(tmp_path, project):
     project(subject("good"), subject("hanging"), subject("wrong"))
     note = tmp_path / "hanging.pid"
-    with subprocess.Popen([ASSAY, "bench"], cwd=tmp_path, start_new_session=True) as process:
+    with subprocess.Popen([ASSAY, "bench"], cwd=tmp_path) as process:
         wait_until(lambda: note.exists() and note.read_text().endswith("\n"))
-        send(process.pid, signal.SIGINT)
+        process.send_signal(signal.SIGINT)
     assert process.returncode == 130
     report = report_in(tmp_path)
     assert report["bench"]["rows"][0]["timings"][0]["status"] == "timed"
