@@ -64,7 +64,7 @@ class ProjectReader {
 
   void read(const std::string& text) {
     try {
-      const toml::table file = parse_toml(text);
+      toml::table file = parse_toml(text);
       const toml::table& top = our_part(file);
       if (const toml::node* version = top.get("version")) visit(*version);
       check_format_version(top, kProjectVersion);
@@ -90,7 +90,7 @@ class ProjectReader {
     return *node.as_table();
   }
 
-  const toml::table& our_part(const toml::table& file) {
+  const toml::table& our_part(toml::table& file) {
     const toml::node* const part = file["tool"]["assay"].node();
     if (fs::path(project_.file).filename() == kPyprojectName) {
       if (part == nullptr) throw UsageError("it has no [tool.assay]");
@@ -255,7 +255,7 @@ CLI::Option* add_config_flag(CLI::App& command) {
 
 std::optional<fs::path> project_file_in(const fs::path& folder) {
   const fs::path own = (folder / kProjectFileName).lexically_normal();
-  const fs::path shared = (folder / kPyprojectName).lexically_normal();
+  fs::path shared = (folder / kPyprojectName).lexically_normal();
   std::error_code unreadable;
   // A link that leads nowhere counts, so that it gives an error.
   const bool has_own = fs::exists(fs::symlink_status(own, unreadable));
