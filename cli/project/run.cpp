@@ -121,6 +121,7 @@ struct ProjectResults {
       merge.notes.push_back(name + " is new, so its speed was not compared");
     }
     std::ranges::copy(problems, std::back_inserter(merge.problems));
+    merge.lasting_problems = merge.problems;
     std::ranges::copy(notes, std::back_inserter(merge.notes));
     report.interrupted = report.interrupted || interrupted;
     return report;

@@ -238,6 +238,7 @@ void fields(auto& field, Night& night) {
 
 void fields(auto& field, MergeResult& merge) {
   field("problems", merge.problems);
+  field("lasting_problems", merge.lasting_problems);
   field("notes", merge.notes);
   field("sources", merge.sources);
   field("nights", merge.nights);

@@ -62,6 +62,7 @@ Report join_runs(const std::vector<MergeInput>& runs) {
     if (const Verdict verdict = verdict_of(run); verdict.outcome == Outcome::Incomplete)
       total.merge->problems.push_back(name + " is incomplete: " + verdict.summary);
   }
+  total.merge->lasting_problems = total.merge->problems;
   if (total.bench) total.bench->summaries = summaries_of(total.bench->rows);
   return total;
 }

@@ -105,6 +105,12 @@ Report NightBuilder::build() const {
   MergeResult& merge = *night.merge;
   std::ranges::stable_sort(merge.sources, {}, &MergeSource::file);
   merge.problems = missing_shards(scopes_of(night));
+  for (const MergeInput* member : members_) {
+    for (const std::string& problem : member->report.merge->lasting_problems) {
+      add_if_absent(merge.lasting_problems, problem);
+      add_if_absent(merge.problems, problem);
+    }
+  }
   for (const MergeSource& source : merge.sources) {
     if (source.interrupted)
       merge.problems.push_back("the run in '" + source.file + "' was interrupted");

@@ -54,6 +54,8 @@ struct MergeResult {
   std::vector<std::string> problems;  ///< Missing files and shards. They give exit status 2.
   std::vector<std::string> notes;     ///< Such as that a file repeats another.
   std::vector<Night> nights;          ///< Oldest first, ending with the latest.
+  /// The part of `problems` that no further input can mend, such as a kernel that could not be run.
+  std::vector<std::string> lasting_problems;
 };
 
 }  // namespace assay

@@ -143,6 +143,7 @@ def test_a_broken_kernel_costs_the_others_nothing(tmp_path, project):
     lost, typo = report["merge"]["problems"]
     assert lost.startswith("assay.toml:10: lost could not be run: ") and "gone.so" in lost
     assert typo.startswith("assay.toml:13: typo could not be run: unknown op 'smu'. Did you mean")
+    run(tmp_path, "report", "assay-out", "--out", "merged", status=2)
     run(tmp_path, "fuzz", "lost", status=2)
     assert not (tmp_path / "assay-out/report.json").exists()
 

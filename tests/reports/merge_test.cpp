@@ -89,6 +89,15 @@ TEST(Merge, OtherKernelsOnOneSeedAreNoRepeat) {
   EXPECT_EQ(merged({fuzz_report(), other}).fuzz->tallies.size(), 3U);
 }
 
+TEST(Join, ARunThatProvedNothingIsNotHiddenByOthersOrByMerging) {
+  const Report joined = join_runs({{"good", fuzz_report("")}, {"empty", Report{}}});
+  EXPECT_EQ(joined.fuzz->cases, 100);
+  for (const Report& report : {joined, merged({joined}), merged({merged({joined})})}) {
+    EXPECT_EQ(verdict_of(report).outcome, Outcome::Incomplete);
+    EXPECT_THAT(report.merge->problems, ElementsAre("empty is incomplete: nothing was checked"));
+  }
+}
+
 TEST(Merge, MissingShardsAreNamed) {
   const Report report = merged({fuzz_report("2/6"), fuzz_report("6/6")});
   EXPECT_THAT(report.merge->problems, ElementsAre("shards 1, 3-5 of 6 (default tier) are missing"));
