@@ -8,6 +8,7 @@ assay_add_library(backends
   plugin/plugin_kernel.cpp
   plugin/python_call.cpp
   python/definition_session.cpp
+  python/device_operand.cpp
   python/host.cpp
   python/python_kernel.cpp
   python/reference_kernel.cpp

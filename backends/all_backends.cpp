@@ -68,7 +68,8 @@ BackendSet all_backends() {
   set.add({.syntax = "torch:LIB.so:ns::op",
            .meaning = "an op that a library registers with LibTorch",
            .load = load_torch_kernel,
-           .loading_flags = user_kernel_flags,
+           .start_host = start_torch_host,
+           .loading_flags = torch_kernel_flags,
            .takes_path = true});
   set.add({.syntax = "python:FILE.py:function",
            .meaning = "a function, in the interpreter of --python",

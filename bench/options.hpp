@@ -34,8 +34,9 @@ struct BenchOptions {
 };
 
 /// Every speed-up on a row with these threads is measured against this kernel.
-inline std::string speedup_reference_for(int threads) {
-  return std::string(threads == kOnGpu ? kGpuSpeedupReference : kSpeedupReference);
+inline std::string speedup_reference_for(int threads, const KernelOptions& options = {}) {
+  return std::string(threads == kOnGpu && options.device.empty() ? kGpuSpeedupReference
+                                                                 : kSpeedupReference);
 }
 
 /// Whether `kernel` is timed on rows with this thread count.

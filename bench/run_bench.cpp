@@ -40,6 +40,14 @@ class RowTimer {
     return counts;
   }
 
+  /// The description of the torch device that the kernels under test are on, or "".
+  std::string device() const {
+    const auto found = std::ranges::find_if(kernels_, [&](const KernelInfo& kernel) {
+      return !kernel.device.empty() && !is_peer(kernel.spec, options_);
+    });
+    return found == kernels_.end() ? "" : found->device;
+  }
+
   /// One row for each thread count.
   std::vector<BenchRow> measure(const Workload& workload) {
     const MemoryLayout layout = layout_within_budget(workload, options_);
@@ -186,7 +194,8 @@ class RowTimer {
     if (timing.status == TimingStatus::Wrong) return timing;
     for (const TimedKernel& other : all) {
       if (&other == &timed || other.dropped) continue;
-      if (kernels_[other.kernel].spec != speedup_reference_for(row.threads)) continue;
+      if (kernels_[other.kernel].spec != speedup_reference_for(row.threads, setup_.kernel_options))
+        continue;
       timing.speedup = median_with_interval(paired_ratios(other.samples, timed.samples));
     }
     return timing;
@@ -204,6 +213,13 @@ class RowTimer {
 void time_workloads(const BenchOptions& options, BenchResult& result) {
   std::vector<Workload> workloads = select_workloads(options);
   RowTimer timer(options);
+  if (!options.worker.kernel_options.device.empty()) {
+    if (timer.device().empty()) throw UsageError(kNoKernelTakesDevice);
+    result.notes.push_back(fmt::format(
+        "Rows on the GPU were timed on {}, by the host's clock, with the operands in place. Their "
+        "ceiling is a copy on that device.",
+        timer.device()));
+  }
   std::erase_if(workloads, [&](const Workload& row) { return timer.threads_for(row).empty(); });
   if (workloads.empty()) throw UsageError(kNoKernelHasTheOps);
   for (std::size_t i = 0; i < workloads.size(); ++i) {
@@ -240,8 +256,17 @@ BenchResult run_bench(const BenchOptions& options) {
         "For a declared op, libtorch is the eager reference, and compiled is the reference under "
         "torch.compile.");
   }
-  if (options.registry->backends.gpu_peers.empty() &&
-      std::ranges::count(result.rows, kOnGpu, &BenchRow::threads) > 0) {
+  const auto is_shipped_on_gpu = [&](const BenchRow& row) {
+    return row.threads == kOnGpu && !is_declared(row);
+  };
+  if (!options.worker.kernel_options.device.empty()) {
+    if (std::ranges::any_of(result.rows, is_shipped_on_gpu)) {
+      result.notes.emplace_back(
+          "A shipped op has no peer on --device, and so no speed-up. To compare with PyTorch's "
+          "kernel, add a Python function that calls it.");
+    }
+  } else if (options.registry->backends.gpu_peers.empty() &&
+             std::ranges::count(result.rows, kOnGpu, &BenchRow::threads) > 0) {
     result.notes.emplace_back("This LibTorch has no CUDA, so rows on the GPU have no speed-up.");
   }
   std::ranges::stable_sort(result.rows, {}, &BenchRow::threads);

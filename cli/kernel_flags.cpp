@@ -40,6 +40,17 @@ bool is_numpy(const std::string& name) {
   throw UsageError(unknown_name_message("kind of --arrays", name, {"torch", "numpy"}));
 }
 
+/// Only the user's PyTorch knows the other names, so Python checks them.
+std::string device_named(const std::string& name) {
+  if (name.empty()) throw UsageError("--device needs the name of a torch device, such as cuda.");
+  return name == "cpu" || name == "cpu:0" ? "" : name;
+}
+
+void check_arrays_suit_device(const KernelOptions& options) {
+  if (options.numpy && !options.device.empty())
+    throw UsageError("--device needs --arrays torch, since NumPy's arrays are always on the CPU.");
+}
+
 void add_narrowing_flags(CLI::App& command, Support& support) {
   add_list_flag(command, "--index-dtype", "i32|i64", "Only this dtype for indices and offsets",
                 [&](const std::string& name) { support.index_dtypes.push_back(index_dtype(name)); })
@@ -95,9 +106,22 @@ void add_kernel_flags(CLI::App& command, KernelOptions& options) {
   command.option_defaults()->group("For torch: and python: kernels");
   command
       .add_option_function<std::string>(
-          "--arrays", [&options](const std::string& name) { options.numpy = is_numpy(name); },
+          "--arrays",
+          [&options](const std::string& name) {
+            options.numpy = is_numpy(name);
+            check_arrays_suit_device(options);
+          },
           "What a Python function gets. By default torch")
       ->type_name("torch|numpy");
+  command
+      .add_option_function<std::string>(
+          "--device",
+          [&options](const std::string& name) {
+            options.device = device_named(name);
+            check_arrays_suit_device(options);
+          },
+          "The torch device on which it gets its operands, such as cuda. By default cpu")
+      ->type_name("DEVICE");
   command.add_flag("--grad", options.grad, "Also check gradients, through the kernel's autograd");
   add_narrowing_flags(command, options.narrowing);
   command.option_defaults()->group(usual_group);

@@ -199,6 +199,9 @@ SearchConfig configure_judging(const JudgingOptions& options) {
   if (config.specs.empty()) config.specs = registry.backends.own_specs();
   config.hosts = registry.backends.start_hosts(config.specs, config.kernel_options, registry.ops);
   config.kernels = discover_kernels(config);
+  if (!config.kernel_options.device.empty() &&
+      std::ranges::all_of(config.kernels, &std::string::empty, &KernelClaims::device))
+    throw UsageError(kNoKernelTakesDevice);
   if (config.kernels.size() > SharedResults::kCapacity) {
     throw UsageError(fmt::format("one run takes at most {} kernels", SharedResults::kCapacity));
   }

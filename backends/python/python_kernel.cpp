@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "backends/loaders.hpp"
+#include "backends/python/device_operand.hpp"
 #include "backends/python/reference_kernel.hpp"
 #include "backends/python/session.hpp"
 #include "backends/user/user_function.hpp"
@@ -21,11 +22,14 @@ using nlohmann::json;
 
 class PythonFunction : public UserFunction {
  public:
-  PythonFunction(std::shared_ptr<PythonSession> session, std::string name)
-      : session_(std::move(session)), name_(std::move(name)) {
+  PythonFunction(std::shared_ptr<PythonSession> session, std::string name,
+                 const KernelOptions& options)
+      : session_(std::move(session)), name_(std::move(name)), device_(options.device) {
     const json reply = session_->ask({{"action", "find"}, {"function", name_}});
     if (reply.contains("choices")) {
-      throw UsageError(unknown_name_message("function", name_, reply["choices"]));
+      throw UsageError(
+          unknown_name_message(name_.find("::") == std::string::npos ? "function" : "torch op",
+                               name_, reply["choices"]));
     }
     for (const json& argument : reply.at("arguments")) {
       signature_.arguments.push_back({argument.at("name"), argument.at("has_default"),
@@ -44,6 +48,7 @@ class PythonFunction : public UserFunction {
   }
 
   PreparedCall prepare(const Invocation& invocation) override {
+    session_->note_changed_operands();
     const auto prepared = std::make_shared<Prepared>(describe(invocation));
     const auto results = [this, prepared] {
       if (last_timed_ == prepared.get()) fetch_timed_results(*prepared);
@@ -51,20 +56,27 @@ class PythonFunction : public UserFunction {
       for (const OwnedTensor& result : prepared->results) views.push_back(result.view);
       return views;
     };
-    return {[this, prepared] { run(*prepared); }, results,
-            [this](const std::function<void()>& runs) { return time(runs); }, nullptr,
+    return {[this, prepared] { run(*prepared); },
+            results,
+            [this](const std::function<void()>& runs) { return time(runs); },
+            nullptr,
             [this, prepared](const std::function<void()>& other_run) {
               run(*prepared, list_runs(other_run).front());
-            }};
+            },
+            [this] { session_->note_changed_operands(); }};
   }
 
   std::optional<int> other_process() const override { return session_->process(); }
 
+  const TorchDevice* torch_device() const override { return session_->device(); }
+
   std::optional<PythonCall> python_call(
       const std::map<std::string, std::string>& arguments) override {
     const json request{{"action", "call_text"}, {"function", name_}, {"arguments", arguments}};
-    return PythonCall{session_->ask({{"action", "import_text"}, {"function", name_}}).at("text"),
-                      session_->ask(request).at("text")};
+    return PythonCall{
+        .set_up = session_->ask({{"action", "import_text"}, {"function", name_}}).at("text"),
+        .statements = session_->ask(request).at("text"),
+        .device = device_};
   }
 
  private:
@@ -73,9 +85,15 @@ class PythonFunction : public UserFunction {
     std::vector<OwnedTensor> results;
   };
 
-  json describe(const std::vector<TensorView>& views) {
+  json describe(const TensorView& view, const Invocation& invocation) {
+    json described = session_->describe(view);
+    if (!device_.empty()) described["operand"] = describe_for_device(view, invocation.calls);
+    return described;
+  }
+
+  json describe(const std::vector<TensorView>& views, const Invocation& invocation) {
     json list = json::array();
-    for (const TensorView& view : views) list.push_back(session_->describe(view));
+    for (const TensorView& view : views) list.push_back(describe(view, invocation));
     return list;
   }
 
@@ -84,9 +102,9 @@ class PythonFunction : public UserFunction {
     for (const auto& [name, value] : invocation.arguments) {
       json& entry = arguments[name];
       if (const auto* view = std::get_if<TensorView>(&value)) {
-        entry = session_->describe(*view);
+        entry = describe(*view, invocation);
       } else if (const auto* views = std::get_if<std::vector<TensorView>>(&value)) {
-        entry = describe(*views);
+        entry = describe(*views, invocation);
       } else if (const auto* option = std::get_if<OptionValue>(&value)) {
         std::visit([&](const auto& plain) { entry = plain; }, *option);
       }
@@ -98,7 +116,7 @@ class PythonFunction : public UserFunction {
         {"poison",
          (omp_get_max_threads() == 1 ? kLargePoison : kOutputPoison).word(invocation.result_dtype)},
         {"variables", invocation.variables},
-        {"output_gradients", describe(invocation.output_gradients)},
+        {"output_gradients", describe(invocation.output_gradients, invocation)},
         {"sparse", invocation.sparse}};
   }
 
@@ -136,6 +154,7 @@ class PythonFunction : public UserFunction {
     json request = request_to("time");
     request["count"] = burst_.size();
     request["cpu"] = sched_getcpu();
+    request["version"] = session_->operand_version();
     const auto next_cycle = std::find(burst_.begin() + 1, burst_.end(), burst_.front());
     for (const Prepared* prepared : std::span(burst_.begin(), next_cycle)) {
       request["calls"].push_back(prepared->call);
@@ -151,6 +170,7 @@ class PythonFunction : public UserFunction {
 
   std::shared_ptr<PythonSession> session_;
   std::string name_;
+  std::string device_;
   Signature signature_;
   bool is_listing_ = false;
   std::vector<const Prepared*> burst_;
@@ -185,11 +205,26 @@ Location locate(std::string_view path_and_function, const KernelOptions& options
   return location;
 }
 
+std::unique_ptr<UserFunction> find_function(const std::string& spec, const Location& location,
+                                            PythonFile file, const KernelOptions& options) {
+  try {
+    return std::make_unique<PythonFunction>(
+        PythonSession::of(location.path, options, PythonRole::Kernel, file), location.function,
+        options);
+  } catch (const std::runtime_error& error) {
+    throw UsageError(fmt::format("{}: {}", spec, error.what()));
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<void> start_python_host(const LoadRequest& request) {
-  return PythonHost::of(locate(request.target, request.options).path, request.options,
-                        PythonRole::Kernel);
+  return host_for(locate(request.target, request.options).path, request.options,
+                  PythonRole::Kernel);
+}
+
+std::shared_ptr<void> start_library_host(const std::string& path, const KernelOptions& options) {
+  return host_for(path, options, PythonRole::Kernel);
 }
 
 std::string python_kernel_flags(const KernelOptions& options) {
@@ -199,8 +234,12 @@ std::string python_kernel_flags(const KernelOptions& options) {
 
 std::unique_ptr<UserFunction> find_reference(const std::string& path, const std::string& name,
                                              const KernelOptions& options) {
-  return std::make_unique<PythonFunction>(PythonSession::of(path, options, PythonRole::Baseline),
-                                          name);
+  try {
+    return std::make_unique<PythonFunction>(PythonSession::of(path, options, PythonRole::Baseline),
+                                            name, options);
+  } catch (const std::runtime_error& error) {
+    throw UsageError(fmt::format("the reference in {}: {}", path, error.what()));
+  }
 }
 
 Kernels load_python_kernel(const LoadRequest& request) {
@@ -209,14 +248,17 @@ Kernels load_python_kernel(const LoadRequest& request) {
   const std::string spec = "python:" + std::string(request.target);
   if (options.narrowing.claims.negative_strides && !options.numpy)
     throw UsageError(kTorchHasNoNegativeStrides);
-  std::unique_ptr<PythonFunction> function;
-  try {
-    function = std::make_unique<PythonFunction>(
-        PythonSession::of(path, options, PythonRole::Kernel), name);
-  } catch (const std::runtime_error& error) {
-    throw UsageError(fmt::format("{}: {}", spec, error.what()));
-  }
-  return make_user_kernel(spec, name.substr(name.rfind('.') + 1), std::move(function), request);
+  return make_user_kernel(spec, name.substr(name.rfind('.') + 1),
+                          find_function(spec, {path, name}, PythonFile::Source, options), request);
+}
+
+Kernels load_torch_kernel_in_python(const std::string& path, const std::string& name,
+                                    const LoadRequest& request) {
+  const std::string spec = "torch:" + std::string(request.target);
+  const std::string op = name.substr(name.find("::") + 2);
+  return make_user_kernel(
+      spec, op.substr(0, op.find('.')),
+      find_function(spec, {path, name}, PythonFile::TorchLibrary, request.options), request);
 }
 
 }  // namespace assay

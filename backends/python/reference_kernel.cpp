@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "backends/libtorch/libtorch.hpp"
-#include "backends/python/host.hpp"
+#include "backends/loaders.hpp"
+#include "backends/python/session.hpp"
 #include "harness/op/op_set.hpp"
 
 namespace assay {
@@ -22,6 +23,7 @@ class CombinedKernel : public Kernel {
     return part_for(op) != nullptr ? part_for(op)->support(op) : std::nullopt;
   }
   std::optional<int> other_process() const override { return parts_.front()->other_process(); }
+  const TorchDevice* torch_device() const override { return parts_.front()->torch_device(); }
   PreparedCall prepare(const Call& call) override {
     return part_for(*call.test_case->op)->prepare(call);
   }
@@ -64,7 +66,9 @@ Kernels load_libtorch_kernel(const LoadRequest& request) {
   if (parts.empty()) return single_kernel(make_libtorch_kernel());
   // With --define, a run is about the user's ops unless --op names a shipped one.
   const auto is_shipped = [&](const std::string& op) { return !request.ops.find(op).is_declared; };
-  if (request.options.timed || std::ranges::any_of(request.options.ops, is_shipped))
+  // One kernel runs on one device, and assay's LibTorch has only the CPU.
+  if (request.options.device.empty() &&
+      (request.options.timed || std::ranges::any_of(request.options.ops, is_shipped)))
     parts.push_back(make_libtorch_kernel());
   return single_kernel(std::make_unique<CombinedKernel>("libtorch", std::move(parts)));
 }
@@ -80,13 +84,13 @@ Kernels load_compiled_kernel(const LoadRequest& request) {
 std::shared_ptr<void> start_reference_hosts(const LoadRequest& request) {
   const auto hosts = std::make_shared<std::vector<std::shared_ptr<PythonHost>>>();
   for (const std::string& path : request.options.definitions) {
-    hosts->push_back(PythonHost::of(path, request.options, PythonRole::Baseline));
+    hosts->push_back(host_for(path, request.options, PythonRole::Baseline));
   }
   return hosts;
 }
 
 std::string reference_kernel_flags(const KernelOptions& options) {
-  return options.grad && !options.definitions.empty() ? " --grad" : "";
+  return options.definitions.empty() ? "" : device_flag(options) + (options.grad ? " --grad" : "");
 }
 
 }  // namespace assay

@@ -32,21 +32,45 @@ DType dtype_from_python(const std::string& name) {
   return found->dtype;
 }
 
+std::shared_ptr<PythonHost> host_for(const std::string& path, const KernelOptions& options,
+                                     PythonRole role) {
+  // CUDA cannot be used after a fork from a process that has touched it, as many imports do. A host
+  // for timing is a new interpreter, and forks before it imports anything but torch.
+  KernelOptions for_host = options;
+  for_host.timed = options.timed || !options.device.empty();
+  return PythonHost::of(path, for_host, role);
+}
+
 std::shared_ptr<PythonSession> PythonSession::of(const std::string& path,
-                                                 const KernelOptions& options, PythonRole role) {
+                                                 const KernelOptions& options, PythonRole role,
+                                                 PythonFile file) {
   static std::map<std::pair<std::string, PythonRole>, std::weak_ptr<PythonSession>> sessions;
   std::shared_ptr<PythonSession> session = sessions[{path, role}].lock();
   if (!session)
-    sessions[{path, role}] = session = std::make_shared<PythonSession>(path, options, role);
+    sessions[{path, role}] = session = std::make_shared<PythonSession>(path, options, role, file);
   return session;
 }
 
-PythonSession::PythonSession(const std::string& path, const KernelOptions& options, PythonRole role)
-    : path_(path), host_(PythonHost::of(path, options, role)), channel_(host_->connect()) {
+PythonSession::PythonSession(const std::string& path, const KernelOptions& options, PythonRole role,
+                             PythonFile file)
+    : path_(path), host_(host_for(path, options, role)), channel_(host_->connect()) {
   share_guarded_buffers();
   std::vector<std::string_view> dtypes;
   for (const DTypeNames& names : kDTypeNames) dtypes.push_back(names.torch_name);
-  process_ = ask({{"action", "start"}, {"dtypes", dtypes}}).at("process");
+  const json reply = ask({{"action", "start"},
+                          {"dtypes", dtypes},
+                          {"device", options.device},
+                          {"is_timed", options.timed},
+                          {"is_library", file == PythonFile::TorchLibrary}});
+  process_ = reply.at("process");
+  if (!options.device.empty()) {
+    const auto measure_copy = [this](std::int64_t bytes) -> double {
+      return ask({{"action", "measure_copy"}, {"size", bytes}}).at("gigabytes_per_second");
+    };
+    device_ = {reply.at("device"), measure_copy};
+    // A device's libraries load or compile each kernel on its first call.
+    Worker::announce_compiler();
+  }
   Worker::count_memory_of(process_);
   is_loaded_ = true;
 }
@@ -67,6 +91,10 @@ json PythonSession::exchange(const json& request) {
     json reply = json::parse(*message, nullptr, false);
     if (!reply.is_object()) {
       throw FatalFault(FailureKind::Memory, "corrupted the memory of its process");
+    }
+    if (reply.contains("fatal")) {
+      throw FatalFault(parse_failure_kind(reply["kind"].get<std::string>()).value(),
+                       reply["fatal"]);
     }
     if (reply.contains("stray_write")) {
       throw FatalFault(FailureKind::Memory, "wrote " + reply["stray_write"].get<std::string>());

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/python/host.hpp"
+#include "harness/kernel/kernel.hpp"
 #include "harness/memory/owned_tensor.hpp"
 #include "system/shared_regions.hpp"
 
@@ -14,6 +15,12 @@ namespace assay {
 
 /// Messages name dtypes as PyTorch and NumPy do.
 DType dtype_from_python(const std::string& name);
+
+/// The host of the sessions for `path`.
+std::shared_ptr<PythonHost> host_for(const std::string& path, const KernelOptions& options,
+                                     PythonRole role);
+
+enum class PythonFile : std::uint8_t { Source, TorchLibrary };
 
 /// A worker's own Python process for one file. python/assay/worker/server.py answers its requests.
 ///
@@ -23,9 +30,10 @@ class PythonSession {
  public:
   /// This process's session for `path`. Throws UsageError if the file cannot be imported.
   static std::shared_ptr<PythonSession> of(const std::string& path, const KernelOptions& options,
-                                           PythonRole role);
+                                           PythonRole role, PythonFile file = PythonFile::Source);
 
-  PythonSession(const std::string& path, const KernelOptions& options, PythonRole role);
+  PythonSession(const std::string& path, const KernelOptions& options, PythonRole role,
+                PythonFile file);
   PythonSession(const PythonSession&) = delete;
   PythonSession& operator=(const PythonSession&) = delete;
   ~PythonSession();
@@ -40,6 +48,13 @@ class PythonSession {
   nlohmann::json describe(const TensorView& view);
 
   int process() const { return process_; }
+
+  /// Null on the CPU.
+  const TorchDevice* device() const { return device_ ? &*device_ : nullptr; }
+
+  /// Timed calls work on lasting copies on the device, which Python renews when this number grows.
+  std::uint64_t operand_version() const { return operand_version_; }
+  void note_changed_operands() { ++operand_version_; }
 
   /// Stops the process until the next request, so that its threads cannot spin meanwhile.
   void suspend();
@@ -58,6 +73,8 @@ class PythonSession {
   std::shared_ptr<PythonHost> host_;
   Channel channel_;
   int process_ = 0;
+  std::optional<TorchDevice> device_;
+  std::uint64_t operand_version_ = 0;
   bool is_loaded_ = false;
   bool is_suspended_ = false;
   std::map<std::uint64_t, Mapped> mapped_;

@@ -104,8 +104,8 @@ std::string advice_for(std::string_view error) {
   if (mentions({"N3c10", "NK3c10", "N2at", "NK2at", "N5torch", "NK5torch", "torch_", "libc10",
                 "libtorch"})) {
     return fmt::format(
-        "It seems to be built for another LibTorch than assay's, which is {} for the CPU. Rebuild "
-        "it against that, or {}",
+        "It seems to be built for another LibTorch than assay's, which is {} for the CPU. For a "
+        "GPU, give --device. Otherwise rebuild it against that, or {}",
         libtorch_version(), other_way);
   }
   return "It must be a shared library for this machine, with all that it needs installed.";
@@ -146,30 +146,52 @@ c10::OperatorHandle find_torch_op(const std::string& path, const std::string& wa
   throw UsageError(unknown_name_message("torch op", wanted, neighbours));
 }
 
-}  // namespace
+struct OpInLibrary {
+  std::string path;
+  std::string name;
+};
 
-Kernels load_torch_kernel(const LoadRequest& request) {
-  const std::string_view path_and_name = request.target;
+OpInLibrary locate_op(std::string_view path_and_name) {
   // A path may contain colons, so split from the right.
   const std::size_t scope = path_and_name.rfind("::");
   const std::size_t colon = scope == std::string_view::npos || scope == 0
                                 ? std::string_view::npos
                                 : path_and_name.rfind(':', scope - 1);
-  const std::string spec = "torch:" + std::string(path_and_name);
   if (colon == std::string_view::npos) {
-    throw UsageError(fmt::format("'{}' does not have the form torch:LIB.so:ns::op.", spec));
+    throw UsageError(
+        fmt::format("'torch:{}' does not have the form torch:LIB.so:ns::op.", path_and_name));
   }
-  const std::string path(path_and_name.substr(0, colon));
+  OpInLibrary found{std::string(path_and_name.substr(0, colon)),
+                    std::string(path_and_name.substr(colon + 1))};
+  require_library("library", found.path);
+  return found;
+}
+
+}  // namespace
+
+std::shared_ptr<void> start_torch_host(const LoadRequest& request) {
+  if (request.options.device.empty()) return nullptr;
+  return start_library_host(locate_op(request.target).path, request.options);
+}
+
+std::string torch_kernel_flags(const KernelOptions& options) {
+  return options.device.empty() ? user_kernel_flags(options) : python_kernel_flags(options);
+}
+
+Kernels load_torch_kernel(const LoadRequest& request) {
+  const std::string spec = "torch:" + std::string(request.target);
+  const auto [path, wanted] = locate_op(request.target);
   if (request.options.narrowing.claims.negative_strides)
     throw UsageError(kTorchHasNoNegativeStrides);
+  if (!request.options.device.empty()) return load_torch_kernel_in_python(path, wanted, request);
   open_op_library(path);
-  const c10::OperatorHandle op = find_torch_op(path, std::string(path_and_name.substr(colon + 1)));
+  const c10::OperatorHandle op = find_torch_op(path, wanted);
   if (!op.hasComputedKernelForDispatchKey(c10::DispatchKey::CPU) &&
       !op.hasKernelForDispatchKey(c10::DispatchKey::AutogradCPU) &&
       !op.hasKernelForDispatchKey(c10::DispatchKey::Autograd)) {
     throw UsageError(fmt::format(
-        "{} has no CPU kernel. Register one with TORCH_LIBRARY_IMPL, or call the op from a Python "
-        "function that moves the tensors to its device.",
+        "{} has no CPU kernel. Register one with TORCH_LIBRARY_IMPL, or name the op's device with "
+        "--device.",
         spec));
   }
   const std::string& name = op.operator_name().name;

@@ -84,7 +84,7 @@ const std::string& Binding::name_for(std::string_view parameter) const {
 }
 
 Invocation Binding::invocation(const Call& call) const {
-  Invocation invocation{.result_dtype = call.output(0).dtype};
+  Invocation invocation{.result_dtype = call.output(0).dtype, .calls = {&call}};
   for (const Link& link : links) {
     auto& value = invocation.arguments.emplace_back(link.name).value;
     if (link.parameter == nullptr && call.test_case->op->returns_list) {

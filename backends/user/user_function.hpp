@@ -50,6 +50,8 @@ struct Invocation {
   /// Asks for the gradient as the rows and values of an uncoalesced sparse tensor. The call throws
   /// Declined if the gradient has another form.
   bool sparse = false;
+  /// Each view above is an operand of one of these.
+  std::vector<const Call*> calls;
 };
 
 class UserFunction {
@@ -63,6 +65,9 @@ class UserFunction {
 
   /// As Kernel::other_process.
   virtual std::optional<int> other_process() const { return std::nullopt; }
+
+  /// As Kernel::torch_device.
+  virtual const TorchDevice* torch_device() const { return nullptr; }
 
   /// Given the Python code of each argument, its `statements` are one expression that calls it.
   virtual std::optional<PythonCall> python_call(

@@ -9,6 +9,7 @@
 #include "harness/autograd/gradient_results.hpp"
 #include "harness/op/op.hpp"
 #include "harness/op/op_set.hpp"
+#include "system/text.hpp"
 #include "system/usage_error.hpp"
 
 namespace assay {
@@ -58,6 +59,8 @@ class UserKernel : public Kernel {
   }
 
   std::optional<int> other_process() const override { return function_->other_process(); }
+
+  const TorchDevice* torch_device() const override { return function_->torch_device(); }
 
   std::optional<PythonCall> python_call(const Call& call) override {
     std::optional<PythonCall> code = call.test_case->op == &op_
@@ -125,6 +128,8 @@ class UserKernel : public Kernel {
       std::ranges::copy(call.list(name), std::back_inserter(invocation.output_gradients));
     }
     invocation.sparse = gradient.is_sparse();
+    // First, because only it knows how its operands are placed.
+    invocation.calls.insert(invocation.calls.begin(), &call);
     state->prepared = function_->prepare(invocation);
     return {[state] { state->prepared.run(); },
             [state, &call] {
@@ -152,8 +157,12 @@ Kernels make_user_kernel(const std::string& spec, const std::string& name,
   }
 }
 
+std::string device_flag(const KernelOptions& options) {
+  return options.device.empty() ? "" : " --device " + shell_quote(options.device);
+}
+
 std::string user_kernel_flags(const KernelOptions& options) {
-  std::string flags = options.grad ? " --grad" : "";
+  std::string flags = device_flag(options) + (options.grad ? " --grad" : "");
   const Support& narrowing = options.narrowing;
   for (const DType dtype : narrowing.index_dtypes) {
     flags += fmt::format(" --index-dtype {}", name_of(dtype));

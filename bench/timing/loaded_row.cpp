@@ -60,6 +60,14 @@ void LoadedRow::tighten() {
   memory_.set_writable(layout_.input_bytes, false);
 }
 
+void LoadedRow::refresh_copies() const {
+  for (const auto& [kernel, prepared] : prepared_) {
+    for (const PreparedCall& call : prepared.input_sets) {
+      if (call.refresh) call.refresh();
+    }
+  }
+}
+
 Reply LoadedRow::reply_with(const Kernel& kernel, const std::optional<Finding>& finding) const {
   const KnownFailure* known =
       finding ? find_known(known_, kernel.spec(), input_sets_.front(), finding->kind) : nullptr;
@@ -104,10 +112,10 @@ Reply LoadedRow::time(Kernel& kernel, int threads, const Burst& burst) {
 
 Reply LoadedRow::run(Kernel& kernel, int threads) {
   poison_outputs(input_sets_.front());
+  refresh_copies();
   return with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
-    // The call that is judged takes the same path as the timed ones. A GPU kernel's timed calls
-    // leave their results on the device.
-    if (kernel.is_on_gpu()) {
+    // The call that is judged takes the same path as the timed ones.
+    if (is_timed_by_events(kernel)) {
       calls.front().run();
     } else {
       time_burst(calls, {});
@@ -135,11 +143,12 @@ Reply LoadedRow::judge(const Kernel& kernel) {
 }
 
 Reply LoadedRow::rerun(Kernel& kernel, int threads) {
-  if (kernel.is_on_gpu()) return {};
+  if (is_timed_by_events(kernel)) return {};
   const Call &judged = input_sets_[0], &other = input_sets_[1];
   bool writes_outputs = false;
   Reply reply = with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
     poison_outputs(other);
+    refresh_copies();
     time_burst(calls, {.first_slot = 1});
     for (const TensorView& result : calls[1].results()) {
       for (const OutputView& output : other.outputs) writes_outputs |= result.data == output.data;
@@ -148,6 +157,7 @@ Reply LoadedRow::rerun(Kernel& kernel, int threads) {
     for (std::size_t i = 0; i < judged.outputs.size(); ++i)
       copy_elements(other.outputs[i], judged.outputs[i]);
     restore_overwritten(judged);
+    refresh_copies();
     time_burst(calls, {});
     results_ = calls.front().results();
     return Reply{};
@@ -162,7 +172,7 @@ Reply LoadedRow::time_unseen_values(Kernel& kernel, int threads) {
   // An honest kernel's two calls take about as long, so noise will not fail all the tries.
   constexpr int kTries = 12;
   constexpr double kMostRatio = 1.5, kClockNoise = 5e-6;
-  if (kernel.is_on_gpu()) return {};
+  if (is_timed_by_events(kernel)) return {};
   judge_.reset();
   return with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
     const auto time_call = [&](bool on_new_values) {
@@ -170,6 +180,8 @@ Reply LoadedRow::time_unseen_values(Kernel& kernel, int threads) {
       if (on_new_values) change_few_elements(input_sets_.front(), changes_++);
       memory_.set_writable(layout_.input_bytes, false);
       restore_overwritten(input_sets_.front());
+      // For repeated values too, so that both calls follow an upload.
+      refresh_copies();
       return time_burst(calls, {});
     };
     double ratio = 0;
@@ -192,10 +204,10 @@ double LoadedRow::ceiling(int threads) {
   return measure_ceiling(memory_.data(), layout_.bytes, traffic_, threads);
 }
 
-double LoadedRow::gpu_ceiling(const BackendSet& backends) {
+double LoadedRow::gpu_ceiling(const std::function<double(std::int64_t bytes)>& measure_copy) {
   // The prepared calls hold device memory, and the copy needs it.
   prepared_.clear();
-  return backends.measure_gpu_copy(traffic_.read_bytes + traffic_.written_bytes);
+  return measure_copy(traffic_.read_bytes + traffic_.written_bytes);
 }
 
 }  // namespace assay::bench

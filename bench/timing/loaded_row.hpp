@@ -12,6 +12,11 @@
 
 namespace assay::bench {
 
+/// The timed calls of such a kernel leave their results on the GPU, where they cannot be judged.
+inline bool is_timed_by_events(const Kernel& kernel) {
+  return kernel.is_on_gpu() && kernel.torch_device() == nullptr;
+}
+
 /// A timing worker's current row. Its inputs are read-only while kernels run, so that one kernel
 /// cannot spoil them for the next.
 class LoadedRow {
@@ -29,7 +34,7 @@ class LoadedRow {
   Reply rerun(Kernel& kernel, int threads);
   Reply time_unseen_values(Kernel& kernel, int threads);
   double ceiling(int threads);
-  double gpu_ceiling(const BackendSet& backends);
+  double gpu_ceiling(const std::function<double(std::int64_t bytes)>& measure_copy);
 
  private:
   struct Prepared {
@@ -40,6 +45,8 @@ class LoadedRow {
   /// Calls `use(prepared calls)`. An unsupported case or a kernel's exception becomes the reply.
   template <class Use>
   Reply with_prepared_calls(Kernel& kernel, int threads, const Use& use);
+  /// Tells the kernels that keep copies of the operands that these have changed.
+  void refresh_copies() const;
   Reply reply_with(const Kernel& kernel, const std::optional<Finding>& finding) const;
 
   const Allowances& allowances_;

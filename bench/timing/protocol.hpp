@@ -61,6 +61,7 @@ struct KernelInfo {
   std::string spec;
   std::vector<std::string> ops;
   bool on_gpu = false;
+  std::string device;  ///< The description of its TorchDevice, if it has one.
 
   bool has_op(const std::string& op) const { return std::ranges::count(ops, op) > 0; }
 };

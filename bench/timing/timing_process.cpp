@@ -20,7 +20,8 @@ constexpr double kPreparationSeconds = 600;
 
 TimingProcess::TimingProcess(const WorkerSetup& setup)
     : worker_(Subprocess{{setup.program, kWorkerSubcommand}, setup.folder}),
-      timeout_seconds_(setup.timeout_seconds) {
+      timeout_seconds_(setup.timeout_seconds),
+      wants_device_(!setup.kernel_options.device.empty() && !setup.kernels.empty()) {
   worker_.send(encode(Request{.action = "start",
                               .kernels = setup.kernels,
                               .gpu_peers = setup.gpu_peers,
@@ -34,6 +35,9 @@ void TimingProcess::wait_until_started() {
   const Reply reply = receive(false);
   if (!reply.error.empty()) throw UsageError(reply.error);
   kernels_ = reply.kernels;
+  // Checked on this side, because the worker of an earlier release ignores the device.
+  if (wants_device_ && std::ranges::all_of(kernels_, &std::string::empty, &KernelInfo::device))
+    throw UsageError(kNoKernelTakesDevice);
 }
 
 Reply TimingProcess::try_ask(const Request& request) {

@@ -52,6 +52,7 @@ class TimingProcess {
 
   Worker worker_;
   double timeout_seconds_;
+  bool wants_device_;
   std::vector<KernelInfo> kernels_;
   bool alive_ = true;
   bool paused_ = false;

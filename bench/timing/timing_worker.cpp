@@ -93,8 +93,11 @@ class Server {
     if (action == "unseen")
       return row_.value().time_unseen_values(*kernels_.at(request.kernel), request.threads);
     if (action == "ceiling") return {.gigabytes_per_second = row_.value().ceiling(request.threads)};
-    if (action == "gpu-copy")
-      return {.gigabytes_per_second = row_.value().gpu_ceiling(registry_.backends)};
+    if (action == "gpu-copy") {
+      return {
+          .gigabytes_per_second = row_.value().gpu_ceiling(
+              device_ != nullptr ? device_->measure_copy : registry_.backends.measure_gpu_copy)};
+    }
     throw UsageError("this assay does not know the timing request '" + action + "'");
   }
 
@@ -111,7 +114,15 @@ class Server {
     known_ = load_known_failures(request.known_files, registry_);
     options.timed = true;
     kernels_ = registry_.backends.load(request.kernels, options, registry_.ops);
-    if (std::ranges::any_of(kernels_, &Kernel::is_on_gpu)) {
+    const auto on_device = std::ranges::find_if(kernels_, &Kernel::torch_device);
+    device_ = on_device == kernels_.end() ? nullptr : (*on_device)->torch_device();
+    for (const auto& kernel : kernels_) {
+      if (device_ == nullptr || !is_timed_by_events(*kernel)) continue;
+      throw UsageError(kernel->spec() +
+                       " is timed by CUDA events, and a kernel on --device by the host's clock. "
+                       "Time them in separate runs.");
+    }
+    if (device_ == nullptr && std::ranges::any_of(kernels_, &Kernel::is_on_gpu)) {
       for (const std::string& peer : request.gpu_peers) {
         if (std::ranges::count(kernels_, peer, &Kernel::spec) > 0) continue;
         std::ranges::move(registry_.backends.load({peer}, {}, registry_.ops),
@@ -123,6 +134,8 @@ class Server {
     for (const auto& kernel : kernels_) {
       KernelInfo& info = reply.kernels.emplace_back(KernelInfo{kernel->spec()});
       info.on_gpu = kernel->is_on_gpu();
+      if (const TorchDevice* const device = kernel->torch_device())
+        info.device = device->description;
       for (const Op* op : registry_.ops.all()) {
         if (kernel->support(*op)) info.ops.push_back(op->name);
       }
@@ -153,6 +166,7 @@ class Server {
   KnownFailures known_;
   std::set<std::string> own_libraries_ = loaded_libraries();
   Kernels kernels_;
+  const TorchDevice* device_ = nullptr;  ///< That of any one of `kernels_`.
   std::optional<LoadedRow> row_;
 };
 

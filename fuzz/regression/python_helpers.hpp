@@ -47,7 +47,7 @@ def layout_of(array):
 
 )py";
 
-inline constexpr std::string_view kTestHelpers = R"py(operands = []
+inline constexpr std::string_view kTestHelpers = R"py(operands, operand_device = [], "cpu"
 
 def place(name, values, dtype, sizes, strides, offset, is_written=False):
     """Lays the values out among NaN bytes, in front of a page that cannot be touched."""
@@ -85,6 +85,7 @@ def check(name, result, kind, first, allowed):
     """Each of `allowed` is a range, a set, an exact value, or None for anything."""
     is_array = hasattr(result, "shape")
     assert not is_array or kind in (None, (dtype_of(result), list(result.shape))), f"{name} must be {kind}"
+    result = result.cpu() if hasattr(result, "is_cuda") else result
     values = result.reshape(-1).tolist() if is_array else [result]
     for i, (got, right) in enumerate(zip(values[first:], allowed), first):
         if isinstance(right, tuple):
@@ -97,6 +98,45 @@ def check(name, result, kind, first, allowed):
 
 )py";
 
+/// Follows kTestHelpers and the value of DEVICE, and replaces some of those helpers.
+inline constexpr std::string_view kDeviceHelpers =
+    R"py(operand_device, copies = DEVICE.partition(":")[0], []
+check_host_writes, as_list_on_any_device = check_writes, as_list
+
+def view_of(memory, start, dtype, sizes, strides, width):
+    """Copies the memory to the device, with more NaN bytes in place of the guard page."""
+    module, index = torch.get_device_module(operand_device), torch.device(DEVICE).index
+    if index is not None and index != module.current_device():
+        module.set_device(index)
+    padded = bytearray(memory[: -mmap.PAGESIZE] + b"\xff" * mmap.PAGESIZE)
+    host = torch.frombuffer(padded, dtype=getattr(torch, dtype))
+    flat = host.to(DEVICE)
+    copies.append((memory, flat))
+    if not flat.data_ptr():
+        return flat.as_strided(sizes, strides, start // width)
+    storage = flat.untyped_storage()[start - start % 64 :]
+    return host[:0].to(DEVICE).set_(storage, start % 64 // width, sizes, strides)
+
+def check_writes():
+    getattr(torch.get_device_module(operand_device), "synchronize", lambda: None)()
+    for (name, *_), (memory, flat) in zip(operands, copies):
+        host = flat.cpu()
+        data = ctypes.string_at(host.data_ptr(), len(memory))
+        memory[: -mmap.PAGESIZE] = data[: -mmap.PAGESIZE]
+        assert set(data[-mmap.PAGESIZE :]) == {0xFF}, f"the kernel wrote past the end of {name}"
+    check_host_writes()
+
+def as_list(returned):
+    results = as_list_on_any_device(returned)
+    for result in results:
+        if isinstance(result, torch.Tensor):
+            assert result.device.type == operand_device, f"a result is on {result.device}"
+        else:
+            assert not hasattr(result, "__array_interface__"), "a result is on the CPU"
+    return results
+
+)py";
+
 /// For a fault that may be in an array that the kernel allocates.
 inline constexpr std::string_view kAllocationHelpers = R"py(import contextlib
 from unittest import mock
@@ -104,7 +144,7 @@ from unittest import mock
 def guarded(allocate, has_values):
     def allocate_in_place(*arguments, **keywords):
         array = allocate(*arguments, **keywords)
-        if str(array.device if hasattr(array, "is_cuda") else "cpu") != "cpu" or 0 in array.shape:
+        if (array.device.type if hasattr(array, "is_cuda") else "cpu") != operand_device or 0 in array.shape:
             return array
         placed = place("an array that it allocated", None, dtype_of(array), array.shape, layout_of(array)[2], 0, True)
         if has_values:

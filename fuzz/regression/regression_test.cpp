@@ -193,7 +193,8 @@ std::string regression_test(Kernel& kernel, const Case& test_case, const Allowan
   }
   constexpr std::size_t kLongestComment = 2000;
   return fmt::format(
-      "# A regression test for {}. Run it with pytest or python.\n# The case: {}\n\n{}{}{}{}{}{}\n"
+      "# A regression test for {}. Run it with pytest or python.\n# The case: "
+      "{}\n\n{}{}{}{}{}{}{}\n"
       "def test_{}():\n    faulthandler.dump_traceback_later({}, exit=True, file=sys.__stderr__)\n "
       "   try:\n        run_case()\n    finally:\n"
       "        faulthandler.cancel_dump_traceback_later()\n\ndef run_case():\n{}\n"
@@ -201,6 +202,9 @@ std::string regression_test(Kernel& kernel, const Case& test_case, const Allowan
       python_string(kernel.spec()), python_string(to_string(test_case).substr(0, kLongestComment)),
       kTestImports, test_case.op->is_declared ? kAssayStandIn : "",
       code->uses_numpy ? kNumpyHelpers : kTorchHelpers, kTestHelpers,
+      code->device.empty()
+          ? ""
+          : fmt::format("DEVICE = {}\n{}", python_string(code->device), kDeviceHelpers),
       focus.allocations ? kAllocationHelpers : "", code->set_up, test_case.op->name,
       kSecondsForTest, indented(body), test_case.op->name);
 }

@@ -17,6 +17,7 @@ struct KernelClaims {
   std::map<std::string, Support> ops;
   bool on_gpu = false;
   bool simulated = false;
+  std::string device;  ///< The description of its TorchDevice, if it has one.
 };
 
 /// A numbered sequence of cases, and the kernels that get them.

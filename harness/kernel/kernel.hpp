@@ -49,6 +49,9 @@ struct PreparedCall {
   /// Set only by a kernel whose calls cannot be overlapped from this process's threads. It does
   /// what `run` does, while it repeats the call that `other_run` makes.
   std::function<void(const std::function<void()>& other_run)> run_beside = nullptr;
+  /// Set only by a kernel whose timed calls work on lasting copies of the operands. It makes the
+  /// next timed call of that kernel start from the operands' present values.
+  std::function<void()> refresh = nullptr;
 };
 
 /// Python code that calls a user's kernel, for a regression test that needs no assay.
@@ -58,6 +61,15 @@ struct PythonCall {
   std::string statements;
   bool uses_numpy = false;              ///< The operands are NumPy arrays, and not torch tensors.
   std::shared_ptr<const Call> forward;  ///< Its inputs are needed too. May be null.
+  std::string device;                   ///< The operands' torch device. Empty means the CPU.
+};
+
+/// The device of `--device`, on which a kernel gets copies of its operands.
+struct TorchDevice {
+  std::string description;  ///< Such as "cuda:0 (NVIDIA H100)".
+  /// The GB/s, read plus written, of a copy there that moves `bytes` in all. It is timed as the
+  /// kernel is.
+  std::function<double(std::int64_t bytes)> measure_copy;
 };
 
 /// Anything that computes ops: assay's kernels, LibTorch, or a user's.
@@ -73,7 +85,10 @@ class Kernel {
   bool is_own() const { return is_own_; }
 
   /// A GPU kernel's times are compared only with those of other GPU kernels.
-  virtual bool is_on_gpu() const { return false; }
+  virtual bool is_on_gpu() const { return torch_device() != nullptr; }
+
+  /// Null unless `--device` applies to this kernel.
+  virtual const TorchDevice* torch_device() const { return nullptr; }
 
   /// The reference kernel sometimes serves as the oracle, and must not be compared with itself.
   virtual bool is_reference() const { return false; }

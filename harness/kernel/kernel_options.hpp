@@ -19,7 +19,12 @@ struct KernelOptions {
   std::vector<std::string> definitions;  ///< The files of `--define`.
   /// What Python has said of each of them, so that a timing worker need not ask again.
   std::vector<std::string> descriptions;
+  std::string device;  ///< The torch device of the operands. Empty means the CPU.
 };
+
+inline constexpr const char* kNoKernelTakesDevice =
+    "--device is for python: and torch: kernels, and for the references of declared ops. Name one "
+    "of those, or drop the flag.";
 
 inline constexpr const char* kDefinitionsNeedKernel =
     "assay has no kernel for an op that you define. Name yours, as in --kernel "

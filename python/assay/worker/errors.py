@@ -9,11 +9,23 @@ import traceback
 LIBRARIES = ("torch", "numpy", "jax", "jaxlib", "triton")
 # PyTorch's C++ has no frame of its own, so its errors are known by their words.
 MISSING_IN_TORCH = r"\"?[\w <>]+\"? not implemented for '|Could not run '"
-OWN_PACKAGES = ("assay.worker", "assay.recorder")
+OWN_PACKAGES = ("assay.worker", "assay.worker.device", "assay.recorder")
 
 
 class Unusable(Exception):
     """An error whose message is shown without a traceback."""
+
+
+class Declined(Exception):
+    """A case that cannot be run, through no fault of the kernel."""
+
+
+class FatalFault(Exception):
+    """A failure after which this process must run no more kernels."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 def describe(error: BaseException) -> str:

@@ -14,7 +14,7 @@ SWITCH_SECONDS = 1e-6
 
 
 @contextlib.contextmanager
-def repeating(call: Callable[[], Any]) -> Iterator[None]:
+def repeating(call: Callable[[], Any], set_up: Callable[[], None] | None) -> Iterator[None]:
     """Repeats `call` on another thread while the block runs, and raises what it raised."""
     has_started, is_over = threading.Event(), threading.Event()
 
@@ -25,7 +25,7 @@ def repeating(call: Callable[[], Any]) -> Iterator[None]:
 
     usual = sys.getswitchinterval()
     sys.setswitchinterval(SWITCH_SECONDS)
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1, initializer=set_up) as pool:
         other = pool.submit(repeat)
         has_started.wait()
         try:

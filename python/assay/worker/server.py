@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import gc
 import itertools
@@ -9,17 +10,28 @@ import os
 import sys
 from bdb import BdbQuit
 from time import perf_counter  # By name, so that a kernel which patches `time` cannot reach it.
-from typing import Any, Callable, NoReturn
+from typing import TYPE_CHECKING, Any, Callable, NoReturn
 
 from . import system
 from .arrays import Dense, NumpyArrays, TorchArrays, dense_of
 from .autograd import gradients
 from .channel import Channel, Message
-from .errors import Unusable, advice_on_missing_modules, describe, is_raised_by_user
+from .errors import (
+    Declined,
+    FatalFault,
+    Unusable,
+    advice_on_missing_modules,
+    describe,
+    is_raised_by_user,
+)
 from .function import Function
 from .native import Native
 from .overlap import repeating
 from .user_file import UserFile
+
+if TYPE_CHECKING:
+    from .device.calls import DeviceCalls
+    from .device.torch_library import TorchLibrary
 
 COMPILERS = {
     *("torch._dynamo", "torch.utils.cpp_extension", "torch_mlir", "triton"),
@@ -60,11 +72,17 @@ def is_computed(result: Any) -> bool:
     )
 
 
+def is_cupy_array(result: Any) -> bool:
+    """Waiting for the GPU covers it, if torch uses the GPU too."""
+    torch = sys.modules.get("torch")
+    return type(result).__module__ == "cupy" and torch is not None and torch.cuda.is_initialized()
+
+
 def compute(returned: Any) -> None:
     for result in leading_results(returned):
         if type(result).__module__.startswith("jax"):
             result.block_until_ready()
-        elif not is_computed(result):
+        elif not is_computed(result) and not is_cupy_array(result):
             dense_of(result)
 
 
@@ -80,10 +98,24 @@ def wait_for_gpu() -> None:
         torch.cuda.synchronize()
 
 
+def reply_for(error: BaseException) -> Message:
+    if isinstance(error, FatalFault):
+        return {"fatal": str(error), "kind": error.kind}
+    if isinstance(error, BdbQuit):
+        return {"declined": "the debugger was left before the call had ended"}
+    is_meant = isinstance(error, NotImplementedError) and is_raised_by_user(error)
+    if is_meant or isinstance(error, Declined):
+        return {"declined": str(error)}
+    return {"error": describe(error)}
+
+
 class Server:
     def __init__(self, file: UserFile, arrays: str, timed: bool, native: Native) -> None:
         self.native = native
-        self.file = file
+        self.path = file.path
+        self.file: UserFile | TorchLibrary = file
+        self.library: TorchLibrary | None = None
+        self.device: DeviceCalls | None = None
         self.make_arrays = NumpyArrays if arrays == "numpy" else TorchArrays
         self.timed = timed
         self.functions: dict[str, Function] = {}
@@ -102,28 +134,49 @@ class Server:
             action = request.pop("action")
             try:
                 reply = getattr(self, action)(**request)
-            except NotImplementedError as error:
-                is_meant = is_raised_by_user(error)
-                reply = {"declined": str(error)} if is_meant else {"error": describe(error)}
-            except BdbQuit:
-                reply = {"declined": "the debugger was left before the call had ended"}
             except BaseException as error:
-                reply = {"error": describe(error)}
+                reply = reply_for(self.cause_of(error))
             if action in ("call", "time"):
                 reply.update(self.native.end_call())
             channel.send(reply, [result.data for result in self.outgoing])
             self.outgoing = []
 
-    def start(self, dtypes: list[str]) -> Message:
+    def cause_of(self, error: BaseException) -> BaseException:
+        if self.device is None or isinstance(error, FatalFault):
+            return error
+        try:
+            return self.device.cause_of(error)
+        except FatalFault as fault:
+            return fault
+
+    def start(self, dtypes: list[str], device: str, is_library: bool, is_timed: bool) -> Message:
         self.dtypes = dtypes
         self.arrays = self.make_arrays(dtypes)
+        if is_library:
+            from .device.torch_library import TorchLibrary
+
+            self.file = self.library = TorchLibrary(self.path)
+            self.library.load()
+        else:
+            self.import_file()
+        reply: Message = {"process": os.getpid()}
+        if device:
+            from .device.calls import DeviceCalls
+
+            # For a device, the host is always of the kind that timing uses.
+            self.timed = is_timed
+            # After the import, which may register the back end.
+            self.device = DeviceCalls(device, is_timed)
+            reply["device"] = self.device.accelerator.describe()
+        system.tune_allocator(self.timed)
+        return reply
+
+    def import_file(self) -> None:
         try:
             self.file.load()
         except BaseException as error:
             advice = advice_on_missing_modules() if isinstance(error, ModuleNotFoundError) else ""
             raise Unusable(f"it cannot be imported.\n{describe(error)}\n{advice}".strip()) from None
-        system.tune_allocator(self.timed)
-        return {"process": os.getpid()}
 
     def find(self, function: str) -> Message:
         found = self.file.find(function)
@@ -131,12 +184,16 @@ class Server:
             raise Unusable(f"the file defines no '{function}', nor any other function.")
         if found is None:
             return {"choices": self.file.function_names()}
+        if self.library is not None and self.device is not None:
+            self.library.require_kernel(function, self.device.accelerator.device)
         self.functions[function] = found
         return {**found.describe(), "dtypes": list(self.arrays.dtypes)}
 
     def map(self, drop: list[int], add: list[Message]) -> Message:
         for region in drop:
             self.regions.pop(region, None)
+        if self.device is not None and drop:
+            self.device.release()
         addresses = []
         for each in add:
             region = each.pop("id")
@@ -145,31 +202,48 @@ class Server:
         return {"addresses": addresses}
 
     def call(self, function: str, threads: int, call: Message, beside: Any = None) -> Message:
-        self.native.begin_call(None if self.timed else call["poison"])
+        device = self.device
+        self.native.begin_call(None if self.timed or device else call["poison"])
         use_threads(threads)
+        if device:
+            device.begin_call()
         values = self.values_of(call["arguments"])
+        seeds = self.values_of(call["output_gradients"])
         variables = [each for name in call["variables"] for each in leading_results(values[name])]
         for variable in variables:
             variable.requires_grad_()
         bind = self.functions[function].bind
-        if beside is None:
-            results = leading_results(bind(values, threads)())
-        else:
-            with repeating(bind(self.values_of(beside["arguments"]), threads)):
+        other = beside and bind(self.values_of(beside["arguments"]), threads)
+        with device.running(call["poison"]) if device else contextlib.nullcontext():
+            if other is None:
                 results = leading_results(bind(values, threads)())
-        if call["variables"]:
-            seeds = self.values_of(call["output_gradients"])
-            results = gradients(results, seeds, variables, call["sparse"])
+            else:
+                with repeating(other, device.accelerator.make_current if device else None):
+                    results = leading_results(bind(values, threads)())
+            self.check_on_device(results)
+            if call["variables"]:
+                results = gradients(results, seeds, variables, call["sparse"])
+                self.check_on_device(results)
         self.outgoing = [self.dense(result, call["result_dtype"]) for result in results]
         return {"results": [result.type for result in self.outgoing]}
 
-    def time(self, function: str, threads: int, cpu: int, calls: Any, count: int) -> Message:
+    def check_on_device(self, results: list[Any]) -> None:
+        if self.device:
+            self.device.check_results(results)
+
+    def time(
+        self, function: str, threads: int, cpu: int, calls: Any, count: int, version: int
+    ) -> Message:
         self.native.begin_call()
         use_threads(threads)
         # Pinning to one CPU limits any library to one thread, but some size pools on first use.
-        is_confined = threads == 1 and function in self.has_run
+        # A device's driver has threads of its own.
+        is_confined = threads == 1 and function in self.has_run and not self.device
         system.confine_threads({cpu} if is_confined else self.all_cpus)
         self.has_run.add(function)
+        if self.device:
+            self.device.begin_burst(version)
+        wait = self.device.accelerator.wait if self.device else wait_for_gpu
         bind = self.functions[function].bind
         input_sets = [bind(self.values_of(call["arguments"]), threads) for call in calls]
         *burst, last = itertools.islice(itertools.cycle(input_sets), count)
@@ -177,7 +251,7 @@ class Server:
         self.timed_result = None
         gc.disable()
         try:
-            wait_for_gpu()
+            wait()
             start = perf_counter()
             for run in burst:
                 if finish is None:
@@ -187,13 +261,21 @@ class Server:
             self.timed_result = result = last()
             if finish is not None:
                 finish(result)
-            wait_for_gpu()
+            wait()
             seconds = perf_counter() - start
         finally:
             gc.enable()
+        if self.device:
+            self.device.accelerator.settle()
         if not all(map(is_computed, leading_results(result))):
             self.finishers[function] = compute
         return {"seconds": seconds}
+
+    def measure_copy(self, size: int) -> Message:
+        assert self.device is not None
+        self.timed_result = None
+        self.device.release()
+        return {"gigabytes_per_second": self.device.accelerator.measure_copy(size)}
 
     def call_text(self, function: str, arguments: dict[str, str]) -> Message:
         return {"text": self.functions[function].call_text("kernel", arguments)}
@@ -208,7 +290,11 @@ class Server:
         return {"files": loaded_files()}
 
     def timed_results(self, dtype: str) -> Message:
-        self.outgoing = [self.dense(result, dtype) for result in leading_results(self.timed_result)]
+        results = leading_results(self.timed_result)
+        if self.device:
+            self.device.download()
+            self.device.check_results(results)
+        self.outgoing = [self.dense(result, dtype) for result in results]
         return {"results": [result.type for result in self.outgoing]}
 
     def values_of(self, described: Any) -> Any:
@@ -219,7 +305,10 @@ class Server:
             return described
         if "region" not in described:
             return {name: self.values_of(each) for name, each in described.items()}
-        return self.arrays.view(self.regions[described.pop("region")], **described)
+        region = described.pop("region")
+        if self.device:
+            return self.device.view(self.regions[region], region, described)
+        return self.arrays.view(self.regions[region], **described)
 
     def dense(self, result: Any, dtype: str) -> Dense:
         is_number = type(result) in (bool, int, float)

@@ -1,0 +1,1 @@
+"""What `--device` adds to a server. Importing this package imports torch."""
