@@ -199,6 +199,10 @@ SearchConfig configure_judging(const JudgingOptions& options) {
   if (config.specs.empty()) config.specs = registry.backends.own_specs();
   config.hosts = registry.backends.start_hosts(config.specs, config.kernel_options, registry.ops);
   config.kernels = discover_kernels(config);
+  for (const KernelClaims& kernel : config.kernels) {
+    if (!kernel.device.empty())
+      config.notes.push_back(fmt::format("{} ran on {}.", kernel.spec, kernel.device));
+  }
   if (!config.kernel_options.device.empty() &&
       std::ranges::all_of(config.kernels, &std::string::empty, &KernelClaims::device))
     throw UsageError(kNoKernelTakesDevice);

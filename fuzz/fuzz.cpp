@@ -68,8 +68,6 @@ FuzzResult run(const FuzzOptions& options) {
   for (const KernelClaims& kernel : config.kernels) {
     const Backend& backend = config.registry->backends.find(kernel.spec);
     if (backend.describe_run) result.notes.push_back(backend.describe_run());
-    if (!kernel.device.empty())
-      result.notes.push_back(fmt::format("{} ran on {}.", kernel.spec, kernel.device));
   }
   for (KernelTally& tally : result.tallies) {
     const auto reason = found.decline_reasons.find({tally.kernel, tally.op});

@@ -70,7 +70,8 @@ FuzzResult replay(const std::vector<Case>& cases, const JudgingOptions& options,
   Tally tally(config);
   FuzzResult result{.tier = "replay",
                     .strict = options.allowances.strict,
-                    .allowed = allowed_names(options.allowances)};
+                    .allowed = allowed_names(options.allowances),
+                    .notes = config.notes};
 
   for (const Case& test_case : cases) {
     show(describe_case(config, test_case));

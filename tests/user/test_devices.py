@@ -11,7 +11,7 @@ from user_support import PLANTED_OPS, TORCH, failures_by_name, fuzz, write_kerne
 FOLDER = ROOT / "tests/user"
 TOY = [*TORCH, "--device", "toy"]
 TICK = 0.02
-STRIDED = "softmax self=f32[2,3]s[8,2]+12:normal(1,0,1) dim=1 out=f32[2,3]s[1,2]+4"
+STRIDED = "softmax self=f32[2,3]s[8,2]+12:normal(1,0,1) dim=1"
 FAULTS = {
     "ignores_strides": ("memory", "outside"),
     "ignores_offset": ("memory", "outside"),
@@ -69,7 +69,7 @@ def installed_toy(tmp_path, monkeypatch):
 
 
 def test_faults_are_caught_and_get_regression_tests(tmp_path):
-    right = ["softmax", "sees_the_layout", "runs_out_of_memory"]
+    right = ["softmax", "runs_out_of_memory"]
     printed, result = replay(tmp_path, [STRIDED], *kernels(*FAULTS, *right))
     failures = failures_by_name(result)
     assert failures.keys() == FAULTS.keys()
@@ -85,35 +85,40 @@ def test_faults_are_caught_and_get_regression_tests(tmp_path):
     assert passed == ["0", str(len(FAULTS))]
 
 
-def test_right_kernels_pass_and_a_late_fault_is_blamed_on_its_case(tmp_path):
-    claims = ["--supports", "in-place,concurrent-calls", "--op", "softmax"]
-    result = fuzz(tmp_path, *kernels("into", "faults_later"), *claims, *TOY, status=1)
+def test_a_right_kernel_passes_and_a_late_fault_is_blamed_on_its_case(tmp_path):
+    (tmp_path / "corpus").mkdir()
+    cases = [f"softmax self=f32[2,{size}] dim=1" for size in (2, 3, 4)]
+    (tmp_path / "corpus/three.case").write_text("\n".join(cases))
+    flags = [*kernels("faults_later", "into"), "--op", "softmax", "--corpus", "corpus", *TOY]
+    result = fuzz(tmp_path, *flags, cases=30, status=1)
     [failure] = result["failures"]
     assert failure["kernel"].endswith("faults_later")
-    assert "[3]" in failure["case"]
+    assert "[2,3]" in failure["case"]
     assert not failure["flaky"]
     assert all(tally["judged"] > 25 for tally in result["tallies"])
     assert any(note.endswith(":into ran on toy:0 (Toy 9000).") for note in result["notes"])
 
 
-def test_aliases_and_sparse_operands(tmp_path):
-    shared = "softmax self=f32[2,3]s[4,1]:normal(1,0,1) dim=1 out=@self"
-    sparse = "softmax self=f16[2,3]s[100000000,1]:normal(1,0,1) dim=1 out=f16[2,3]s[1,40000000]"
-    flags = [*kernels("into", "needs_separate_operands"), "--supports", "in-place"]
-    _, result = replay(tmp_path, [shared, sparse, f"{STRIDED} calls=threads"], *flags)
+def test_layouts_aliases_and_overlapping_calls(tmp_path):
+    cases = [
+        f"{STRIDED} out=f32[2,3]s[1,2]+4",
+        "softmax self=f32[2,4]s[5,1]:normal(1,0,1) dim=1 out=@self",
+        "softmax self=f16[2,5]s[70000000,1]:normal(1,0,1) dim=1",
+        "softmax self=f32[2,6]:normal(1,0,1) dim=1 calls=threads",
+    ]
+    flags = kernels("checks_the_layout", "needs_separate_operands")
+    _, result = replay(tmp_path, cases, *flags, "--supports", "in-place,concurrent-calls")
     [failure] = result["failures"]
     assert failure["kernel"].endswith("needs_separate_operands")
     assert "out=@self" in failure["case"]
+    assert [tally["judged"] for tally in result["tallies"]] == [4, 4]
 
 
 def test_gradients(tmp_path):
-    flags = [*kernels("softmax", "doubles_its_gradient"), "--op", "softmax", "--grad", *TOY]
-    result = fuzz(tmp_path, *flags, cases=10, status=1)
-    assert {(each["kernel"].rpartition(":")[2], each["op"]) for each in result["failures"]} == {
-        ("doubles_its_gradient", "softmax_backward")
-    }
-    assert len(result["tallies"]) == 4
-    assert all(tally["judged"] > 0 for tally in result["tallies"])
+    case = "softmax_backward grad=f32[3]s[2]:[0,1,2] output=f32[3]:forward dim=0"
+    _, result = replay(tmp_path, [case], *kernels("softmax", "doubles_its_gradient"), "--grad")
+    assert failures_by_name(result).keys() == {"doubles_its_gradient"}
+    assert [tally["judged"] for tally in result["tallies"]] == [1, 1]
 
 
 @pytest.mark.usefixtures("installed_toy")
@@ -168,13 +173,9 @@ def test_an_in_place_op_is_restored_and_its_reference_runs_on_the_device(tmp_pat
             x, keep = toy_device.launch(x, keep)
             assert x.any() and x.sum().item() not in seen, "it was not restored"
             seen.add(x.mul_(keep).mul_(2).sum().item())
-
-        # The peer `compiled` is of no interest here, and slow to import.
-        torch.compile = lambda function, **_: function
-        __import__("sys").modules["torch._dynamo"] = torch.nn.Module()
-        __import__("sys").modules["torch._dynamo"].config = torch.nn.Module()
     """
     monkeypatch.setenv("PYTHONPATH", str(FOLDER))
+    monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")
     flags = [*write_kernels(tmp_path, source, "fused"), "--define", "mine.py", "--dtype", "f32"]
     run(tmp_path, "bench", *flags, *TOY)
     [row] = report_in(tmp_path)["bench"]["rows"]

@@ -23,17 +23,15 @@ def clock():
 
 
 def use():
-    if state.opened_by is None:
-        state.opened_by = os.getpid()
-        for name in ("assay.worker.server", "assay.worker.device.accelerator"):
-            if name in sys.modules:
-                sys.modules[name].perf_counter = clock
+    state.opened_by = state.opened_by or os.getpid()
     if state.opened_by != os.getpid():
         raise RuntimeError("toy error: it was opened before a fork")
 
 
 def synchronize():
     use()
+    for name in sys.modules.keys() & {"assay.worker.server", "assay.worker.device.accelerator"}:
+        sys.modules[name].perf_counter = clock
     state.ticks, state.queued = state.ticks + state.queued, 0
     if state.fault:
         raise RuntimeError(f"toy error: {state.fault}\nSome advice.")

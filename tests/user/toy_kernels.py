@@ -28,9 +28,10 @@ def into(self, dim, out):
     target.copy_(torch.softmax(source.double(), dim))
 
 
-def sees_the_layout(self, dim, out):
-    assert (self.stride(), self.storage_offset(), self.data_ptr() % 64) == ((8, 2), 3, 12)
-    assert (out.stride(), out.storage_offset()) == ((1, 2), 1)
+def checks_the_layout(self, dim, out):
+    if self.shape == (2, 3):
+        assert (self.stride(), self.storage_offset(), self.data_ptr() % 64) == ((8, 2), 3, 12)
+        assert (out.stride(), out.storage_offset()) == ((1, 2), 1)
     into(self, dim, out)
 
 
@@ -85,7 +86,7 @@ def returns_on_the_cpu(self, dim):
 
 def faults_later(self, dim, out):
     into(self, dim, out)
-    if 3 in self.shape and not is_mended():
+    if self.shape == (2, 3) and not is_mended():
         state.fault = "an illegal memory access was encountered"
 
 

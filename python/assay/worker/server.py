@@ -168,7 +168,8 @@ class Server:
             # After the import, which may register the back end.
             self.device = DeviceCalls(device, is_timed)
             reply["device"] = self.device.accelerator.describe()
-        system.tune_allocator(self.timed)
+        if self.timed or not device:
+            system.tune_allocator(self.timed)
         return reply
 
     def import_file(self) -> None:

@@ -37,7 +37,8 @@ class Allocations:
         self.usual: dict[str, Any] = {
             op: torch.library.get_kernel(f"aten::{op}", key) for op in ALLOCATING_OPS
         }
-        self.library: Any = torch.library.Library("aten", "IMPL")
+        make_library: Any = torch.library.Library
+        self.library = make_library("aten", "IMPL")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             for op in ALLOCATING_OPS:
