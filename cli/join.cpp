@@ -7,6 +7,7 @@
 #include "reports/files.hpp"
 #include "reports/merge.hpp"
 #include "reports/terminal.hpp"
+#include "reports/verdict.hpp"
 
 // For the Python package: writes the report files of one or more runs, and prints their text.
 namespace assay::cli {
@@ -27,14 +28,15 @@ int run_join(const JoinFlags& flags) {
   prepare_out_folder(flags.out);
   reports::write_report(report, flags.out);
 
-  std::string failures;
+  std::string failures;  // For an exception's message, in which a snippet would bury the case.
   for (reports::FailureCard& card : reports::failure_cards(report)) {
     card.snippet.clear();
     failures += "\n" + reports::to_terminal(card, reports::Colour::Off);
   }
-  const nlohmann::json texts{{"report", reports::to_terminal(report, reports::Colour::Off)},
-                             {"failures", failures}};
-  print(texts.dump());
+  const nlohmann::json texts{{"text", reports::to_terminal(report, reports::Colour::Off)},
+                             {"failures", failures},
+                             {"warnings", reports::verdict_of(report).warnings}};
+  print(texts.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   return 0;
 }
 

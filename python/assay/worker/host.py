@@ -6,6 +6,7 @@ import contextlib
 import faulthandler
 import functools
 import importlib
+import importlib.machinery
 import os
 import select
 import signal
@@ -159,7 +160,13 @@ def main() -> None:
     native = Native(library)
     # That entry is this archive. The package `assay` finds its other modules without it.
     del sys.path[0]
+    # The archive lacks the rest of the package, such as assay.torch_ops.
+    if installed := importlib.machinery.PathFinder.find_spec("assay"):
+        sys.modules["assay"].__path__.extend(installed.submodule_search_locations or ())
     if arguments[-1] != "warm":
         run_host(native, control, arguments)
-    preload(*arguments[1:3])
-    WarmInterpreter(control, functools.partial(run_host, native)).run([NEEDED_BY_AUTOGRAD])
+    _path, arrays, purpose, _warm = arguments
+    if arrays == "torch":
+        preload(arrays, purpose)
+    warm = WarmInterpreter(control, functools.partial(run_host, native))
+    warm.run([NEEDED_BY_AUTOGRAD] if arrays == "torch" else [])
