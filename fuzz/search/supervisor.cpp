@@ -118,7 +118,9 @@ std::optional<Finding> Supervisor::check_limits() {
   }
 
   const int cut = short_limits_ && is_kernel ? 10 : 1;
-  const std::int64_t allowed_growth = ((std::int64_t{1} << 30) + 64 * elements) / cut;
+  // A first call on a GPU may load libraries as large as cuBLAS and cuDNN.
+  const std::int64_t gibibytes = config_.kernel_options.device.empty() ? 1 : 4;
+  const std::int64_t allowed_growth = ((gibibytes << 30) + 64 * elements) / cut;
   if (is_kernel && resident - resident_before_ > allowed_growth) {
     return Finding{FailureKind::Memory,
                    fmt::format("allocated more than {} MiB in one call", allowed_growth >> 20)};
