@@ -92,7 +92,7 @@ def dense_at(address: int, size: int, dtype: str, sizes: Any, owner: Any) -> Den
 
 
 def dense_of_torch(tensor: Any) -> Dense:
-    tensor = tensor.detach().to_dense().cpu().resolve_neg().contiguous()
+    tensor = tensor.cpu().detach().to_dense().resolve_neg().contiguous()
     size = tensor.numel() * tensor.element_size()
     dtype = str(tensor.dtype).removeprefix("torch.")
     return dense_at(tensor.data_ptr(), size, dtype, tensor.shape, tensor)

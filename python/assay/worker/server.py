@@ -167,7 +167,7 @@ class Server:
             self.timed = is_timed
             # After the import, which may register the back end.
             self.device = DeviceCalls(device, is_timed)
-            reply["device"] = self.device.accelerator.describe()
+            reply["device"] = self.device.describe()
         if self.timed or not device:
             system.tune_allocator(self.timed)
         return reply

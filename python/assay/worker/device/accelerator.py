@@ -106,8 +106,7 @@ class Accelerator:
 
     def describe(self) -> str:
         name = self.ask("get_device_name", self.device.index)
-        text = f"{self.device} ({name})" if name else str(self.device)
-        return text if self.has_addresses else f"{text}, whose new tensors cannot be poisoned"
+        return f"{self.device} ({name})" if name else str(self.device)
 
     def view_of(self, storage: Any, dtype: Any, offset: int, sizes: Any, strides: Any) -> Any:
         empty = torch.empty(0, dtype=dtype, device=self.device)

@@ -31,6 +31,11 @@ class DeviceCalls:
         self.in_use: dict[Place, OperandCopy] = {}
         self.version = 0
 
+    def describe(self) -> str:
+        is_limited = self.allocations is None and not self.is_timed
+        limit = ", whose new tensors cannot be poisoned" if is_limited else ""
+        return self.accelerator.describe() + limit
+
     def begin_call(self) -> None:
         """Every operand will be uploaded."""
         self.copies, self.in_use = self.in_use, {}
