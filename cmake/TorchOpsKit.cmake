@@ -1,0 +1,88 @@
+# Makes the kit from which `import assay.torch_ops` builds the ops for the user's PyTorch. It is
+# lib/assay/torch_ops, in the build tree and in the install component `torch_ops`:
+#
+#   include/      the binding's sources and the kernels' headers
+#   kernels.o     the kernels, with all that they need but the C, C++ and OpenMP libraries
+#   libstdc++.a   for the few functions that an old system's libstdc++.so lacks
+#   kit.json      the binding's macros, and a digest of all the files
+#
+# With -P, this file is the step that writes the kit.
+
+if(CMAKE_SCRIPT_MODE_FILE)
+  set(in_kit WORKING_DIRECTORY ${KIT} COMMAND_ERROR_IS_FATAL ANY)
+  file(REMOVE_RECURSE ${KIT})
+  file(COPY ${HEADER_FOLDERS} DESTINATION ${KIT}/include
+    FILES_MATCHING PATTERN *.hpp PATTERN library.cpp PATTERN kit EXCLUDE)
+
+  # Only assay's own symbols stay global, so that our fmt cannot be mixed with PyTorch's, nor our
+  # CUDA runtime with another. That needs the groups of inline functions dissolved.
+  execute_process(COMMAND ${COMPILER} -r -nostdlib -o kernels.o -Wl,--force-group-allocation
+    -Wl,--whole-archive ${ARCHIVES} -Wl,--no-whole-archive ${RUNTIMES} -lgcc ${in_kit})
+  # objcopy makes a unique symbol local only after it has made it weak.
+  execute_process(COMMAND ${OBJCOPY} --wildcard --weaken-symbol=_ZZ* --strip-debug kernels.o
+    ${in_kit})
+  execute_process(COMMAND ${OBJCOPY} --wildcard --keep-global-symbol=_ZN5assay*
+    --keep-global-symbol=_ZNK5assay* kernels.o ${in_kit})
+  execute_process(COMMAND ${OBJCOPY} --strip-debug --enable-deterministic-archives ${CXX_LIBRARY}
+    libstdc++.a ${in_kit})
+
+  file(GLOB_RECURSE files RELATIVE ${KIT} ${KIT}/*)
+  execute_process(COMMAND ${CMAKE_COMMAND} -E sha256sum ${files} OUTPUT_VARIABLE digests
+    ${in_kit})
+  string(SHA256 digest "${digests}")
+  file(WRITE ${KIT}/kit.json "{\"digest\": \"${digest}\", \"cuda\": ${CUDA}}\n")
+  return()
+endif()
+
+if(ASSAY_SANITIZE)
+  return()
+endif()
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a
+  OUTPUT_VARIABLE cxx_library OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12
+    OR NOT IS_ABSOLUTE "${cxx_library}")
+  message(NOTICE "assay: the kit for `import assay.torch_ops` is left out, because it needs "
+    "g++ 12 or later with libstdc++.a.")
+  return()
+endif()
+# CMAKE_OBJCOPY is the system's, which a machine with only conda's compiler lacks.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-prog-name=objcopy
+  OUTPUT_VARIABLE objcopy OUTPUT_STRIP_TRAILING_WHITESPACE)
+
+assay_add_library(kit_support kit/fmt.cpp kit/highway.cpp)
+target_link_libraries(assay_kit_support PRIVATE fmt::fmt hwy::hwy)
+target_compile_options(assay_kit_support PRIVATE -fno-gnu-unique)
+
+set(kit ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/assay/torch_ops)
+set(libraries assay_cpu assay_core assay_kit_support)
+set(header_folders core/include/ optimized/cpu/include/ optimized/torch/)
+set(runtimes)
+set(cuda false)
+if(TARGET assay::cuda)
+  list(APPEND libraries assay_torch_cuda assay_cuda assay_cuda_host)
+  list(APPEND header_folders optimized/cuda/include/)
+  set(runtimes $<TARGET_FILE:CUDA::cudart_static>)
+  set(cuda true)
+endif()
+list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
+list(TRANSFORM header_folders PREPEND ${PROJECT_SOURCE_DIR}/)
+# A new header is included by an old one, and the change to that one copies both.
+list(TRANSFORM header_folders APPEND *.hpp OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE headers ${patterns})
+
+add_custom_command(OUTPUT ${kit}/kit.json
+  COMMAND ${CMAKE_COMMAND} -DKIT=${kit} -DCOMPILER=${CMAKE_CXX_COMPILER} -DOBJCOPY=${objcopy}
+    -DCXX_LIBRARY=${cxx_library} -DCUDA=${cuda} "-DARCHIVES=${archives}" "-DRUNTIMES=${runtimes}"
+    "-DHEADER_FOLDERS=${header_folders}" -P ${CMAKE_CURRENT_LIST_FILE}
+  DEPENDS ${libraries} ${headers} library.cpp ${CMAKE_CURRENT_LIST_FILE}
+  VERBATIM)
+add_custom_target(assay_torch_kit DEPENDS ${kit}/kit.json)
+add_dependencies(assay_torch assay_torch_kit)
+
+# Only the wheel has the Python package that uses the kit, so a plain install leaves it out.
+install(DIRECTORY ${kit} DESTINATION lib/assay COMPONENT torch_ops EXCLUDE_FROM_ALL)
+install(CODE "
+  include([[${CMAKE_CURRENT_LIST_DIR}/Licences.cmake]])
+  set(licences_folder lib/assay/torch_ops/licences)
+  install_licences([[${cxx_library}]] [[$<TARGET_FILE:fmt::fmt>]] [[$<TARGET_FILE:hwy::hwy>]]
+    \"${runtimes}\")" COMPONENT torch_ops EXCLUDE_FROM_ALL)
