@@ -4,12 +4,17 @@
 #   include/      the binding's sources and the kernels' headers
 #   kernels.o     the kernels, with all that they need but the C, C++ and OpenMP libraries
 #   libstdc++.a   for the few functions that an old system's libstdc++.so lacks
-#   kit.json      the binding's macros, and a digest of all the files
+#   kit.json      whether the kernels include CUDA's, and a digest of all the files
 #
 # With -P, this file is the step that writes the kit.
 
 if(CMAKE_SCRIPT_MODE_FILE)
   set(in_kit WORKING_DIRECTORY ${KIT} COMMAND_ERROR_IS_FATAL ANY)
+  # The compiler's own tools, since a machine with only conda's compiler has no others.
+  foreach(tool nm objcopy)
+    execute_process(COMMAND ${COMPILER} -print-prog-name=${tool} OUTPUT_VARIABLE ${tool}
+      OUTPUT_STRIP_TRAILING_WHITESPACE)
+  endforeach()
   file(REMOVE_RECURSE ${KIT})
   file(COPY ${HEADER_FOLDERS} DESTINATION ${KIT}/include
     FILES_MATCHING PATTERN *.hpp PATTERN library.cpp PATTERN kit EXCLUDE)
@@ -18,12 +23,14 @@ if(CMAKE_SCRIPT_MODE_FILE)
   # CUDA runtime with another. That needs the groups of inline functions dissolved.
   execute_process(COMMAND ${COMPILER} -r -nostdlib -o kernels.o -Wl,--force-group-allocation
     -Wl,--whole-archive ${ARCHIVES} -Wl,--no-whole-archive ${RUNTIMES} -lgcc ${in_kit})
-  # objcopy makes a unique symbol local only after it has made it weak.
-  execute_process(COMMAND ${OBJCOPY} --wildcard --weaken-symbol=_ZZ* --strip-debug kernels.o
-    ${in_kit})
-  execute_process(COMMAND ${OBJCOPY} --wildcard --keep-global-symbol=_ZN5assay*
+  # Outside its group, a "unique" variable would clash with the binding's copy, and stay global.
+  execute_process(COMMAND ${nm} kernels.o OUTPUT_VARIABLE symbols ${in_kit})
+  string(REGEX MATCHALL " u [^\n]+" unique "${symbols}")
+  list(TRANSFORM unique REPLACE " u " "--weaken-symbol=")
+  execute_process(COMMAND ${objcopy} ${unique} --strip-debug kernels.o ${in_kit})
+  execute_process(COMMAND ${objcopy} --wildcard --keep-global-symbol=_ZN5assay*
     --keep-global-symbol=_ZNK5assay* kernels.o ${in_kit})
-  execute_process(COMMAND ${OBJCOPY} --strip-debug --enable-deterministic-archives ${CXX_LIBRARY}
+  execute_process(COMMAND ${objcopy} --strip-debug --enable-deterministic-archives ${CXX_LIBRARY}
     libstdc++.a ${in_kit})
 
   file(GLOB_RECURSE files RELATIVE ${KIT} ${KIT}/*)
@@ -45,13 +52,8 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_
     "g++ 12 or later with libstdc++.a.")
   return()
 endif()
-# CMAKE_OBJCOPY is the system's, which a machine with only conda's compiler lacks.
-execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-prog-name=objcopy
-  OUTPUT_VARIABLE objcopy OUTPUT_STRIP_TRAILING_WHITESPACE)
-
 assay_add_library(kit_support kit/fmt.cpp kit/highway.cpp)
 target_link_libraries(assay_kit_support PRIVATE fmt::fmt hwy::hwy)
-target_compile_options(assay_kit_support PRIVATE -fno-gnu-unique)
 
 set(kit ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/assay/torch_ops)
 set(libraries assay_cpu assay_core assay_kit_support)
@@ -71,7 +73,7 @@ list(TRANSFORM header_folders APPEND *.hpp OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE headers ${patterns})
 
 add_custom_command(OUTPUT ${kit}/kit.json
-  COMMAND ${CMAKE_COMMAND} -DKIT=${kit} -DCOMPILER=${CMAKE_CXX_COMPILER} -DOBJCOPY=${objcopy}
+  COMMAND ${CMAKE_COMMAND} -DKIT=${kit} -DCOMPILER=${CMAKE_CXX_COMPILER}
     -DCXX_LIBRARY=${cxx_library} -DCUDA=${cuda} "-DARCHIVES=${archives}" "-DRUNTIMES=${runtimes}"
     "-DHEADER_FOLDERS=${header_folders}" -P ${CMAKE_CURRENT_LIST_FILE}
   DEPENDS ${libraries} ${headers} library.cpp ${CMAKE_CURRENT_LIST_FILE}
