@@ -2,6 +2,7 @@
 # lib/assay/torch_ops, in the build tree and in the install component `torch_ops`:
 #
 #   include/      the binding's sources and the kernels' headers
+#   others/       nlohmann/json.hpp, which PyTorch's headers include and pip's PyTorch lacks
 #   kernels.o     the kernels, with all that they need but the C, C++ and OpenMP libraries
 #   libstdc++.a   for the few functions that an old system's libstdc++.so lacks
 #   kit.json      whether the kernels include CUDA's, and a digest of all the files
@@ -18,6 +19,7 @@ if(CMAKE_SCRIPT_MODE_FILE)
   file(REMOVE_RECURSE ${KIT})
   file(COPY ${HEADER_FOLDERS} DESTINATION ${KIT}/include
     FILES_MATCHING PATTERN *.hpp PATTERN library.cpp PATTERN kit EXCLUDE)
+  file(COPY ${JSON_FOLDER}/ DESTINATION ${KIT}/others/nlohmann)
 
   # Only assay's own symbols stay global, so that our fmt cannot be mixed with PyTorch's, nor our
   # CUDA runtime with another. That needs the groups of inline functions dissolved.
@@ -52,6 +54,10 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_
     "g++ 12 or later with libstdc++.a.")
   return()
 endif()
+find_package(nlohmann_json 3.12 REQUIRED)
+get_target_property(json_hints nlohmann_json::nlohmann_json INTERFACE_INCLUDE_DIRECTORIES)
+find_path(json_folder json.hpp HINTS ${json_hints} PATH_SUFFIXES nlohmann REQUIRED NO_CACHE)
+
 assay_add_library(kit_support kit/fmt.cpp kit/highway.cpp)
 target_link_libraries(assay_kit_support PRIVATE fmt::fmt hwy::hwy)
 
@@ -75,7 +81,7 @@ file(GLOB_RECURSE headers ${patterns})
 add_custom_command(OUTPUT ${kit}/kit.json
   COMMAND ${CMAKE_COMMAND} -DKIT=${kit} -DCOMPILER=${CMAKE_CXX_COMPILER}
     -DCXX_LIBRARY=${cxx_library} -DCUDA=${cuda} "-DARCHIVES=${archives}" "-DRUNTIMES=${runtimes}"
-    "-DHEADER_FOLDERS=${header_folders}" -P ${CMAKE_CURRENT_LIST_FILE}
+    "-DHEADER_FOLDERS=${header_folders}" -DJSON_FOLDER=${json_folder} -P ${CMAKE_CURRENT_LIST_FILE}
   DEPENDS ${libraries} ${headers} library.cpp ${CMAKE_CURRENT_LIST_FILE}
   VERBATIM)
 add_custom_target(assay_torch_kit DEPENDS ${kit}/kit.json)
@@ -87,4 +93,4 @@ install(CODE "
   include([[${CMAKE_CURRENT_LIST_DIR}/Licences.cmake]])
   set(licences_folder lib/assay/torch_ops/licences)
   install_licences([[${cxx_library}]] [[$<TARGET_FILE:fmt::fmt>]] [[$<TARGET_FILE:hwy::hwy>]]
-    \"${runtimes}\")" COMPONENT torch_ops EXCLUDE_FROM_ALL)
+    [[${json_folder}/json.hpp]] \"${runtimes}\")" COMPONENT torch_ops EXCLUDE_FROM_ALL)
