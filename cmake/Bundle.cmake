@@ -12,11 +12,11 @@ function(bundle_files folder)
   set(CMAKE_INSTALL_MANIFEST_FILES ${CMAKE_INSTALL_MANIFEST_FILES} PARENT_SCOPE)
 endfunction()
 
-# bundle_tool(FOLDER PROGRAM TORCH_OPS LIBTORCH_FOLDER) copies all that PROGRAM and TORCH_OPS load.
-function(bundle_tool folder program torch_ops libtorch_folder)
+# find_tool_libraries(LIBTORCH_FOLDER PROGRAM [MODULE...]) sets `tool_libraries` to all that they load.
+function(find_tool_libraries libtorch_folder program)
   # assay needs nothing of it, but users' torch ops are linked to it.
   file(GLOB umbrella ${libtorch_folder}/libtorch.so)
-  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${program} MODULES ${torch_ops} LIBRARIES ${umbrella}
+  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${program} MODULES ${ARGN} LIBRARIES ${umbrella}
     RESOLVED_DEPENDENCIES_VAR libraries CONFLICTING_DEPENDENCIES_PREFIX rivals
     # glibc must match the machine's loader, and these two NVIDIA libraries must match its driver.
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|mvec|pthread|resolv|rt|util|cuda|nvidia-ml)\\.so")
@@ -40,6 +40,5 @@ function(bundle_tool folder program torch_ops libtorch_folder)
     endif()
   endforeach()
 
-  bundle_files(${folder} ${libraries} ${umbrella} ${cpu_code})
-  set(CMAKE_INSTALL_MANIFEST_FILES ${CMAKE_INSTALL_MANIFEST_FILES} PARENT_SCOPE)
+  set(tool_libraries ${libraries} ${umbrella} ${cpu_code} PARENT_SCOPE)
 endfunction()

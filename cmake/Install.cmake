@@ -15,25 +15,31 @@ function(assay_export export)
   install(EXPORT ${export} NAMESPACE assay:: DESTINATION ${package_folder} COMPONENT kernels)
 endfunction()
 
+# `wheel` is only installed by name, because it repeats a part of `tool`.
+set(wheel_options EXCLUDE_FROM_ALL)
+
 # assay_bundle(COMPONENT CODE) runs CODE at install time, with the functions of Bundle.cmake.
 function(assay_bundle component code)
   install(CODE "
     include([[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Bundle.cmake]])
     set(licences_folder ${documents_folder}/licences)
-    ${code}" COMPONENT ${component})
+    ${code}" COMPONENT ${component} ${${component}_options})
 endfunction()
 
-# assay_install_binary(TARGET FOLDER RPATH) leaves RPATH as the installed file's only search path.
-# install(TARGETS) would reserve room for it with empty entries, and through those the program in the
-# build tree would load libraries from the current folder.
+# assay_install_binary(TARGET FOLDER RPATH COMPONENT...) leaves RPATH as the installed file's only
+# search path. install(TARGETS) would reserve room for it with empty entries, and through those the
+# program in the build tree would load libraries from the current folder.
 function(assay_install_binary target folder rpath)
   set_property(TARGET ${target} APPEND PROPERTY BUILD_RPATH ${rpath})
   # Unlike RUNPATH, RPATH also serves the libraries' libraries and users' torch ops, and a foreign
   # LibTorch in LD_LIBRARY_PATH cannot override it.
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
-  install(PROGRAMS $<TARGET_FILE:${target}> DESTINATION ${folder} COMPONENT tool)
   set(file "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/$<TARGET_FILE_NAME:${target}>")
-  install(CODE "file(RPATH_SET FILE \"${file}\" NEW_RPATH [[${rpath}]])" COMPONENT tool)
+  foreach(component IN LISTS ARGN)
+    set(options COMPONENT ${component} ${${component}_options})
+    install(PROGRAMS $<TARGET_FILE:${target}> DESTINATION ${folder} ${options})
+    install(CODE "file(RPATH_SET FILE \"${file}\" NEW_RPATH [[${rpath}]])" ${options})
+  endforeach()
 endfunction()
 
 assay_export(assayTargets core reference cpu plugin)
@@ -75,21 +81,32 @@ install(FILES ${PROJECT_BINARY_DIR}/assayConfig.cmake ${PROJECT_BINARY_DIR}/assa
   DESTINATION ${package_folder} COMPONENT kernels)
 
 if(ASSAY_BUILD_TOOL)
-  assay_install_binary(assay bin $ORIGIN/../lib/assay/tool)
-  assay_install_binary(assay_torch lib $ORIGIN/assay/tool)
-  assay_bundle(tool "bundle_tool(lib/assay/tool
-    [[$<TARGET_FILE:assay>]] [[$<TARGET_FILE:assay_torch>]] [[${LibTorch_LIBRARY_DIR}]])")
+  assay_install_binary(assay bin $ORIGIN/../lib/assay/tool tool wheel)
+  assay_install_binary(assay_torch lib $ORIGIN/assay/tool tool)
+  set(program "[[${LibTorch_LIBRARY_DIR}]] [[$<TARGET_FILE:assay>]]")
+  assay_bundle(tool "find_tool_libraries(${program} [[$<TARGET_FILE:assay_torch>]])
+    bundle_files(lib/assay/tool \${tool_libraries})")
+  # The wheel fetches its libraries, so scripts/wheel_hook.py needs only their names.
+  assay_bundle(wheel "find_tool_libraries(${program})
+    list(JOIN tool_libraries \"\\n\" lines)
+    file(WRITE \${CMAKE_INSTALL_PREFIX}/libraries.txt \${lines})")
 
-  # These are compiled into the program, so they have no file of their own in the tree.
-  foreach(header CLI/CLI.hpp boost/version.hpp nlohmann/json.hpp toml++/toml.h)
+  # Code of these is compiled into the program.
+  set(compiled_in ${cxx_library} ${LibTorch_CPU_LIBRARY})
+  foreach(header CLI/CLI.hpp benchmark/benchmark.h boost/version.hpp dlpack/dlpack.h dnnl.hpp
+      fmt/format.h hwy/highway.h nlohmann/json.hpp pugixml.hpp rapidcheck.h toml++/toml.h)
     find_file(path_of_${header} ${header} NO_CACHE)
     if(path_of_${header})
-      assay_bundle(tool "install_licences([[${path_of_${header}}]])")
+      list(APPEND compiled_in ${path_of_${header}})
     endif()
   endforeach()
   if(TARGET assay::cuda)
-    assay_bundle(tool "install_licences([[$<TARGET_FILE:CUDA::cudart_static>]])")
+    list(APPEND compiled_in $<TARGET_FILE:CUDA::cudart_static>)
   endif()
+  list(JOIN compiled_in "]] [[" compiled_in)
+  foreach(component tool wheel)
+    assay_bundle(${component} "install_licences([[${compiled_in}]])")
+  endforeach()
 
   install(FILES README.md DESTINATION ${documents_folder} COMPONENT tool)
   install(DIRECTORY docs examples DESTINATION ${documents_folder} COMPONENT tool

@@ -65,9 +65,16 @@ stand_in_for_home() {
   mkdir -p "$HOME"
 }
 
+# create_environment PREFIX FILE. scripts/stage-wheel replaces it with one that needs no conda.
+create_environment() {
+  local manager
+  manager=$(find_package_manager) || exit
+  "$manager" env create --yes --prefix "$1" --file "$2"
+}
+
 # Prints the prefix of the environment that FILE describes, creating it first if need be.
 ensure_environment() (
-  local file=$assay_root/$1 digest prefix manager
+  local file=$assay_root/$1 digest prefix
   digest=$(cksum <"$file")
   prefix=$assay_cache/${1%.yml}-${digest%% *}
   # The marker is written last, so an interrupted install is simply done again.
@@ -76,13 +83,11 @@ ensure_environment() (
       fail_setup "'$assay_cache' contains a space. Set ASSAY_CACHE_DIR to a path without one."
     take_lock "$prefix.lock"
     if [[ ! -e $prefix/.complete ]]; then
-      manager=$(find_package_manager) || exit
       echo "assay: installing $1 into $prefix" >&2
       rm -rf "$prefix"
       stand_in_for_home
       trap 'exit 130' INT TERM
-      if ! "$manager" env create --yes --prefix "$prefix" --file "$file" >&2 9>&- ||
-        ! has_packages "$prefix" "$file"; then
+      if ! create_environment "$prefix" "$file" >&2 9>&- || ! has_packages "$prefix" "$file"; then
         fail_setup "could not install $1. Run the same command again to retry."
       fi
       touch "$prefix/.complete"
@@ -127,6 +132,8 @@ build_preset() (
   stand_in_for_home
   # Another active environment must not leak into the build.
   unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CMAKE_PREFIX_PATH CMAKE_ARGS
+  # CMake looks for a plain `ar`, and the machine may have no binutils.
+  PATH+=:$(echo "$assay_prefix"/*-conda-linux-gnu/bin)
   export CCACHE_BASEDIR=$assay_root CCACHE_NOHASHDIR=1
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
   if [[ $(cat "$folder/.configured" 2>/dev/null) != "$stamp" ]]; then

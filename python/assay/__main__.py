@@ -1,0 +1,5 @@
+"""`python -m assay`."""
+
+from .runtime.command import main
+
+main()
