@@ -34,6 +34,9 @@ class Kit:
             *(["-DASSAY_HAS_CUDA"] if self.cuda and not process.rocm else []),
             *("-shared", "-fPIC", "-fvisibility=hidden", "-pthread"),
             *("-Wl,--no-undefined", "-Wl,--exclude-libs,ALL"),
+            # The kit's assembler may be newer than this linker. ld 2.40, for one, "relaxes" its
+            # `push` of a function's address into a call of that function.
+            "-Wl,--no-relax",
         ]
 
     def arguments(self, process: Process, output: Path) -> list[str | Path]:
