@@ -37,7 +37,9 @@ def main() -> NoReturn:
         print(f"assay: {error}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
-        print("assay: the set-up was interrupted. The next call starts it again.", file=sys.stderr)
+        print(
+            "\nassay: the set-up was interrupted. The next call starts it again.", file=sys.stderr
+        )
         sys.exit(128 + signal.SIGINT)
 
 

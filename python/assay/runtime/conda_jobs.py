@@ -17,8 +17,13 @@ import time
 from pathlib import Path
 from typing import Any, BinaryIO
 
+# Ctrl-C ends this process at once, even within rattler. The parent cleans up.
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
 import rattler
 from rattler import package_streaming
+from rattler.exceptions import GatewayError
 
 STALL_SECONDS = 60
 NETWORK_ADVICE = (
@@ -89,7 +94,7 @@ async def download_one(url: str, package: Any, folder: Path, progress: Progress)
         progress.advance(package["size"])
         return
     archive.parent.mkdir(parents=True, exist_ok=True)
-    draft = archive.with_name(f"{archive.name}.{os.getpid()}.partial")
+    draft = archive.with_name(f"{archive.name}.partial")
     try:
         with draft.open("wb") as file:
             sink = Sink(file, progress)
@@ -140,7 +145,7 @@ def unpack(packages: Any, archives: Path, folder: Path) -> None:
             if archive.suffix == ".conda":
                 package_streaming.extract(archive, tree)
             else:
-                package_streaming.extract_tar_bz2(archive, tree)
+                package_streaming.extract_tar_bz2(str(archive), str(tree))  # type: ignore[arg-type]
             for name, library in package["libraries"].items():
                 file = tree / library["path"]
                 if name == file.name:
@@ -152,17 +157,19 @@ def unpack(packages: Any, archives: Path, folder: Path) -> None:
 
 
 async def fetch_libraries(packages: Any, source: str, folder: str) -> None:
-    downloads = Path(folder, ".downloads")
-    if "://" in source or source == "conda-forge":
+    if os.path.isabs(source):
+        check_folder(packages, Path(source))
+        unpack(packages, Path(source), Path(folder))
+    else:
+        downloads = Path(folder, ".downloads")
         await download(packages, source, downloads)
         unpack(packages, downloads, Path(folder))
         shutil.rmtree(downloads)
-    else:
-        check_folder(packages, Path(source))
-        unpack(packages, Path(source), Path(folder))
 
 
 async def save_packages(packages: Any, source: str, folder: str) -> None:
+    if os.path.isabs(source):
+        raise JobError(f"ASSAY_CONDA_MIRROR is a folder already. Copy '{source}', or unset it.")
     await download(packages, source, Path(folder))
 
 
@@ -174,7 +181,7 @@ async def create_environment(
     machine = rattler.VirtualPackage.detect()
     try:
         records = await rattler.solve([source], specs, gateway, virtual_packages=machine)
-    except rattler.exceptions.GatewayError as error:
+    except GatewayError as error:
         raise JobError(f"{error}\n{NETWORK_ADVICE}") from None
     await rattler.install(
         records, prefix, Path(cache), client=client, alternative_target_prefix=final_prefix
@@ -185,7 +192,9 @@ def explain(error: Exception) -> str:
     # rattler's errors have no number, only the text.
     for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         if getattr(error, "errno", None) == number or f"(os error {number})" in str(error):
-            return f"{os.strerror(number)}. Make room, or set ASSAY_CACHE_DIR to a larger disk."
+            return (
+                f"{os.strerror(number)}. Make room and try again. ASSAY_CACHE_DIR moves the cache."
+            )
     return str(error)
 
 
@@ -198,9 +207,6 @@ def main() -> int:
     }
     try:
         asyncio.run(jobs[job.pop("job")](**job))
-    except KeyboardInterrupt:
-        print("It was interrupted.")
-        return 128 + signal.SIGINT
     except Exception as error:
         print(explain(error))
         return 1

@@ -58,10 +58,9 @@ def run_job(
     py-rattler needs an event loop, and a notebook's is already running. It also leaves threads
     behind, which are unsafe in a process that forks.
     """
-    source = source or os.environ.get("ASSAY_CONDA_MIRROR") or "conda-forge"
     done = subprocess.run(
         [sys.executable, Path(__file__).with_name("conda_jobs.py")],
-        input=json.dumps({**job, "source": source}),
+        input=json.dumps({**job, "source": source or _channel()}),
         stdout=subprocess.PIPE,
         text=True,
         pass_fds=[] if lock is None else [lock],
@@ -69,3 +68,16 @@ def run_job(
     if done.returncode != 0:
         cause = done.stdout.strip() or f"The fetch ended with status {done.returncode}."
         raise SetupError(f"could not fetch {what}. {cause}")
+
+
+def _channel() -> str:
+    """The channel's name, a URL, or the absolute path of a folder."""
+    mirror = os.environ.get("ASSAY_CONDA_MIRROR", "").strip().removeprefix("file://")
+    if not mirror:
+        return "conda-forge"
+    if "://" in mirror:
+        return mirror
+    # rattler would take any other word for the name of a public channel.
+    if not os.path.isdir(mirror):
+        raise SetupError(f"ASSAY_CONDA_MIRROR is '{mirror}', which is neither a URL nor a folder.")
+    return os.path.abspath(mirror)
