@@ -29,6 +29,8 @@ def list_packages(prefix: Path, libraries: Iterable[Path]) -> list[dict[str, Any
         if file not in owners:
             raise RuntimeError(f"the program loads {library}, which no conda package holds")
         record = owners[file]
+        if not record["fn"].endswith(".conda"):
+            raise RuntimeError(f"{record['fn']} is of conda's old format, which is not unpacked")
         path = f"{record['subdir']}/{record['fn']}"
         package = packages.setdefault(
             path,
@@ -76,7 +78,13 @@ class NativeHook(BuildHookInterface):  # type: ignore[type-arg]
         }
         (stage / "manifest.json").write_text(json.dumps(manifest, indent=1))
 
-        parts = ["bin", "help.txt", "manifest.json", "share/doc/assay/licences"]
+        parts = [
+            "bin",
+            "help.txt",
+            "manifest.json",
+            "lib/assay/torch_ops",
+            "share/doc/assay/licences",
+        ]
         for part in parts:
             build_data["force_include"][str(stage / part)] = f"assay/_native/{Path(part).name}"
         build_data["pure_python"] = False

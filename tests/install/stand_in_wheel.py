@@ -8,18 +8,18 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import threading
+import zipfile
 
 from support import ROOT
 
 LIBRARY = b"a library\n" * 300_000
-PACKAGE = "noarch/small-1.0-0.tar.bz2"
+PACKAGE = "noarch/small-1.0-0.conda"
 INDEX = {"name": "small", "version": "1.0", "build": "0", "build_number": 0, "subdir": "noarch"}
 PLACEHOLDER = "/opt/placeholder"
 
 
-def make_package():
+def make_package(folder):
     paths = [
         {"_path": "lib/libsmall.so.1.0", "path_type": "hardlink"},
         {
@@ -35,12 +35,17 @@ def make_package():
         "lib/libsmall.so.1.0": LIBRARY,
         "where.txt": PLACEHOLDER.encode(),
     }
+    for name, data in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(data)
     packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:bz2", compresslevel=1) as archive:
-        for name, data in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(data)
-            archive.addfile(entry, io.BytesIO(data))
+    with zipfile.ZipFile(packed, "w") as archive:
+        for part, names in [("info", ["info"]), ("pkg", ["lib", "where.txt"])]:
+            name = f"{part}-small-1.0-0.tar.zst"
+            subprocess.run(
+                ["cmake", "-E", "tar", "c", name, "--zstd", *names], cwd=folder, check=True
+            )
+            archive.write(folder / name, name)
     return packed.getvalue()
 
 
@@ -69,7 +74,7 @@ class Channel(http.server.ThreadingHTTPServer):
     def __init__(self, package):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        records = {"packages": {os.path.basename(PACKAGE): INDEX | describe(package)}}
+        records = {"packages.conda": {os.path.basename(PACKAGE): INDEX | describe(package)}}
         self.files = {PACKAGE: package, "noarch/repodata.json": json.dumps(records).encode()}
         self.downloads = 0
         self.drops_the_line = False

@@ -17,8 +17,8 @@ WHOLE = ["libraries", "program"]
 
 
 @pytest.fixture(scope="module")
-def package():
-    return stand_in_wheel.make_package()
+def package(tmp_path_factory):
+    return stand_in_wheel.make_package(tmp_path_factory.mktemp("package"))
 
 
 @pytest.fixture(scope="module")
@@ -188,6 +188,14 @@ def test_an_environment_knows_its_final_place(user):
         asyncio.run(main())"""
     prefix = user.python("-c", code).splitlines()[0]
     assert Path(prefix, "where.txt").read_text() == prefix
+    assert user.entries() == ["tools"]
+
+
+def test_a_fetch_works_from_the_workers_archive_and_among_the_users_modules(user, site):
+    archive = shutil.make_archive(user.folder / "worker", "zip", site)
+    (user.folder / "rattler.py").write_text("raise SystemExit(9)")
+    code = "import assay.runtime; assay.runtime.fetch_environment('tools', ['small'])"
+    user.python("-c", code, PYTHONPATH=archive)
     assert user.entries() == ["tools"]
 
 

@@ -35,13 +35,13 @@ def test_the_tag_is_that_of_the_sysroot():
 def test_only_packages_with_a_loaded_file_are_listed(tmp_path):
     (tmp_path / "conda-meta").mkdir()
     for name, file in [("llvm", "libomp.so"), ("mutex", "libgomp.so.1")]:
-        record = {"subdir": "s", "fn": name, "sha256": "ab", "size": 1, "files": [file]}
+        record = {"subdir": "s", "fn": f"{name}.conda", "sha256": "ab", "size": 1, "files": [file]}
         (tmp_path / f"conda-meta/{name}.json").write_text(json.dumps(record | {"url": "a host"}))
     (tmp_path / "libomp.so").write_text("omp")
     (tmp_path / "libgomp.so.1").symlink_to("libomp.so")
     libraries = {name: {"path": "libomp.so", "size": 3} for name in ["libomp.so", "libgomp.so.1"]}
     assert list_packages(tmp_path, [tmp_path / "libgomp.so.1"]) == [
-        {"path": "s/llvm", "sha256": "ab", "size": 1, "libraries": libraries}
+        {"path": "s/llvm.conda", "sha256": "ab", "size": 1, "libraries": libraries}
     ]
     with pytest.raises(RuntimeError, match="no conda package holds"):
         list_packages(tmp_path, [tmp_path / "libforeign.so"])

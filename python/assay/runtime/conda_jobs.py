@@ -1,6 +1,6 @@
 """The program that fetch.py runs. It reads a job from stdin, and prints the cause of a failure.
 
-It is run by its path, so it imports nothing of assay's.
+Its text is passed to a new interpreter, so it imports nothing of assay's.
 """
 
 from __future__ import annotations
@@ -141,11 +141,7 @@ def unpack(packages: Any, archives: Path, folder: Path) -> None:
     tree = folder / ".package"
     with Progress("unpacking", sum(package["size"] for package in packages)) as progress:
         for package in packages:
-            archive = archives / package["path"]
-            if archive.suffix == ".conda":
-                package_streaming.extract(archive, tree)
-            else:
-                package_streaming.extract_tar_bz2(str(archive), str(tree))  # type: ignore[arg-type]
+            package_streaming.extract(archives / package["path"], tree)
             for name, library in package["libraries"].items():
                 file = tree / library["path"]
                 if name == file.name:

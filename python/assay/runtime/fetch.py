@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import pkgutil
 import shutil
 import subprocess
 import sys
@@ -58,8 +59,11 @@ def run_job(
     py-rattler needs an event loop, and a notebook's is already running. It also leaves threads
     behind, which are unsafe in a process that forks.
     """
+    # In assay's worker this package is an archive, so the file has no path.
+    program = pkgutil.get_data(__name__, "conda_jobs.py") or b""
     done = subprocess.run(
-        [sys.executable, Path(__file__).with_name("conda_jobs.py")],
+        [sys.executable, "-c", program],
+        cwd="/",  # -c imports from the current folder first, and a user's may have a json.py.
         input=json.dumps({**job, "source": source or _channel()}),
         stdout=subprocess.PIPE,
         text=True,
