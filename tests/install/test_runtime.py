@@ -191,12 +191,19 @@ def test_an_environment_knows_its_final_place(user):
     assert user.entries() == ["tools"]
 
 
-def test_a_fetch_works_from_the_workers_archive_and_among_the_users_modules(user, site):
-    archive = shutil.make_archive(user.folder / "worker", "zip", site)
-    (user.folder / "rattler.py").write_text("raise SystemExit(9)")
-    code = "import assay.runtime; assay.runtime.fetch_environment('tools', ['small'])"
-    user.python("-c", code, PYTHONPATH=archive)
-    assert user.entries() == ["tools"]
+def test_pips_build_makes_its_environment_without_conda(user):
+    """The checkout has no sources, so the script stops after that."""
+    checkout = user.folder / "checkout"
+    shutil.copytree(ROOT / "scripts", checkout / "scripts")
+    (checkout / "python").symlink_to(ROOT / "python")
+    (checkout / "environment.yml").write_text(
+        "channels:\n  - conda-forge\ndependencies:\n  - small=1.0=0*  # A remark.\n  - small=1\n"
+    )
+    stage = [checkout / "scripts/stage-wheel", "stage"]
+    message = user.python(before=stage, status=2, ASSAY_CACHE_DIR="cache", PATH="/usr/bin:/bin")
+    assert "could not configure" in message
+    (marker,) = user.folder.glob("cache/environment-*/.complete")
+    assert (marker.parent / "lib/libsmall.so.1.0").read_bytes() == LIBRARY
 
 
 def test_assay_engine_names_the_program(user):

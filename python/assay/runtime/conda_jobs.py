@@ -1,6 +1,6 @@
 """The program that fetch.py runs. It reads a job from stdin, and prints the cause of a failure.
 
-Its text is passed to a new interpreter, so it imports nothing of assay's.
+It is run by its path, so it imports nothing of assay's.
 """
 
 from __future__ import annotations

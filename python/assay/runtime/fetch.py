@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import pkgutil
 import shutil
 import subprocess
 import sys
@@ -44,7 +43,7 @@ def create_environment(
         "final_prefix": str(final_prefix or prefix),
         "cache": str(packages),
     }
-    run_job(" ".join(specs), job, lock=lock)
+    run_job(f"the packages of {final_prefix or prefix}", job, lock=lock)
 
 
 def download_size(packages: Any) -> str:
@@ -59,11 +58,8 @@ def run_job(
     py-rattler needs an event loop, and a notebook's is already running. It also leaves threads
     behind, which are unsafe in a process that forks.
     """
-    # In assay's worker this package is an archive, so the file has no path.
-    program = pkgutil.get_data(__name__, "conda_jobs.py") or b""
     done = subprocess.run(
-        [sys.executable, "-c", program],
-        cwd="/",  # -c imports from the current folder first, and a user's may have a json.py.
+        [sys.executable, Path(__file__).with_name("conda_jobs.py")],
         input=json.dumps({**job, "source": source or _channel()}),
         stdout=subprocess.PIPE,
         text=True,
