@@ -136,12 +136,12 @@ build_preset() (
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
   if [[ $(cat "$folder/.configured" 2>/dev/null) != "$stamp" ]]; then
     echo "assay: configuring ${folder#"$assay_root/"}" >&2
-    # CMAKE_PROGRAM_PATH has a plain `ar` and `objdump`, for a machine without binutils.
-    cmake --preset "$preset" -B "$folder" --fresh --log-level=NOTICE -Wno-unused-cli \
+    # That folder has a plain `ar` and `objdump`, for a machine without binutils.
+    PATH=$PATH:$(echo "$assay_prefix"/*-conda-linux-gnu/bin) \
+      cmake --preset "$preset" -B "$folder" --fresh --log-level=NOTICE -Wno-unused-cli \
       -DASSAY_WERROR="$werror" \
       -DLibTorch_PYTHON="${ASSAY_PYTORCH:-}" \
       -DCMAKE_PREFIX_PATH="$assay_prefix" \
-      -DCMAKE_PROGRAM_PATH="$(echo "$assay_prefix"/*-conda-linux-gnu/bin)" \
       -DCMAKE_C_COMPILER="$assay_prefix/bin/gcc" \
       -DCMAKE_CXX_COMPILER="$assay_prefix/bin/g++" \
       -DCMAKE_CUDA_COMPILER="$assay_prefix/bin/nvcc" \
