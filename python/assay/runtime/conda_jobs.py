@@ -26,9 +26,11 @@ from rattler import package_streaming
 from rattler.exceptions import GatewayError
 
 STALL_SECONDS = 60
+# rattler does not say why it could not connect.
 NETWORK_ADVICE = (
-    "Check the network and try again. ASSAY_CONDA_MIRROR names a mirror of conda-forge, and "
-    "`assay fetch --help` shows how to prepare a machine that has no network."
+    "Check the network, and any proxy and its certificate (SSL_CERT_FILE), then try again.\n"
+    "ASSAY_CONDA_MIRROR names a mirror of conda-forge. For a machine with no network, see "
+    "`assay fetch --help`."
 )
 
 
