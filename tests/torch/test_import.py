@@ -20,6 +20,7 @@ import pytest
 import torch
 from assay.runtime import SetupError
 from assay.torch_ops import compiling, loading
+from assay.torch_ops.compiling import fetch_compiler
 from assay.torch_ops.kit import Kit, find_kit
 from assay.torch_ops.process import describe_process, provider_of
 from support import BUILD, ROOT
@@ -181,7 +182,7 @@ def test_imports_at_the_same_time_share_one_build(process, kit, counting):
 
 def test_a_killed_compiler_leaves_no_library(process, kit, counting, cache):
     script(counting, f"{COUNTING}; kill -9 $$")
-    with pytest.raises(SetupError, match=r"exit status -9.*Set CXX.*There is no network"):
+    with pytest.raises(SetupError, match=r"exit status -9.*CXX.*\n.*There is no network"):
         loading.ensure_library(process, kit)
     assert not list(cache.rglob("*.so"))
     script(counting, COUNTING)
@@ -196,6 +197,12 @@ def test_a_fetched_compiler_stands_in(own, cause, process, kit, counting, monkey
     monkeypatch.setattr(compiling, "fetch_compiler", lambda: counting)
     assert loading.ensure_library(process, kit).read_text() == "built\n"
     assert f"'{own}' failed ({cause}" in capsys.readouterr().err
+
+
+def test_no_compiler_is_fetched_into_a_path_that_would_break_it(monkeypatch):
+    monkeypatch.setattr(compiling, "fetch_environment", lambda *_: no_network())
+    with pytest.raises(SetupError, match="a cache', which contains a space"):
+        fetch_compiler()
 
 
 def test_a_binding_that_does_not_compile_is_reported(kit, cache, monkeypatch, no_ops_yet):

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..runtime import SetupError, fetch_environment
+from ..runtime import SetupError, cache_folder, fetch_environment
 
 
 def notify(message: str) -> None:
@@ -20,6 +20,11 @@ def notify(message: str) -> None:
 
 def fetch_compiler() -> Path:
     """As in environment.yml, so the kit's libstdc++.a has all that this compiler's code calls."""
+    if re.search(r"\s", str(cache_folder())):
+        raise SetupError(
+            f"conda-forge's g++ cannot run from '{cache_folder()}', which contains a space. "
+            "Set ASSAY_CACHE_DIR to a path without one."
+        )
     machine = platform.machine()
     system = "linux-64" if machine == "x86_64" else f"linux-{machine}"
     prefix = fetch_environment("compiler", [f"gxx_impl_{system}=14", f"sysroot_{system}=2.28"])
@@ -61,7 +66,8 @@ def compile_ops(arguments: Sequence[str | Path], pytorch: str, log: Path, lock: 
         fetched = fetch_compiler()
     except SetupError as error:
         raise SetupError(
-            f"'{own}' failed ({own_problem}). Set CXX to g++ 11 or later, since assay {error}"
+            f"'{own}' failed ({own_problem}). CXX may name another g++, of version 11 or later.\n"
+            f"Fetching a compiler failed too: {error}"
         ) from None
     if problem := problem_of([fetched, *arguments], log, lock):
         raise SetupError(

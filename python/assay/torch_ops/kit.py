@@ -30,6 +30,8 @@ class Kit:
         """The compiler's flags that hold no path."""
         return [
             *("-std=c++20", "-O1", "-DNDEBUG", "-w", "-pipe"),
+            # g++ would spend a tenth of its time on collecting garbage.
+            "--param=ggc-min-heapsize=2097152",
             *("-DASSAY_FROM_KIT", "-DAT_PER_OPERATOR_HEADERS"),
             *(["-DASSAY_HAS_CUDA"] if self.cuda and not process.rocm else []),
             *("-shared", "-fPIC", "-fvisibility=hidden", "-pthread"),
