@@ -89,8 +89,9 @@ add_dependencies(assay_torch assay_torch_kit)
 
 # Only the wheel has the Python package that uses the kit, so a plain install leaves it out.
 install(DIRECTORY ${kit} DESTINATION lib/assay COMPONENT torch_ops EXCLUDE_FROM_ALL)
+set(others ${cxx_library} $<TARGET_FILE:fmt::fmt> $<TARGET_FILE:hwy::hwy> ${json_folder}/json.hpp
+  ${runtimes})
 install(CODE "
   include([[${CMAKE_CURRENT_LIST_DIR}/Licences.cmake]])
   set(licences_folder lib/assay/torch_ops/licences)
-  install_licences([[${cxx_library}]] [[$<TARGET_FILE:fmt::fmt>]] [[$<TARGET_FILE:hwy::hwy>]]
-    [[${json_folder}/json.hpp]] \"${runtimes}\")" COMPONENT torch_ops EXCLUDE_FROM_ALL)
+  install_licences([[${others}]])" COMPONENT torch_ops EXCLUDE_FROM_ALL)
