@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import errno
+import functools
 import hashlib
 import json
 import os
@@ -82,6 +83,17 @@ class Sink:
         self.progress.advance(len(data))
 
 
+@functools.cache
+def make_client() -> rattler.Client:
+    try:
+        return rattler.Client.default_client()
+    except ValueError as error:
+        raise JobError(
+            f"HTTPS could not be set up ({error}). Install the system's CA certificates, or name "
+            "a file of them in SSL_CERT_FILE."
+        ) from None
+
+
 def is_intact(archive: Path, package: Any) -> bool:
     digest = hashlib.sha256()
     with archive.open("rb") as file:
@@ -100,7 +112,7 @@ async def download_one(url: str, package: Any, folder: Path, progress: Progress)
     try:
         with draft.open("wb") as file:
             sink = Sink(file, progress)
-            client = rattler.Client.default_client()
+            client = make_client()
             try:
                 await package_streaming.download_to_writer(client, url + package["path"], sink)
             except Exception as error:
@@ -174,7 +186,7 @@ async def save_packages(packages: Any, source: str, folder: str) -> None:
 async def create_environment(
     specs: list[str], source: str, prefix: str, final_prefix: str, cache: str
 ) -> None:
-    client = rattler.Client.default_client()
+    client = make_client()
     gateway = rattler.Gateway(Path(cache, "repodata"), client=client, show_progress=True)
     machine = rattler.VirtualPackage.detect()
     try:
