@@ -3,13 +3,13 @@
 import importlib.metadata
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
+import assay
 import pytest
 import torch
-
-import assay
 
 
 def softmax(self, dim):
@@ -52,3 +52,11 @@ def test_our_libtorch_stays_out_of_this_process():
     (libtorch,) = (file for file in files if file.endswith("/libtorch_cpu.so"))
     assert Path(libtorch).is_relative_to(sys.prefix)
     assert "LD_LIBRARY_PATH" not in os.environ
+
+
+def test_missing_certificates_are_named(tmp_path):
+    """Only pip's build of py-rattler refuses to start without them."""
+    environment = os.environ | {"SSL_CERT_FILE": os.devnull, "SSL_CERT_DIR": ""}
+    command = ["assay", "fetch", "--to", tmp_path]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 2 and "CA certificates" in done.stderr

@@ -124,11 +124,6 @@ def test_a_failed_download_names_its_cause(user, channel, fault, cause):
     assert user.entries() == []
 
 
-def test_missing_certificates_are_named(user):
-    message = user.assay("fetch", status=2, SSL_CERT_FILE=os.devnull, SSL_CERT_DIR="")
-    assert "CA certificates" in message
-
-
 def test_a_stalled_download_is_given_up(user, channel, site, tmp_path):
     copy = shutil.copytree(site, tmp_path / "impatient")
     jobs = copy / "assay/runtime/conda_jobs.py"
