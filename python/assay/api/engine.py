@@ -60,7 +60,7 @@ class Engine:
 
     def run(self, arguments: list[str], scratch: Path) -> Finished:
         files = [scratch / "stdout", scratch / "stderr"]
-        fields = [os.fsencode(each) for each in (os.getcwd(), *files, *arguments)]
+        fields = [os.fsencode(each) for each in (os.getcwd(), *map(str, files), *arguments)]
         if any(b"\0" in field for field in fields):
             raise UsageError("an argument holds a NUL character")
         try:

@@ -86,6 +86,7 @@ class Subject:
         self.op_name = self.declaration.name if self.declaration else op
         self.specs: list[str] = []
         self.functions: dict[str, object] = {}
+        named: list[tuple[str, object]]
         if isinstance(kernels, Mapping):
             named = [(re.sub(r"\W", "_", str(name)), each) for name, each in kernels.items()]
         else:

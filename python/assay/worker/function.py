@@ -77,7 +77,11 @@ def with_signature(target: Any) -> tuple[Callable[..., Any], Signature]:
         return target, signature_of_schema(schema)
     # torch.compile keeps its module here.
     module = getattr(target, "_orig_mod", target)
-    return target, read_signature(getattr(module, "forward", module))
+    forward = getattr(module, "forward", module)
+    if isinstance(forward, torch._C.ScriptMethod):
+        _self, *parameters = signature_of_schema(forward.schema).parameters.values()
+        return target, Signature(parameters)
+    return target, read_signature(forward)
 
 
 def takes_none(parameter: Parameter) -> bool:
