@@ -90,10 +90,10 @@ def reduce_module(value: object) -> Reduced | None:
     if isinstance(value, BuiltinFunctionType) and type(value.__self__).__name__.startswith(
         ("PyCapsule", "pybind11")
     ):
-        listed = sys.modules.get(value.__module__)
+        listed, name = sys.modules.get(value.__module__), value.__name__
         for module in [listed] if listed else gc.get_objects():
-            if type(module) is ModuleType and vars(module).get(value.__name__) is value:
-                return getattr, (module, value.__name__)
+            if type(module) is ModuleType and vars(module).get(name) is value:
+                return getattr, (module, name)
     return None
 
 
