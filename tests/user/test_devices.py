@@ -85,33 +85,26 @@ def test_faults_are_caught_and_get_regression_tests(tmp_path):
     assert passed == ["0", str(len(FAULTS))]
 
 
-def test_a_right_kernel_passes_and_a_late_fault_is_blamed_on_its_case(tmp_path):
-    (tmp_path / "corpus").mkdir()
-    cases = [f"softmax self=f32[2,{size}] dim=1" for size in (2, 3, 4)]
-    (tmp_path / "corpus/three.case").write_text("\n".join(cases))
-    flags = [*kernels("faults_later", "into"), "--op", "softmax", "--corpus", "corpus", *TOY]
-    result = fuzz(tmp_path, *flags, cases=30, status=1)
-    [failure] = result["failures"]
-    assert failure["kernel"].endswith("faults_later")
-    assert "[2,3]" in failure["case"]
-    assert not failure["flaky"]
-    assert all(tally["judged"] > 25 for tally in result["tallies"])
-    assert any(note.endswith(":into ran on toy:0 (Toy 9000).") for note in result["notes"])
-
-
-def test_layouts_aliases_and_overlapping_calls(tmp_path):
+def test_a_right_kernel_passes_and_each_fault_is_blamed_on_its_case(tmp_path):
     cases = [
-        f"{STRIDED} out=f32[2,3]s[1,2]+4",
+        "softmax self=f32[2,7]s[16,2]+12:normal(1,0,1) dim=1 out=f32[2,7]s[1,2]+4",
+        "softmax self=f32[2,3] dim=1",
         "softmax self=f32[2,4]s[5,1]:normal(1,0,1) dim=1 out=@self",
         "softmax self=f16[2,5]s[70000000,1]:normal(1,0,1) dim=1",
         "softmax self=f32[2,6]:normal(1,0,1) dim=1 calls=threads",
     ]
-    flags = kernels("checks_the_layout", "needs_separate_operands")
-    _, result = replay(tmp_path, cases, *flags, "--supports", "in-place,concurrent-calls")
-    [failure] = result["failures"]
-    assert failure["kernel"].endswith("needs_separate_operands")
-    assert "out=@self" in failure["case"]
-    assert [tally["judged"] for tally in result["tallies"]] == [4, 4]
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "corpus/some.case").write_text("\n".join(cases))
+    flags = [*kernels("faults_later", "checks_the_layout", "needs_separate_operands"), *TOY]
+    flags += ["--op", "softmax", "--corpus", "corpus", "--supports", "in-place,concurrent-calls"]
+    result = fuzz(tmp_path, *flags, cases=20, status=1)
+    failures = failures_by_name(result)
+    assert failures.keys() == {"faults_later", "needs_separate_operands"}
+    assert "[2,3]" in failures["faults_later"]["case"]
+    assert "out=@self" in failures["needs_separate_operands"]["case"]
+    assert not any(failure["flaky"] for failure in result["failures"])
+    assert [tally["judged"] for tally in result["tallies"]] == [25, 25, 25]
+    assert any(note.endswith("_layout ran on toy:0 (Toy 9000).") for note in result["notes"])
 
 
 def test_gradients(tmp_path):
@@ -187,9 +180,7 @@ def test_an_in_place_op_is_restored_and_its_reference_runs_on_the_device(tmp_pat
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--device", "cdua"], "--device cannot be 'cdua'"),
         (["--device", "cuda:99"], "--device cuda:99 is not available to PyTorch"),
-        (["--device", "meta"], "no values to check"),
         (["--device", ""], "needs the name of a torch device"),
         (["--device", "toy", "--arrays", "numpy"], "--device needs --arrays torch"),
     ],
@@ -197,6 +188,25 @@ def test_an_in_place_op_is_restored_and_its_reference_runs_on_the_device(tmp_pat
 def test_a_device_that_cannot_be_used(tmp_path, flags, message):
     flags = [*write_kernels(tmp_path, "def sum(self): ...", "sum"), *TORCH, *flags]
     assert message in run(tmp_path, "fuzz", *flags, status=2).stderr
+
+
+def test_names_that_are_no_device():
+    script = """if True:
+        import sys
+        from assay.worker.device.accelerator import Accelerator, Unusable
+        for name in sys.argv[1:]:
+            try:
+                Accelerator(name)
+            except Unusable as error:
+                print(str(error).splitlines()[0])
+    """
+    command = [sys.executable, "-c", script, "cdua", "meta", "xla"]
+    unknown, meta, absent = subprocess.check_output(
+        command, cwd=ROOT / "python", text=True
+    ).splitlines()
+    assert unknown.startswith("--device cannot be 'cdua'. Expected one of cpu, cuda")
+    assert "no values to check" in meta
+    assert "--device xla is not available" in absent
 
 
 @pytest.mark.parametrize("command", ["fuzz", "bench"])

@@ -29,8 +29,8 @@ def into(self, dim, out):
 
 
 def checks_the_layout(self, dim, out):
-    if self.shape == (2, 3):
-        assert (self.stride(), self.storage_offset(), self.data_ptr() % 64) == ((8, 2), 3, 12)
+    if self.shape == (2, 7):
+        assert (self.stride(), self.storage_offset(), self.data_ptr() % 64) == ((16, 2), 3, 12)
         assert (out.stride(), out.storage_offset()) == ((1, 2), 1)
     into(self, dim, out)
 
