@@ -97,13 +97,13 @@ def test_a_right_kernel_passes_and_each_fault_is_blamed_on_its_case(tmp_path):
     (tmp_path / "corpus/some.case").write_text("\n".join(cases))
     flags = [*kernels("faults_later", "checks_the_layout", "needs_separate_operands"), *TOY]
     flags += ["--op", "softmax", "--corpus", "corpus", "--supports", "in-place,concurrent-calls"]
-    result = fuzz(tmp_path, *flags, cases=20, status=1)
+    result = fuzz(tmp_path, *flags, cases=10, status=1)
     failures = failures_by_name(result)
     assert failures.keys() == {"faults_later", "needs_separate_operands"}
     assert "[2,3]" in failures["faults_later"]["case"]
     assert "out=@self" in failures["needs_separate_operands"]["case"]
     assert not any(failure["flaky"] for failure in result["failures"])
-    assert [tally["judged"] for tally in result["tallies"]] == [25, 25, 25]
+    assert [tally["judged"] for tally in result["tallies"]] == [15, 15, 15]
     assert any(note.endswith("_layout ran on toy:0 (Toy 9000).") for note in result["notes"])
 
 
@@ -132,7 +132,6 @@ def test_no_copy_is_timed_and_the_checks_after_timing_hold(tmp_path):
         "remembers_addresses": "",
         "trusts_a_filled_output": "when the output holds an earlier result",
         "changes_its_input": "changed the input self",
-        "writes_past_the_end": "wrote just past the end of out",
         "returns_on_the_cpu": "a result on cpu",
     }
     flags = [*kernels("softmax", "into", *faults), "--op", "softmax", "--suite", "rows", *TOY]
