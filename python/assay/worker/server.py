@@ -205,7 +205,8 @@ class Server:
     def call(self, function: str, threads: int, call: Message, beside: Any = None) -> Message:
         device = self.device
         self.native.begin_call(None if self.timed or device else call["poison"])
-        use_threads(threads)
+        # Beside a device, more threads would only spin on cores that other workers need.
+        use_threads(1 if device else threads)
         if device:
             device.begin_call()
         values = self.values_of(call["arguments"])
