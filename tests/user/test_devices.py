@@ -153,7 +153,12 @@ def test_no_copy_is_timed_and_the_checks_after_timing_hold(tmp_path):
 
 def test_an_in_place_op_is_restored_and_its_reference_runs_on_the_device(tmp_path, monkeypatch):
     source = """
-        import assay, torch, toy_device
+        import assay, sys, torch, toy_device, unittest.mock
+
+        # The peer `compiled` is not tested here, and its compiler takes seconds to import.
+        if "assay.recorder" not in sys.modules:
+            sys.modules["torch._dynamo"] = unittest.mock.Mock()
+            torch.compile = lambda function, **_: function
 
         @assay.op("x[n]!, keep: bool[n]", bench=[dict(n=1000)])
         def mask(x, keep):
@@ -167,7 +172,6 @@ def test_an_in_place_op_is_restored_and_its_reference_runs_on_the_device(tmp_pat
             seen.add(x.mul_(keep).mul_(2).sum().item())
     """
     monkeypatch.setenv("PYTHONPATH", str(FOLDER))
-    monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")
     flags = [*write_kernels(tmp_path, source, "fused"), "--define", "mine.py", "--dtype", "f32"]
     run(tmp_path, "bench", *flags, *TOY)
     [row] = report_in(tmp_path)["bench"]["rows"]
