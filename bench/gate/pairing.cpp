@@ -49,7 +49,8 @@ class Pairer {
     const BenchRow* stored = stored_row(workload, threads);
     const Specs choices = options_.stored ? stored_specs(stored)
                                           : specs_with(sides_.baseline(), workload.op, threads);
-    const std::string speedup_reference = speedup_reference_for(threads);
+    const std::string speedup_reference =
+        speedup_reference_for(threads, options_.bench.worker.kernel_options);
     std::set<std::string> chosen;
 
     for (const std::string& spec :
@@ -67,7 +68,7 @@ class Pairer {
                                   : "The baseline has no such row for this kernel.";
         continue;
       }
-      if (stored != nullptr && threads == kOnGpu &&
+      if (stored != nullptr && speedup_reference == kGpuSpeedupReference &&
           options_.bench.registry->backends.gpu_peers.empty()) {
         throw UsageError(
             "the stored times on the GPU are ratios to libtorch:cuda, which this build lacks. "
@@ -189,6 +190,10 @@ Pairing pair_rows(const GateOptions& options, const std::vector<Workload>& workl
 
   if (options.stored) {
     pairing.notes = environment_warnings(options.stored->environment, options.environment);
+  }
+  for (const KernelInfo& kernel : sides.candidate().kernels()) {
+    if (!kernel.device.empty() && !is_peer(kernel.spec, options.bench))
+      pairing.notes.push_back(kernel.spec + " was timed on " + kernel.device + ".");
   }
   return pairing;
 }
