@@ -76,14 +76,25 @@ class Checks:
         settings.current = outer
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         outcome = yield
         made, settings.current.reports = settings.current.reports, []
         test = outcome.get_result()
         # A failure that the test expects, as with pytest.raises or xfail, stays out.
-        shown = [(each.data, names) for each, names in made or () if each.passed or test.failed]
+        shown = [
+            (each.data, names)
+            for each, names in made or ()
+            if each.passed or test.failed or "bench" in each.data
+        ]
+        if test.failed and call.excinfo is not None and call.excinfo.errisinstance(UsageError):
+            shown.append((unchecked(call.excinfo.value), []))
         if shown:
             setattr(test, RUNS, json.dumps(shown))
+
+
+def unchecked(error: BaseException) -> dict[str, Any]:
+    """The report of a call that could not be run, which makes the whole report incomplete."""
+    return {"schema_version": 1, "command": "", "started": "", "warnings": [str(error)]}
 
 
 def with_test_name(data: Any, kernels: list[str], test: str) -> Any:
@@ -121,7 +132,8 @@ class WholeReport:
 
         invocation = self.config.invocation_params
         out = invocation.dir / Path(self.config.getoption("assay_out") or "assay-out")
-        runs = dict(sorted(self.runs.items()))
+        # The first run describes the machine, which one that could not be run does not.
+        runs = dict(sorted(self.runs.items(), key=lambda run: (not run[1]["started"], run[0])))
         if exitstatus == pytest.ExitCode.INTERRUPTED:
             runs = {name: {**data, "interrupted": True} for name, data in runs.items()}
         try:

@@ -46,7 +46,7 @@ Report join_runs(const std::vector<MergeInput>& runs) {
                .environment = runs.at(0).report.environment,
                .merge = MergeResult{}};
   for (const auto& [name, run] : runs) {
-    total.started = std::min(total.started, run.started);
+    if (!run.started.empty()) total.started = std::min(total.started, run.started);
     total.interrupted = total.interrupted || run.interrupted;
     total.rtol = std::max(total.rtol, run.rtol);
     total.atol = std::max(total.atol, run.atol);

@@ -1,49 +1,22 @@
 """Any callable reaches its process as it is in the caller's."""
 
 import functools
-import sys
+import importlib
 import threading
 from unittest import mock
 
 import assay
+import patched_kernels as kernels
 import pytest
 import torch
 from api_support import QUICK, run_python
-
-THIS = sys.modules[__name__]
-FACTOR = 2
-WEIGHT = torch.rand(())
-UNSET = object()
-LOCK = threading.Lock()
+from assay.api import engine
+from patched_kernels import Scale, closure, multiply
 
 
 @assay.op("x[n] -> out[n]")
 def doubled(x):
     return x * 2
-
-
-def multiply(x, factor=UNSET):
-    with LOCK:
-        return x * (FACTOR if factor is UNSET else factor)
-
-
-def calls_multiply(x):
-    return multiply(x)
-
-
-class Scale(torch.nn.Module):
-    offset = 0
-
-    def __init__(self, factor):
-        super().__init__()
-        self.factor = torch.nn.Parameter(torch.tensor(float(factor)))
-
-    def forward(self, x):
-        return x * self.factor + self.offset
-
-
-def closure(factor):
-    return lambda x: x * factor
 
 
 def autograd_function(factor):
@@ -104,32 +77,63 @@ def test_each_form_is_judged(form):
     assert [passes(FORMS[form](factor)) for factor in (2, 3)] == [True, False]
 
 
-@pytest.mark.parametrize(
-    ("kernel", "owner", "name", "value"),
-    [
-        (calls_multiply, THIS, "FACTOR", 3),
-        (calls_multiply, THIS, "multiply", lambda x: x),
-        (lambda x: THIS.multiply(x), THIS, "FACTOR", 3),
-        (Scale(2), Scale, "offset", 1),
-    ],
-)
-def test_a_patch_reaches_the_kernel(monkeypatch, kernel, owner, name, value):
-    assert passes(kernel)
-    monkeypatch.setattr(owner, name, value)
+def imports_late(x):
+    import patched_kernels
+
+    return x * patched_kernels.FACTOR
+
+
+PATCHES = {
+    "global": (kernels.calls_multiply, kernels, "FACTOR", 3),
+    "function": (kernels.calls_multiply, kernels, "multiply", lambda x: x),
+    "through its module": (lambda x: kernels.multiply(x), kernels, "FACTOR", 3),
+    "sentinel": (functools.partial(multiply, factor=kernels.UNSET), kernels, "FACTOR", 3),
+    "late import": (imports_late, kernels, "FACTOR", 3),
+    "class attribute": (Scale(2), Scale, "offset", 1),
+    "method": (Scale(2), Scale, "forward", lambda self, x: x),
+    "static method": (kernels.Multiply.apply, kernels, "FACTOR", 3),
+    "decorated": (kernels.calls_doubles, kernels, "doubles", kernels.triples),
+    "default": (kernels.with_default, kernels.CONFIG, "factor", 3),
+    "function attribute": (kernels.with_attribute, kernels.with_attribute, "factor", 3),
+    "beside a lock": (kernels.with_lock, kernels.LOCKED, "factor", 3),
+    "beside a library": (kernels.with_library, kernels, "FACTOR", 3),
+    "registered": (kernels.dispatches, kernels, "FACTOR", 3),
+    "kernel of a device": (kernels.per_device, kernels, "FACTOR", 3),
+}
+
+
+def test_unpatched_kernels_pass():
+    unpatched = [kernel for kernel, *_ in PATCHES.values()]
+    assert passes(unpatched)
+
+
+@pytest.mark.parametrize("patch", PATCHES)
+def test_a_patch_reaches_the_kernel(monkeypatch, patch):
+    kernel, *change = PATCHES[patch]
+    monkeypatch.setattr(*change)
     assert not passes(kernel)
 
 
 @assay.op("x[n] -> out[n]")
 def weighted(x):
-    return x * WEIGHT
-
-
-def weighted_kernel(x):
-    return WEIGHT * x
+    return x * kernels.WEIGHT
 
 
 def test_a_random_global_is_the_same_for_kernel_and_reference():
-    assert passes(weighted_kernel, weighted)
+    assert passes([kernels.weighted_by_default, kernels.weighted_by_closure], weighted)
+
+
+def test_an_installed_module_that_is_reloaded_is_checked_anew(tmp_path, monkeypatch):
+    file = tmp_path / "site-packages/upgraded.py"
+    file.parent.mkdir()
+    file.write_text("def kernel(x): return x * 2")
+    monkeypatch.syspath_prepend(file.parent)
+    module = importlib.import_module("upgraded")
+    running = engine.Engine()
+    assert running.is_usable()
+    importlib.reload(module)
+    assert not running.is_usable()
+    running.stop()
 
 
 def test_what_cannot_be_copied_is_refused():
@@ -137,10 +141,10 @@ def test_what_cannot_be_copied_is_refused():
     with pytest.raises(assay.UsageError, match=r"cannot be copied.*_thread\.lock"):
         passes(lambda x: lock and x * 2)
     with (
-        mock.patch.object(THIS, "multiply", lambda x: lock and x),
+        mock.patch.object(kernels, "multiply", lambda x: lock and x),
         pytest.raises(assay.UsageError, match="multiply has been replaced"),
     ):
-        passes(calls_multiply)
+        passes(kernels.calls_multiply)
 
 
 CELLS = [

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from .. import runtime
 from ..worker.channel import LENGTH, Channel
+from ..worker.installed import is_installed
 from .errors import UsageError
 
 SECONDS_TO_STOP = 3
@@ -31,6 +32,15 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
 
 
+def spec_of(module: object) -> object:
+    """Each import or reload of a module makes a new one."""
+    return getattr(module, "__dict__", {}).get("__spec__")
+
+
+def installed_modules() -> dict[str, object]:
+    return {name: spec_of(each) for name, each in list(sys.modules.items()) if is_installed(each)}
+
+
 class Engine:
     """One `assay serve`, which cli/serve.cpp implements."""
 
@@ -40,6 +50,7 @@ class Engine:
         except runtime.SetupError as error:
             raise UsageError(str(error)) from None
         self.environment = environment()
+        self.modules = installed_modules()
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the program)
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours.detach())
@@ -55,8 +66,15 @@ class Engine:
             )
 
     def is_usable(self) -> bool:
-        """Libraries read variables such as TRITON_INTERPRET when they are imported."""
-        return self.process.poll() is None and self.environment == environment()
+        """False once its interpreters may hold other modules than a new import would give."""
+        is_reloaded = any(
+            spec_of(sys.modules[name]) is not spec
+            for name, spec in self.modules.items()
+            if name in sys.modules
+        )
+        self.modules.update(installed_modules())
+        # Libraries read variables such as TRITON_INTERPRET when they are imported.
+        return self.process.poll() is None and self.environment == environment() and not is_reloaded
 
     def run(self, arguments: list[str], scratch: Path) -> Finished:
         files = [scratch / "stdout", scratch / "stderr"]

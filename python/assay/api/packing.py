@@ -15,13 +15,14 @@ import pickle
 import sys
 import warnings
 from collections.abc import Iterator
-from types import CodeType, FrameType, FunctionType, ModuleType
+from types import CodeType, FrameType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import cloudpickle
 
 from ..worker.installed import file_of, is_installed, is_installed_file
 from . import reducers
+from .routes import ABSENT, Route, Step, follow, innermost, kind_of, parts_of
 
 # Modules whose top level has called assay. Importing one again would repeat that call.
 SCRIPTS = {"__main__"}
@@ -29,29 +30,24 @@ SCRIPTS = {"__main__"}
 LIBRARIES = {"assay", "cloudpickle", "jax", "numpy", "torch", "triton"}
 
 
-class Global(NamedTuple):
-    """A name in a module or in a class, and its value in the caller."""
+class Held(NamedTuple):
+    """A value that the import of a module makes, as it now is in the caller."""
 
     module: str
-    owner: str  # The class's qualified name, or empty.
-    name: str
-    pickled: bytes | None  # None if it cannot be copied.
+    route: Route
     kind: str
+    pickled: bytes | None  # None if it cannot be copied.
+    is_code: bool  # Then only its kind is compared, and its parts have entries of their own.
 
 
 class Package(NamedTuple):
     pickled: bytes
-    globals: list[Global]
+    held: list[Held]
     module_files: dict[str, str]
     sources: dict[str, list[str]]  # Of code that has no file, such as a notebook's cells.
     libraries: list[str]
     imports: list[str]  # Modules that may register ops or devices.
     custom_ops: bytes  # Those that no import will register.
-
-
-def kind_of(value: object) -> str:
-    """Differs between a function and a mock or a wrapper of it."""
-    return value.__code__.co_name if isinstance(value, FunctionType) else type(value).__name__
 
 
 def users_modules() -> dict[str, ModuleType]:
@@ -63,6 +59,22 @@ def users_modules() -> dict[str, ModuleType]:
         if name.partition(".")[0] not in LIBRARIES and vars(module).get("__name__") == name
         if name not in SCRIPTS
     }
+
+
+def is_users(function: FunctionType) -> bool:
+    path, package = function.__code__.co_filename, function.__globals__.get("__name__", "")
+    is_frozen = path.startswith("<frozen ")
+    return not (is_frozen or is_installed_file(path) or package.partition(".")[0] in LIBRARIES)
+
+
+def is_method(member: object) -> bool:
+    """One that the user wrote. Python calls methods such as `forward` that no code names."""
+    function = innermost(member)
+    return isinstance(function, FunctionType) and os.path.isfile(function.__code__.co_filename)
+
+
+def route_of(dotted_name: str) -> Route:
+    return tuple(Step("name", name) for name in dotted_name.split(".") if name)
 
 
 def code_within(code: CodeType) -> Iterator[CodeType]:
@@ -80,14 +92,16 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: object) -> Any:
         self.packer.note(value)
-        place = self.packer.places.get(id(value))
+        place = self.packer.place_of(value)
         if place is not None and not isinstance(value, (type, ModuleType)):
-            # The import makes these better than a copy could.
-            is_made_by_import = reducers.wrapped_function(value) is not None or (
-                value is not self.root and self.packer.try_dumps(value) is None
+            # The import makes these better than a copy could. A bare object is a sentinel.
+            is_made_by_import = (
+                reducers.wrapped_function(value) is not None
+                or type(value) is object
+                or (value is not self.root and self.packer.try_dumps(value) is None)
             )
             if is_made_by_import:
-                self.packer.note(self.packer.modules[place[0]])
+                self.packer.note_global(*place)
                 return reducers.attribute_of, place
         return reducers.reduce(value) or super().reducer_override(value)
 
@@ -95,10 +109,11 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 class Packer:
     def __init__(self) -> None:
         self.modules = users_modules()
+        # A module stands before those that import from it, so its name for a value is kept.
         self.places = {
             id(value): (module_name, name)
-            for module_name, module in self.modules.items()
-            for name, value in list(vars(module).items())
+            for module_name, module in reversed(self.modules.items())
+            for name, value in reversed(list(vars(module).items()))
         }
         self.noted: dict[int, object] = {}
         self.tried: dict[int, tuple[object, bytes | None]] = {}
@@ -106,6 +121,18 @@ class Packer:
         self.namespaces: dict[tuple[str, str], Any] = {}  # The modules and classes that it reaches.
         self.sources: dict[str, list[str]] = {}
         self.has_custom_op = False
+        self.held: dict[tuple[str, Route], Held] = {}
+
+    def place_of(self, value: object) -> tuple[str, str] | None:
+        """A module and a global of it that holds `value`. Its own name comes before any other."""
+        if id(value) not in self.places:
+            return None
+        function = innermost(value)
+        if isinstance(function, FunctionType):
+            place = (function.__module__, function.__name__)
+            if follow(self.modules.get(place[0]), (Step("name", place[1]),)) is value:
+                return place
+        return self.places[id(value)]
 
     def dumps(self, value: object) -> bytes:
         file = io.BytesIO()
@@ -143,42 +170,81 @@ class Packer:
         if (inner := reducers.wrapped_function(value)) is not None:
             self.note(inner)
 
+    def note_global(self, module: str, name: str) -> None:
+        self.note(self.modules[module])
+        self.names.add(name)
+
     def note_class(self, kind: type) -> None:
         if "<locals>" not in kind.__qualname__:
             self.namespaces[kind.__module__, kind.__qualname__] = kind
-        for member in [*kind.__bases__, *vars(kind).values()]:
-            self.note(member.fget if isinstance(member, property) else member)
+        for base in kind.__bases__:
+            self.note(base)
 
     def note_function(self, function: FunctionType) -> None:
-        path = function.__code__.co_filename
-        if not os.path.isfile(path):
-            self.sources[path] = linecache.getlines(path)
-        elif is_installed_file(path) or str(function.__module__).partition(".")[0] in LIBRARIES:
+        if not is_users(function):
             return
-        self.names.update(name for code in code_within(function.__code__) for name in code.co_names)
+        if not os.path.isfile(path := function.__code__.co_filename):
+            self.sources[path] = linecache.getlines(path)
+        names = {name for code in code_within(function.__code__) for name in code.co_names}
+        self.names |= names
+        # It may import these when it is called.
+        for name, module in self.modules.items():
+            if name in names or (name.rpartition(".")[2] in names and "." in name):
+                self.note(module)
         # A function that is sent by value takes its globals along, and needs no import.
-        home = self.modules.get(function.__globals__.get("__name__", ""))
-        if home is not None and "<" not in function.__qualname__:
-            self.note(home)
+        home = function.__globals__.get("__name__", "")
+        if home in self.modules and "<" not in function.__qualname__:
+            first = function.__qualname__.partition(".")[0]
+            self.note_global(home, first)
 
-    def globals_in_use(self) -> list[Global]:
-        found: dict[tuple[str, str, str], Global] = {}
+    def hold(self, module: str, route: Route, value: Any, holders: tuple[int, ...] = ()) -> None:
+        """Records a value that the import makes, and its parts unless one copy covers them."""
+        if (module, route) in self.held or id(value) in holders or value is ABSENT:
+            return
+        self.note(value)
+        is_code = isinstance(innermost(value), FunctionType)
+        pickled = self.try_dumps(value)
+        self.held[module, route] = Held(module, route, kind_of(value), pickled, is_code)
+        if isinstance(value, (type, ModuleType)) or (pickled is not None and not is_code):
+            return
+        self.note_home(value)
+        is_own = is_users(value) if isinstance(value, FunctionType) else self.is_own_type(value)
+        for part in parts_of(value):
+            inner = follow(value, part)
+            if is_own or isinstance(innermost(inner), FunctionType):
+                self.hold(module, route + part, inner, (*holders, id(value)))
+            elif is_code and type(inner) in (dict, MappingProxyType):
+                # A library's own state stays as it is, but it may have registered the user's code.
+                for each in list(inner.values()):
+                    self.note_registered(each)
+
+    def note_home(self, value: object) -> None:
+        """A function that the import makes reads the globals of its module, even a lambda."""
+        if isinstance(value, FunctionType):
+            self.note(self.modules.get(value.__globals__.get("__name__", "")))
+
+    def is_own_type(self, value: object) -> bool:
+        plain = (dict, list, tuple, SimpleNamespace)
+        return type(value) in plain or type(value).__module__ in self.modules
+
+    def note_registered(self, value: object) -> None:
+        if not isinstance(value, FunctionType) or id(value) in self.noted:
+            return
+        self.note(value)
+        self.note_home(value)
+        for part in parts_of(value):
+            self.note_registered(follow(value, part))
+
+    def hold_what_is_used(self) -> None:
         while wanted := [
-            (*place, name, value)
-            for place, namespace in self.namespaces.items()
+            (module, route, value)
+            for (module, owner), namespace in self.namespaces.items()
             for name, value in list(vars(namespace).items())
-            if name in self.names and not name.startswith("__") and (*place, name) not in found
+            if (name in self.names and not name.startswith("__")) or (owner and is_method(value))
+            if (module, route := route_of(f"{owner}.{name}")) not in self.held
         ]:
-            for module, owner, name, value in wanted:
-                is_made_by_import = reducers.wrapped_function(value) is not None
-                self.note(value)
-                is_here = is_made_by_import and self.is_defined_as(value, module, name)
-                pickled = None if is_here else self.try_dumps(value)
-                found[module, owner, name] = Global(module, owner, name, pickled, kind_of(value))
-        return list(found.values())
-
-    def is_defined_as(self, wrapper: object, module: str, name: str) -> bool:
-        return self.places.get(id(wrapper), (module, name)) == (module, name)
+            for each in wanted:
+                self.hold(*each)
 
     def registering_modules(self, caller: FrameType) -> list[str]:
         """The caller's module, or else those that it has imported."""
@@ -222,9 +288,9 @@ def pack(value: object, caller: FrameType, needs_device: bool) -> bytes:
         packer = Packer()
         # In a tuple, so that the value itself may be found by its name too.
         pickled = packer.dumps((value,))
-        packer.globals_in_use()
+        packer.hold_what_is_used()
         custom_ops = packer.dumps(packer.unimportable_custom_ops())
-        globals_in_use = packer.globals_in_use()
+        packer.hold_what_is_used()
     torch = sys.modules.get("torch")
     uses_registry = torch is not None and (needs_device or "ops" in packer.names)
     imports = packer.registering_modules(caller) if uses_registry else []
@@ -233,7 +299,7 @@ def pack(value: object, caller: FrameType, needs_device: bool) -> bytes:
         imports.append("torch._dynamo")
     package = Package(
         pickled,
-        globals_in_use,
+        list(packer.held.values()),
         {name: file_of(module) or "" for name, module in packer.modules.items()},
         packer.sources,
         sorted(torch.ops.loaded_libraries) if torch is not None and uses_registry else [],

@@ -74,7 +74,12 @@ def wrapped_function(value: Any) -> Any:
         return value.fn
     if is_custom_op(value):
         return value._init_fn
-    return inspect.getattr_static(value, "__wrapped__", None) if callable(value) else None
+    if isinstance(value, (staticmethod, classmethod)):
+        return value.__func__
+    if isinstance(value, property):
+        return value.fget
+    is_wrapper = callable(value) and not isinstance(value, type)
+    return inspect.getattr_static(value, "__wrapped__", None) if is_wrapper else None
 
 
 def reduce_module(value: object) -> Reduced | None:
@@ -124,6 +129,9 @@ def reduce_triton(value: Any) -> Reduced | None:
 
 
 def reduce(value: object) -> Reduced | None:
+    # A copy would lack the types that have been given to its functions.
+    if is_instance(value, "ctypes", "CDLL"):
+        raise TypeError("cannot pickle a ctypes library")
     # Some versions of cloudpickle drop the file's name, which tracebacks and Triton need.
     if isinstance(value, CodeType):
         return marshal.loads, (marshal.dumps(value),)

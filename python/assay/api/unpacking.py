@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from ..worker.errors import Unusable
-from .packing import Global, Package, Packer, kind_of
+from .packing import Held, Package, Packer
 from .reducers import attribute_of
+from .routes import ABSENT, Route, Step, assign, follow, kind_of
 
-ABSENT = object()
 # torch keeps only weak references to them.
 CUSTOM_OPS: list[object] = []
 
@@ -39,28 +39,41 @@ class FileFinder:
         return found or ModuleSpec(name, None, is_package=True)
 
 
-def restore(globals_in_use: list[Global]) -> None:
-    """Sets those that differ from what the import has made. The others keep their identity."""
-    owners = [
-        attribute_of(each.module, each.owner)
-        if each.owner
-        else importlib.import_module(each.module)
-        for each in globals_in_use
-    ]
+def restore(held: list[Held]) -> None:
+    """Sets the values that differ from what the import has made. The others keep their identity."""
+    modules = [importlib.import_module(each.module) for each in held]
     packer = Packer()
-    changes = []
-    for each, owner in zip(globals_in_use, owners):
-        imported = vars(owner).get(each.name, ABSENT)
-        if each.pickled is not None and packer.try_dumps(imported) != each.pickled:
-            imported = pickle.loads(each.pickled)
-            changes.append((owner, each.name, imported))
-        if callable(imported) and kind_of(imported) != each.kind:
-            raise Unusable(
-                f"{each.module}.{each.name} has been replaced by a {each.kind} since the import, "
-                "and that cannot be copied to another process"
-            )
-    for change in changes:
-        setattr(*change)
+    changes: dict[tuple[str, Route], tuple[Any, Step, object]] = {}
+    for each, module in zip(held, modules):
+        holders = ((each.module, each.route[:length]) for length in range(len(each.route)))
+        if any(holder in changes for holder in holders):
+            continue
+        value = follow(module, each.route)
+        is_same = kind_of(value) == each.kind and (
+            each.is_code or packer.try_dumps(value) == each.pickled
+        )
+        holder = follow(module, each.route[:-1])
+        if not is_same and each.pickled is not None and holder is not ABSENT:
+            value = pickle.loads(each.pickled)
+            changes[each.module, each.route] = (holder, each.route[-1], value)
+        # What is not callable may be made on first use, as a handle or a cache is.
+        if callable(value) and kind_of(value) != each.kind:
+            raise refusal(each)
+    # Only now, since a pickle names things as the import has left them.
+    for each in held:
+        try:
+            if (each.module, each.route) in changes:
+                assign(*changes[each.module, each.route])
+        except (AttributeError, TypeError):
+            raise refusal(each) from None
+
+
+def refusal(held: Held) -> Unusable:
+    name = ".".join(str(step.key) for step in held.route)
+    return Unusable(
+        f"{held.module}.{name} has been replaced since the import ({held.kind}), "
+        "and that cannot be copied to another process"
+    )
 
 
 def unpack(path: str) -> Any:
@@ -74,5 +87,5 @@ def unpack(path: str) -> Any:
         attribute_of("torch", "ops.load_library")(library)
     CUSTOM_OPS.extend(pickle.loads(package.custom_ops))
     (value,) = pickle.loads(package.pickled)
-    restore(package.globals)
+    restore(package.held)
     return value

@@ -28,7 +28,6 @@ from .warm import WarmInterpreter
 
 # The worker's process group, and assay's main process if the worker has a console.
 REQUEST = struct.Struct("=ii")
-NEEDED_BY_AUTOGRAD = "torch.fx.experimental.symbolic_shapes"
 
 
 class Child(NamedTuple):
@@ -114,7 +113,7 @@ def preload(arrays: str, purpose: str) -> None:
     if purpose.startswith("define"):
         modules.append("assay.recorder")
     if purpose.endswith("differentiate"):
-        modules.append(NEEDED_BY_AUTOGRAD)
+        modules.append("torch.fx.experimental.symbolic_shapes")
     for module in modules:
         with contextlib.suppress(Exception):
             importlib.import_module(module)
@@ -167,6 +166,5 @@ def main() -> None:
         run_host(native, control, arguments)
     _path, arrays, purpose, _warm = arguments
     if arrays == "torch":
-        preload(arrays, purpose)
-    warm = WarmInterpreter(control, functools.partial(run_host, native))
-    warm.run([NEEDED_BY_AUTOGRAD] if arrays == "torch" else [])
+        preload(arrays, purpose + ", differentiate")
+    WarmInterpreter(control, functools.partial(run_host, native)).run()

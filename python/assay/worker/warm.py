@@ -30,10 +30,9 @@ class WarmInterpreter:
         self.imports_heard, self.imports_told = socket.socketpair(type=socket.SOCK_DGRAM)
         self.imports_told.setblocking(False)
 
-    def run(self, imported_when_idle: list[str]) -> NoReturn:
+    def run(self) -> NoReturn:
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-        self.fork_host()
-        wanted = imported_when_idle
+        wanted: list[str] = []
         while True:
             sockets = [self.control, self.imports_heard]
             ready, _, _ = select.select(sockets, [], [], 0 if wanted else None)
