@@ -216,9 +216,10 @@ std::vector<std::string> define_ops(KernelOptions& options, OpSet& ops) {
           fmt::format("{} from {} hides the shipped op of that name.", name, session->path()));
     }
     if (described.at("is_inferred")) {
-      warnings.push_back(
-          fmt::format("The signature of {} is inferred. To keep or edit it, write @assay.op({}).",
-                      name, described.at("signature").dump()));
+      const json& where = described.at("where");
+      warnings.push_back(fmt::format(
+          "The signature of {} is inferred. To keep or edit it, write @assay.op({}{}).", name,
+          described.at("signature").dump(), where == "" ? "" : ", where=" + where.dump()));
     }
   }
   return warnings;

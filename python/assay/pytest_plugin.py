@@ -71,7 +71,11 @@ class Checks:
         # xdist adds @GROUP to an id, which must not lose the test its cases.
         test = re.sub(r"@[^\]]*$", "", item.nodeid)
         folder = self.folder / folder_name(test)
-        settings.current = settings.Settings(self.defaults, self.overrides, folder, [])
+        settings.current = settings.Settings(
+            self.defaults, self.overrides, saved_cases=folder, reports=[]
+        )
+        if capture := item.config.pluginmanager.getplugin("capturemanager"):
+            settings.current.uncaptured = capture.global_and_fixture_disabled
         yield
         settings.current = outer
 
@@ -144,7 +148,10 @@ class WholeReport:
         cases = sum(data.get("fuzz", {}).get("cases", 0) for data in runs.values())
         checks = self.config.pluginmanager.getplugin("assay-checks")
         seed = {**checks.defaults, **checks.overrides}["seed"]
-        self.lines = [f"Warning: {each}" for each in rendered.warnings[:MOST_WARNINGS]]
+        # Those about definitions, such as inferred signatures, are only in the report.
+        of_definitions = {each for data in runs.values() for each in data["warnings"]}
+        warnings = [each for each in rendered.warnings if each not in of_definitions]
+        self.lines = [f"Warning: {each}" for each in warnings[:MOST_WARNINGS]]
         self.lines.append(
             f"{cases:,} cases with --assay-seed={seed}. Report: {out / 'report.html'}"
         )

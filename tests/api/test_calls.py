@@ -22,6 +22,9 @@ def scaled(x, scale):
     return x * scale
 
 
+MANY = {**QUICK, "cases": 300}
+
+
 def right(x, scale):
     return scale * x
 
@@ -44,7 +47,9 @@ def test_a_right_kernel_gives_its_report(tmp_path):
 
 
 def test_a_failure_is_an_assertion_whose_replay_line_runs(capsys):
-    failure = failure_of(wrong, allow="ftz")
+    with pytest.raises(assay.Failure) as raised:
+        assay.check(wrong, op=scaled, allow="ftz", **QUICK)
+    failure = raised.value
     (fault,) = failure.report.failures
     assert isinstance(failure, AssertionError)
     assert fault.case.startswith("scaled x=f32[1,3]")
@@ -76,6 +81,7 @@ def test_a_result_is_shown_with_digits_that_put_it_outside_its_bound():
 def test_a_captured_suite_is_timed():
     with assay.capture("softmax") as suite:
         torch.ones(3, 500).softmax(1)
+    assert assay.replay(suite, "cpu").cases == 1
     report = assay.bench("cpu", op="softmax", suite=suite)
     assert {row["case"].split(":")[0] for row in report.data["bench"]["rows"]} == {
         "softmax self=f32[3,500]"
@@ -126,8 +132,18 @@ def test_an_example_binds_by_position():
     example = (torch.randn(3, 4), torch.randn(4, 5))
     keywords = {"reference": torch.matmul, "example": example, **QUICK}
     assert assay.check(lambda p, q: (p[:, :, None] * q).sum(1), **keywords).passed
-    with pytest.raises(assay.Failure, match=r"reference=matmul, example=example"):
+    with pytest.raises(assay.Failure, match=r"', \.\.\., reference=torch.matmul, example=example"):
         assay.check(lambda p, q: p[:, :1] * q[:1], **keywords)
+
+
+def test_a_reference_that_needs_two_rows_still_gets_odd_sizes():
+    def drops_an_odd_tail(x):
+        return x[: len(x) // 2 * 2].topk(2).values
+
+    with pytest.raises(assay.Failure, match=r"x=\w+\[3\]") as raised:
+        example = (torch.arange(8.0),)
+        assay.check(drops_an_odd_tail, reference=lambda x: x.topk(2)[0], example=example, **MANY)
+    assert '"x[m] -> out[2]", where="m >= 2"' in raised.value.report.warnings[0]
 
 
 def test_a_module_keeps_its_weights_and_its_dtype():
@@ -172,10 +188,12 @@ assay.op("x[m, n] -> out[m, n]")(twice)
         ({"op": "sofmax"}, "Did you mean 'softmax'"),
         ({"op": right}, "op=right is not declared"),
         ({"op": twice}, "could mean either"),
-        ({"op": scaled, "contigous": True}, "Did you mean '--contiguous'"),
+        ({"op": scaled, "contigous": True}, "Did you mean 'contiguous='"),
         ({"op": scaled, "dtypes": []}, "nothing to check"),
-        ({"op": scaled, "time": 0}, "--time cannot be '0'"),
+        ({"op": scaled, "time": 0}, "time= cannot be '0'"),
         ({"op": scaled, "python": "python2"}, "only for the command line"),
+        ({"reference": torch.nn.ReLU, "example": ()}, "the class ReLU"),
+        ({"reference": torch.nn.Linear(2, 2), "example": (), "grad": True}, "module's parameters"),
         ({"reference": scaled}, "needs example arguments"),
         ({"op": "softmax"}, "^right: .*which softmax does not have"),
     ],

@@ -61,5 +61,5 @@ def test_a_run_without_checks_writes_nothing_and_a_bad_option_is_named(tmp_path)
     assert "= assay =" not in run_pytest(tmp_path, "-k", "none", status=5)
     assert not (tmp_path / "assay-out").exists() and not (tmp_path / ".assay").exists()
     printed = run_pytest(tmp_path, "-k", "right", "--assay-time=soon", status=1)
-    assert "--time cannot be 'soon'" in printed
+    assert "time= cannot be 'soon'" in printed
     assert report_in(tmp_path)["verdict"] == "incomplete"

@@ -63,7 +63,7 @@ def check(
 
 
 def replay(
-    case: str | os.PathLike[str],
+    case: str | os.PathLike[str] | Suite,
     kernel: Kernels,
     op: Function | str | None = None,
     *,
@@ -71,13 +71,13 @@ def replay(
     example: object = None,
     **flags: Any,
 ) -> Report:
-    """Runs a case string, a file of them or a corpus folder, and prints inputs and results.
+    """Runs a case string, a file, a corpus or a captured suite, and prints inputs and results.
 
     The other arguments and the exceptions are those of `check`, with the flags of `assay replay`.
     """
     __tracebackhide__ = True
     subject = Subject(kernel, op, reference, example, sys._getframe(1))
-    words = ["replay", os.fspath(case), *op_flags(subject)]
+    words = ["replay", case, *op_flags(subject)]
     return require_pass(run("replay", words, subject, flags))
 
 
@@ -115,6 +115,8 @@ def require_pass(report: Report, footer: str = "") -> Report:
     __tracebackhide__ = True
     if report.failures:
         first = report.failures[0]
+        if os.environ.get("TRITON_INTERPRET") == "1" and "bf16" in first.case:
+            footer += "\nTriton's interpreter truncates to bf16, so leave that dtype out under it."
         # pytest's summary shows only this line.
         headline = f"{first.kernel} is wrong on {first.case}"
         raise Failure(f"{headline}\n{report._rendered.failures}{footer}".rstrip(), report)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from .. import runtime
 from ..worker.channel import LENGTH, Channel
 from ..worker.installed import is_installed
+from . import settings
 from .errors import UsageError
 
 SECONDS_TO_STOP = 3
@@ -46,7 +47,9 @@ class Engine:
 
     def __init__(self) -> None:
         try:
-            program = runtime.engine_path()
+            # The first use downloads, with a progress bar.
+            with settings.current.uncaptured():
+                program = runtime.engine_path()
         except runtime.SetupError as error:
             raise UsageError(str(error)) from None
         self.environment = environment()

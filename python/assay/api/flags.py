@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from typing import Any
@@ -40,6 +41,12 @@ def flags_of(keywords: Mapping[str, Any]) -> list[str]:
             # An empty text after `=` would make the program take the next flag as the value.
             flags += [f"{flag}={text}"] if (text := text_of(keyword, value)) else []
     return flags
+
+
+def with_keywords(message: str) -> str:
+    """A message of the program, with `min_judged=` for `--min-judged`."""
+    flag = r"(?<![\w-])--([a-z][a-z-]*)"
+    return re.sub(flag, lambda found: found[1].replace("-", "_") + "=", message)
 
 
 def replay_call(command: str, subject: str) -> str:

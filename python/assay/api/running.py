@@ -10,7 +10,8 @@ from typing import Any
 
 from . import engine, settings
 from .errors import UsageError
-from .flags import flags_of, replay_call
+from .flags import flags_of, replay_call, with_keywords
+from .reducers import is_instance
 from .report import Report
 from .saved_cases import SavedCases
 from .subject import Subject
@@ -37,7 +38,7 @@ class Wording:
             return data
         reworded = {key: self.of_data(value) for key, value in data.items()}
         if data.get("replay"):
-            kernel = self.shown.get(data["kernel"], repr(data["kernel"]))
+            kernel = self.subject.kernel_code.get(reworded["kernel"], repr(data["kernel"]))
             reworded["replay"] = replay_call(data["replay"], kernel + self.subject.op_code)
         # A program that loads a temporary file could not be run later.
         for program in ("test", "snippet"):
@@ -53,17 +54,28 @@ def call_text(function: str, subject: Subject, keywords: dict[str, Any]) -> str:
     return f"assay.{function}({kernels}{op}{given})"
 
 
-def run(function: str, words: list[str], subject: Subject, keywords: dict[str, Any]) -> Report:
+def as_file(value: Any, scratch: Path) -> Any:
+    """A captured suite as its path. Anything else stays as it is."""
+    if not is_instance(value, "assay.capturing", "Suite"):
+        return value
+    if not value.rows:
+        raise UsageError(f"the captured suite is empty: {value!r}")
+    value.save(scratch / "captured.suite")
+    return scratch / "captured.suite"
+
+
+def run(function: str, words: list[Any], subject: Subject, keywords: dict[str, Any]) -> Report:
     """`words` start the command line, and `function` is the name that the user called."""
     __tracebackhide__ = True
     keywords = {name: value for name, value in keywords.items() if value is not False}
+    if keywords.get("grad"):
+        subject.refuse_trainable_reference()
     out = keywords.pop("out", None)
     command = call_text(function, subject, keywords)
     with tempfile.TemporaryDirectory(prefix="assay-") as folder:
         scratch = Path(folder)
-        if hasattr(keywords.get("suite"), "save"):
-            keywords["suite"].save(scratch / "captured.suite")
-            keywords["suite"] = scratch / "captured.suite"
+        words = [str(as_file(word, scratch)) for word in words]
+        keywords = {name: as_file(value, scratch) for name, value in keywords.items()}
         saved = None
         if function == "check" and settings.current.saved_cases and not keywords.get("corpus"):
             saved = SavedCases(settings.current.saved_cases / str(subject.op_name or ""), scratch)
@@ -98,7 +110,8 @@ def run(function: str, words: list[str], subject: Subject, keywords: dict[str, A
 def error_of(done: engine.Finished) -> str:
     _before, found, message = ("\n" + done.errors).partition("\nassay: ")
     if found:
-        return message.strip()
+        first, newline, rest = message.strip().partition("\n")
+        return with_keywords(first) + newline + rest
     return f"the assay program ended with status {done.status}.\n{done.errors}".strip()
 
 

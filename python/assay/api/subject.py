@@ -8,13 +8,14 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any, Union
 
 from ..declaration import DECLARATIONS, Declaration
 from ..worker.reference import by_position, name_example
 from .errors import UsageError
 from .packing import pack
+from .reducers import is_instance
 
 Function = Callable[..., Any]
 Kernel = Union[Function, str]  # A text is a SPEC, such as "cpu" or "plugin:libmine.so".
@@ -38,6 +39,33 @@ def name_of(function: Any) -> str:
         name = function.__self__.__name__
     name = name if isinstance(name, str) else type(function).__name__
     return "" if name == "<lambda>" else re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+
+
+def code_for(value: Any, caller: FrameType) -> str:
+    """How the caller can name `value`. `...` if it has no name there, as a lambda has not."""
+    if getattr(value, "__name__", None) == "apply" and hasattr(value, "__self__"):
+        owner = code_for(value.__self__, caller)
+        return owner if owner == "..." else f"{owner}.apply"
+    variables = {**caller.f_globals, **caller.f_locals}
+    own = getattr(value, "__name__", None)
+    names = [name for name, each in variables.items() if each is value and name.isidentifier()]
+    for name, module in variables.items():
+        if isinstance(module, ModuleType) and vars(module).get(str(own)) is value:
+            names.append(f"{name}.{own}")
+    return min(names, key=lambda name: (name != own, name.startswith("_")), default="...")
+
+
+def require_function(value: object, role: str) -> None:
+    if not callable(value):
+        raise UsageError(f"the {role} is a {type(value).__name__}, and not a function")
+    if isinstance(value, type) and not is_autograd(value):
+        raise UsageError(f"the {role} is the class {value.__name__}. Give an instance of it")
+    if is_instance(value, "triton.runtime.jit", "KernelInterface"):
+        raise UsageError(f"the {role} is a Triton kernel. Give the function that launches it")
+
+
+def is_autograd(kind: type) -> bool:
+    return issubclass(kind, getattr(sys.modules.get("torch.autograd"), "Function", ()))
 
 
 def declaration_of(function: Function) -> Declaration:
@@ -68,6 +96,7 @@ def choose_declaration(op: Any, reference: Function | None, example: Any) -> Dec
             "reference= is a function, and needs example arguments, as in example=(x, weight). "
             "For a function with @assay.op, use op="
         )
+    require_function(reference, "reference")
     name = name_of(reference) or "reference"
     return Declaration(name, reference, None, example, "", [], {}, None, ("", 0))
 
@@ -85,6 +114,7 @@ class Subject:
         self.declaration = choose_declaration(op, reference, example)
         self.op_name = self.declaration.name if self.declaration else op
         self.specs: list[str] = []
+        self.kernel_code: dict[str, str] = {}
         self.functions: dict[str, object] = {}
         named: list[tuple[str, object]]
         if isinstance(kernels, Mapping):
@@ -100,21 +130,34 @@ class Subject:
         # What a call of assay.replay needs to say besides the case and the kernel.
         self.op_code = ""
         if reference is not None:
-            self.op_code = f", reference={name_of(reference) or 'reference'}, example=example"
+            codes = (code_for(each, caller) for each in (reference, example))
+            self.op_code = ", reference={}, example={}".format(*codes)
         elif callable(op):
-            self.op_code = f", op={name_of(op) or 'op'}"
+            self.op_code = f", op={code_for(op, caller)}"
 
     def add(self, name: str, kernel: Any, reference: Function | None, example: Any) -> None:
         if isinstance(kernel, str):
             self.specs.append(kernel)
             return
-        if not callable(kernel):
-            raise UsageError(f"the kernel is a {type(kernel).__name__}, and not a function")
-        if reference is not None and not isinstance(example, Mapping):
-            kernel = Positional(kernel, list(name_example(reference, example)))
+        require_function(kernel, "kernel")
         while name in self.functions:
             name += "_"
+        self.kernel_code[name] = code_for(kernel, self.caller)
+        if reference is not None and not isinstance(example, Mapping):
+            kernel = Positional(kernel, list(name_example(reference, example)))
         self.functions[name] = kernel
+
+    def refuse_trainable_reference(self) -> None:
+        """Only the gradients of arguments are compared, and a pass must not suggest more."""
+        reference: Any = self.declaration and self.declaration.reference
+        if is_instance(reference, "torch.nn", "Module") and any(
+            each.requires_grad for each in reference.parameters()
+        ):
+            raise UsageError(
+                "grad=True checks the gradients of arguments, and not those of a module's "
+                "parameters. Make the weights arguments, as with torch.func.functional_call. "
+                "To check only the inputs' gradients, call reference.requires_grad_(False)"
+            )
 
     def write(self, scratch: Path, needs_device: bool) -> tuple[list[str], dict[str, str]]:
         """The flags that load it, and the name under which to show each temporary path."""

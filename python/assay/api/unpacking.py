@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from ..worker.errors import Unusable
-from .packing import Held, Package, Packer
+from .packer import Held, Packer
+from .packing import Package
 from .reducers import attribute_of
 from .routes import ABSENT, Route, Step, assign, follow, kind_of
 

@@ -112,7 +112,7 @@ class DefinitionServer:
                     "origin": [os.path.realpath(path), line],
                     "signature": reference.signature,
                     "is_inferred": declaration.signature is None,
-                    "where": declaration.where,
+                    "where": reference.where,
                     "bench": json.loads(json.dumps(reference.bench, default=plain_json)),
                     "grad": declaration.grad and [str(name) for name in declaration.grad],
                     "reference": reference.as_function().describe(),

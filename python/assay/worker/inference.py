@@ -16,6 +16,7 @@ from .errors import Unusable, describe
 from .reference import name_example
 
 DIM_NAMES = "mnkdhwbcegijlpqrstuv"
+LARGEST_MINIMUM = 16
 CASE_DTYPES = (torch.bfloat16, torch.float16, torch.float32, torch.float64)
 # How a size of the example changes, by its value.
 Sizes = dict[int, int]
@@ -31,6 +32,7 @@ class Inference:
     def __init__(self, reference: Callable[..., Any], example: Any) -> None:
         self.reference = reference
         self.by_name = isinstance(example, Mapping)
+        self.limits: list[str] = []
         self.example = name_example(reference, example)
         self.tensors = {
             name: x.detach().cpu() for name, x in self.example.items() if isinstance(x, Tensor)
@@ -91,6 +93,8 @@ class Inference:
 
     def follows_dtype(self, first: Run) -> bool:
         """False if the reference is tied to the example's dtype, as by a module's weights."""
+        if isinstance(self.reference, torch.nn.Module) and self.reference.state_dict():
+            return False
         other = torch.bfloat16 if self.dtype == torch.float32 else torch.float32
         run = self.try_run({}, dtype=other)
         wanted = [other if y.dtype == self.dtype else y.dtype for y in first.outputs]
@@ -138,6 +142,16 @@ class Inference:
             shapes.append(shape)
         return shapes
 
+    def runs_from(self, n: int, least: int, step: int, first: Run) -> list[Run] | None:
+        """Runs with the size `n` changed, if the reference takes all that are tried."""
+        runs = []
+        for other in (least, least + step, least + 2 * step, n + step):
+            run = self.try_run({n: other})
+            if run is None or len(run.outputs) != len(first.outputs):
+                return None
+            runs.append(run)
+        return runs
+
     def free_dims(self, first: Run) -> tuple[dict[int, str], dict[int, str], list[Run]]:
         """The sizes that can change, how inputs write each, and the runs that show it."""
         names = (name for name in DIM_NAMES if name not in self.example)
@@ -145,25 +159,17 @@ class Inference:
         written: dict[int, str] = {}
         runs = [first]
         for n in self.extents:
-            for step in (1, 2):
-                tried = (
-                    [self.try_run({n: other}) for other in (step, 3 * step, n + step)]
-                    if n % step == 0
-                    else [None]
-                )
-                passed = [
-                    run
-                    for run in tried
-                    if run is not None and len(run.outputs) == len(first.outputs)
-                ]
+            # Even sizes come last, or a reference that only needs two rows would get no odd tail.
+            for step, least in itertools.product((1, 2), range(1, min(n, LARGEST_MINIMUM) + 1)):
+                if n % step != 0 or least * step > n:
+                    continue
+                passed = self.runs_from(n, least * step, step, first)
                 name = f"({step}*?)" if step > 1 else "?"
-                if (
-                    len(passed) == len(tried)
-                    and self.output_shapes([*runs, *passed], {**dims, n: name}) is not None
-                ):
+                if passed and self.output_shapes([*runs, *passed], {**dims, n: name}) is not None:
                     written[n] = letter = next(names)
                     dims[n] = name.replace("?", letter)
                     runs += passed
+                    self.limits += [f"{letter} >= {least}"] if least > 1 else []
                     break
         return dims, written, runs
 
@@ -220,9 +226,10 @@ def declaration(name: str, words: Sequence[str], sizes: Sequence[str]) -> str:
     return f"{name}{': ' if words else ''}{' '.join(words)}[{', '.join(plain)}]"
 
 
-def infer(reference: Callable[..., Any], example: Any) -> tuple[str, dict[str, Any]]:
-    """The signature, and the example's own sizes as a row to time."""
+def infer(reference: Callable[..., Any], example: Any) -> tuple[str, dict[str, Any], list[str]]:
+    """The signature, the example's own sizes as a row to time, and limits on the dims."""
     try:
-        return Inference(reference, example).signature()
+        inference = Inference(reference, example)
+        return *inference.signature(), inference.limits
     except Exception as error:
         raise Unusable(f"has an example that gives no signature:\n{describe(error)}") from None

@@ -56,10 +56,15 @@ class Reference:
     def __init__(self, declaration: Declaration) -> None:
         self.declaration = declaration
         self.signature, self.bench = declaration.signature or "", declaration.bench
+        self.where = declaration.where
         if declaration.example is not None:
             inference = importlib.import_module(".inference", __package__)
-            self.signature, row = inference.infer(declaration.reference, declaration.example)
+            self.signature, row, limits = inference.infer(
+                declaration.reference, declaration.example
+            )
             self.bench = self.bench or [row]
+            if limits:
+                self.where = " and ".join([*limits, f"({self.where})"] if self.where else limits)
         self.names = argument_names(self.signature)
         own = own_names(declaration.reference) or []
         self.is_positional = not set(own) & set(self.names) and not self.takes_keywords()
