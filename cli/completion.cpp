@@ -96,6 +96,8 @@ class Completer {
       for (const CLI::App* command : app_.get_subcommands({})) {
         if (!command->get_group().empty()) offer(command->get_name(), command->get_description());
       }
+      // The command that pip installs sets this variable, and runs `fetch` itself.
+      if (std::getenv("ASSAY_PYTHON") != nullptr) offer("fetch", "Fetch LibTorch now");
       if (word_.starts_with('-')) offer_flags(app_);
     } else if (const CLI::App* const command = find_command(app_, earlier.front())) {
       offer_for(*command, sort_words(*command, earlier.subspan(1)));
