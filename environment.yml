@@ -24,3 +24,4 @@ dependencies:
   - sysroot_linux-64=2.28  # The oldest glibc on which the wheel and the archive run.
   - cmake=4.4
   - ccache=4.14
+  - ninja=1.13

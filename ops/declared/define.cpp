@@ -216,10 +216,10 @@ std::vector<std::string> define_ops(KernelOptions& options, OpSet& ops) {
           fmt::format("{} from {} hides the shipped op of that name.", name, session->path()));
     }
     if (described.at("is_inferred")) {
-      const json& where = described.at("where");
+      const std::string where = described.at("where");
       warnings.push_back(fmt::format(
           "The signature of {} is inferred. To keep or edit it, write @assay.op({}{}).", name,
-          described.at("signature").dump(), where == "" ? "" : ", where=" + where.dump()));
+          described.at("signature").dump(), where.empty() ? "" : ", where=" + json(where).dump()));
     }
   }
   return warnings;
