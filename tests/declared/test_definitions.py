@@ -129,9 +129,10 @@ def vandal(x, factor):
     assert fuzz(tmp_path, *functions("vandal"), cases=10, status=1)["failures"]
 
 
-def test_the_readmes_example_prints_what_it_shows(tmp_path):
-    blocks = (ROOT / "README.md").read_text().split("```")[1::2]
-    command, shown = blocks[1].removeprefix("sh\n"), blocks[2].strip().splitlines()
+def test_the_manuals_example_prints_what_it_shows(tmp_path):
+    section = (ROOT / "docs/declared-ops.md").read_text().partition("## Reading the result")[2]
+    blocks = section.split("```")[1::2]
+    command, shown = blocks[0].removeprefix("sh\n"), blocks[1].strip().splitlines()
     flags = ("--python", sys.executable, "--out", tmp_path / "assay-out")
     printed = run(ROOT, *shlex.split(command)[1:], *flags, status=1).stdout
     assert [line for line in shown if "replay" not in line and line not in printed] == []

@@ -80,7 +80,7 @@ def test_an_allowance_accepts_its_own_deviation_only(tmp_path, kernel, allowance
 def test_strict_rejects_a_long_serial_sum(tmp_path):
     replay = ["replay", "sum self=f32[100000]:const(0.1)", "--kernel", unruly("serial")]
     run(tmp_path, *replay)
-    assert "9998.557" in run(tmp_path, *replay, "--strict", status=1).stdout
+    assert "9998.556641" in run(tmp_path, *replay, "--strict", status=1).stdout
 
 
 def test_a_kernel_is_held_only_to_what_it_claims(tmp_path):
