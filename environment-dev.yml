@@ -10,7 +10,6 @@ dependencies:
   - pytest=9.1
   - pytest-xdist=3.8
   - cloudpickle=3.1
-  - filelock=4.2
   - py-rattler=0.26
   - hatchling=1.32
   - ipython=9

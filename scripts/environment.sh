@@ -136,11 +136,9 @@ build_preset() (
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
   if [[ $(cat "$folder/.configured" 2>/dev/null) != "$stamp" ]]; then
     echo "assay: configuring ${folder#"$assay_root/"}" >&2
-    # That folder has a plain `ar` and `objdump`, for a machine without binutils. ninja has no
-    # path, because the one of pip's build is deleted afterwards.
+    # That folder has a plain `ar` and `objdump`, for a machine without binutils.
     PATH=$PATH:$(echo "$assay_prefix"/*-conda-linux-gnu/bin) \
       cmake --preset "$preset" -B "$folder" --fresh --log-level=NOTICE -Wno-unused-cli \
-      -DCMAKE_MAKE_PROGRAM=ninja \
       -DASSAY_WERROR="$werror" \
       -DLibTorch_PYTHON="${ASSAY_PYTORCH:-}" \
       -DCMAKE_PREFIX_PATH="$assay_prefix" \

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -7,6 +8,20 @@
 
 // Adds the results of one run to those of others.
 namespace assay::reports {
+
+/// Calls `add` if both have this part of a report, and otherwise keeps the one that there is.
+template <class Result>
+void add_part(std::optional<Result>& total, const std::optional<Result>& part,
+              void (*add)(Result&, const Result&)) {
+  if (!total) {
+    total = part;
+  } else if (part) {
+    add(*total, *part);
+  }
+}
+
+/// Keeps the wider `--rtol` and `--atol`, and the warnings of both.
+void add_caveats(Report& total, const Report& part);
 
 FuzzScope scope_of(const FuzzResult& fuzz);
 

@@ -36,6 +36,12 @@ void add_heading(auto& total, const auto& part) {
 
 }  // namespace
 
+void add_caveats(Report& total, const Report& part) {
+  total.rtol = std::max(total.rtol, part.rtol);
+  total.atol = std::max(total.atol, part.atol);
+  for (const std::string& warning : part.warnings) add_if_absent(total.warnings, warning);
+}
+
 bool covers(const BenchResult& total, const BenchResult& part) {
   for (const BenchRow& row : part.rows) {
     const BenchRow* match = find_row(total, row);

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "reports/grouping.hpp"
 #include "reports/merge.hpp"
 #include "reports/merge/combine.hpp"
 #include "reports/model/bench_summaries.hpp"
@@ -29,15 +28,6 @@ void join_rows(Result& total, const Result& part) {
   total.rows.insert(total.rows.begin(), rows.begin(), rows.end());
 }
 
-template <class Result, class Join>
-void join_part(std::optional<Result>& total, const std::optional<Result>& part, Join join) {
-  if (!total) {
-    total = part;
-  } else if (part) {
-    join(*total, *part);
-  }
-}
-
 }  // namespace
 
 Report join_runs(const std::vector<MergeInput>& runs) {
@@ -48,12 +38,10 @@ Report join_runs(const std::vector<MergeInput>& runs) {
   for (const auto& [name, run] : runs) {
     if (!run.started.empty()) total.started = std::min(total.started, run.started);
     total.interrupted = total.interrupted || run.interrupted;
-    total.rtol = std::max(total.rtol, run.rtol);
-    total.atol = std::max(total.atol, run.atol);
-    for (const std::string& warning : run.warnings) add_if_absent(total.warnings, warning);
-    join_part(total.fuzz, run.fuzz, join_fuzz);
-    join_part(total.bench, run.bench, join_rows<BenchResult>);
-    join_part(total.gate, run.gate, join_rows<GateResult>);
+    add_caveats(total, run);
+    add_part(total.fuzz, run.fuzz, join_fuzz);
+    add_part(total.bench, run.bench, join_rows<BenchResult>);
+    add_part(total.gate, run.gate, join_rows<GateResult>);
 
     MergeSource& source = total.merge->sources.emplace_back(name, run.command, run.started);
     source.interrupted = run.interrupted;

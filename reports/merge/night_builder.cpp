@@ -22,25 +22,12 @@ std::vector<FuzzScope> scopes_of(const Report& report) {
   return scopes;
 }
 
-template <class Result>
-void add_part(std::optional<Result>& total, const std::optional<Result>& part) {
-  if (!total) {
-    total = part;
-  } else if (part) {
-    add_rows(*total, *part);
-  }
-}
-
 void add_fuzz_and_sources(Report& night, const MergeInput& input) {
   const Report& report = input.report;
   const std::vector<FuzzScope> counted = scopes_of(night);
   const std::vector<FuzzScope> offered = scopes_of(report);
   const bool repeats = std::ranges::find_first_of(offered, counted) != offered.end();
-  if (!night.fuzz) {
-    night.fuzz = report.fuzz;
-  } else if (report.fuzz) {
-    (repeats ? add_repeated_fuzz : add_fuzz)(*night.fuzz, *report.fuzz);
-  }
+  add_part(night.fuzz, report.fuzz, repeats ? add_repeated_fuzz : add_fuzz);
   if (repeats) {
     night.merge->notes.push_back("'" + input.file +
                                  "' repeats cases of another input, so only its failures count");
@@ -72,11 +59,9 @@ void NightBuilder::add(const MergeInput& input) {
     notes_.push_back("'" + input.file + "' was timed on another CPU, " + report.environment.cpu);
   }
   total_.started = report.started;
-  total_.rtol = std::max(total_.rtol, report.rtol);
-  total_.atol = std::max(total_.atol, report.atol);
-  for (const std::string& warning : report.warnings) add_if_absent(total_.warnings, warning);
-  add_part(total_.bench, report.bench);
-  add_part(total_.gate, report.gate);
+  add_caveats(total_, report);
+  add_part(total_.bench, report.bench, add_rows);
+  add_part(total_.gate, report.gate, add_rows);
   members_.push_back(&input);
 }
 

@@ -5,14 +5,11 @@ With ASSAY_TEST_IMPORT=1, the tests run on the ops of `import assay.torch_ops` i
 
 import importlib
 import os
-import sys
 from pathlib import Path
 
 import pytest
 import torch
 from support import BUILD, ROOT
-
-sys.path.insert(0, str(ROOT / "python"))
 
 if os.environ.get("ASSAY_TEST_IMPORT"):
     importlib.import_module("assay.torch_ops")

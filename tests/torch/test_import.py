@@ -280,8 +280,7 @@ def test_the_kit_is_found_in_a_wheel_or_beside_the_program(tmp_path, monkeypatch
     assert find_kit().folder == KIT
     packed = tmp_path / "assay/_native/torch_ops"
     packed.mkdir(parents=True)
-    (tmp_path / "assay/torch_ops").mkdir()
-    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("assay.torch_ops.kit.__file__", str(tmp_path / "assay/torch_ops/kit.py"))
     with pytest.raises(ImportError, match=r"_native/torch_ops' is damaged"):
         find_kit()
     (packed / "kit.json").write_text(json.dumps({"digest": "d", "cuda": False}))

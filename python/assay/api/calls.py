@@ -58,7 +58,7 @@ def check(
         del defaults["time"]
     given = {name: value for name, value in given.items() if value is not None}
     keywords = {**defaults, **given, **settings.current.overrides}
-    report = run("check", ["fuzz", *op_flags(subject)], subject, keywords)
+    report = run("check", ["fuzz"], subject, keywords)
     return require_pass(report, f"\nFound with seed={report.seed}.")
 
 
@@ -77,8 +77,7 @@ def replay(
     """
     __tracebackhide__ = True
     subject = Subject(kernel, op, reference, example, sys._getframe(1))
-    words = ["replay", case, *op_flags(subject)]
-    return require_pass(run("replay", words, subject, flags))
+    return require_pass(run("replay", ["replay", case], subject, flags))
 
 
 def bench(
@@ -101,14 +100,10 @@ def bench(
     __tracebackhide__ = True
     subject = Subject(kernel, op, reference, example, sys._getframe(1))
     keywords = dict(dtypes=dtypes, suite=suite, threads=threads, device=device, **flags)
-    report = run("bench", ["bench", *op_flags(subject)], subject, keywords)
+    report = run("bench", ["bench"], subject, keywords)
     if not report.passed:
         warnings.warn(f"assay.bench {report.verdict}: {report.summary}", stacklevel=2)
     return report
-
-
-def op_flags(subject: Subject) -> list[str]:
-    return [f"--op={subject.op_name}"] if subject.op_name else []
 
 
 def require_pass(report: Report, footer: str = "") -> Report:

@@ -161,7 +161,8 @@ class Subject:
 
     def write(self, scratch: Path, needs_device: bool) -> tuple[list[str], dict[str, str]]:
         """The flags that load it, and the name under which to show each temporary path."""
-        flags = [f"--kernel={spec}" for spec in self.specs]
+        flags = [f"--op={self.op_name}"] if self.op_name else []
+        flags += [f"--kernel={spec}" for spec in self.specs]
         shown = {}
         for number, (name, function) in enumerate(self.functions.items()):
             file = scratch / f"_assay_kernel_{number}.py"

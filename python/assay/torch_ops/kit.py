@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,14 +58,11 @@ class Kit:
 
 def find_kit() -> Kit:
     """The kit of a wheel, or of a checkout's build."""
-    # In assay's worker this file comes from an archive, and the real package is later on the path.
-    roots = [Path(__file__).resolve().parents[2], *map(Path, sys.path)]
-    roots = [root.resolve() for root in roots if os.path.isdir(root / "assay/torch_ops")]
-    folders = [root / "assay/_native/torch_ops" for root in roots]
-    builds = [root.parent / "build/release" for root in roots]
+    package = Path(__file__).resolve().parents[1]
+    builds = [package.parents[1] / "build/release"]
     if engine := os.environ.get("ASSAY_ENGINE"):
         builds.insert(0, Path(engine).resolve().parent.parent)
-    folders += [build / "lib/assay/torch_ops" for build in builds]
+    folders = [package / "_native/torch_ops", *(each / "lib/assay/torch_ops" for each in builds)]
     for folder in folders:
         if os.path.isdir(folder):
             return Kit.read(folder)
