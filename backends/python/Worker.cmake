@@ -1,6 +1,8 @@
 # Turns the Python worker and its native library into python_worker.inc and python_native.inc, which
 # host.cpp includes, so that the program needs no file beside it. With -P, this file is that step.
 
+set(packed_folders catalogue formats recorder worker)
+
 if(CMAKE_SCRIPT_MODE_FILE)
   function(write_bytes source target)
     file(READ ${source} digits HEX)
@@ -10,7 +12,8 @@ if(CMAKE_SCRIPT_MODE_FILE)
 
   file(REMOVE_RECURSE python_worker)
   file(COPY ${CMAKE_CURRENT_LIST_DIR}/__main__.py DESTINATION python_worker)
-  file(COPY ${PACKAGE}/__init__.py ${PACKAGE}/declaration.py ${PACKAGE}/recorder ${PACKAGE}/worker
+  list(TRANSFORM packed_folders PREPEND ${PACKAGE}/)
+  file(COPY ${PACKAGE}/__init__.py ${PACKAGE}/declaration.py ${packed_folders}
     DESTINATION python_worker/assay FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
   execute_process(
     COMMAND ${CMAKE_COMMAND} -E tar cf ../python_worker.zip --format=zip --mtime=2000-01-01
@@ -34,7 +37,8 @@ set_target_properties(assay_python_native PROPERTIES SKIP_BUILD_RPATH ON
 # A glob with CONFIGURE_DEPENDS would be checked again on every call of ./assay. A new module is
 # imported by an old one, and the change to that one packs both.
 set(package ${PROJECT_SOURCE_DIR}/python/assay)
-file(GLOB_RECURSE worker_sources ${package}/recorder/*.py ${package}/worker/*.py)
+list(TRANSFORM packed_folders REPLACE .+ ${package}/\\0/*.py)
+file(GLOB_RECURSE worker_sources ${packed_folders})
 list(APPEND worker_sources python/__main__.py ${package}/__init__.py ${package}/declaration.py)
 add_custom_command(OUTPUT python_worker.inc python_native.inc
   COMMAND ${CMAKE_COMMAND} -DNATIVE=$<TARGET_FILE:assay_python_native>

@@ -1,0 +1,1 @@
+"""The declared ops that ship with assay."""

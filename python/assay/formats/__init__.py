@@ -1,0 +1,1 @@
+"""Turns the problem files of other benchmarks into declared ops."""
