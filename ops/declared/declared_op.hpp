@@ -84,7 +84,7 @@ class DeclaredOp : public Op, public HasPythonReference {
   /// The kind of data in one case.
   enum class Mix { Plain, Hard, Extreme };
   static Values draw_input(Draw& draw, const TensorDeclaration& input, const Operand& operand,
-                           Mix mix);
+                           const Sizes& sizes, Mix mix);
 
   /// With `is_independent`, it can also locate its positions.
   Axis axis_along(const Case& test_case, int variable, int batch_dim, bool is_independent) const;

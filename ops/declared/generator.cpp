@@ -243,7 +243,7 @@ void DeclaredOp::generate(Draw& draw, const CaseRequest& request, Case& test_cas
   const auto mix = huge ? Mix::Plain : static_cast<Mix>(draw.weighted({15, 65, 20}));
   for (Operand& operand : test_case.inputs) {
     const TensorDeclaration& input = *signature_.find_input(operand.name);
-    operand.values = draw_input(draw, input, operand, mix);
+    operand.values = draw_input(draw, input, operand, *sizes, mix);
     if (huge && input.content == Content::Indices && !input.has_hook)
       operand.values.steps = draw_huge_indices(draw).steps;
     // A prime period, so that an offset that wraps lands on other values.

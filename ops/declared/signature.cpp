@@ -58,11 +58,23 @@ void check_variables(const Signature& signature, const SourceReader& in) {
     const Variable& variable = signature.variables[v];
     const auto uses_it = [&](const TensorDeclaration& tensor) { return uses(tensor, v); };
     const bool is_in_input = std::ranges::any_of(signature.inputs, uses_it);
+    const auto is_option_of = [&]<class Type>(Type) {
+      return !variable.values.empty() && std::holds_alternative<Type>(variable.values.front());
+    };
     if ((is_in_input || std::ranges::any_of(signature.outputs, uses_it)) &&
-        !variable.values.empty() &&
-        !std::holds_alternative<std::int64_t>(variable.values.front())) {
+        (is_option_of(double()) || is_option_of(std::string()))) {
+      in.fail_at(
+          variable.column,
+          fmt::format("'{}' is used as a size, so it must be an int or a bool", variable.name));
+    }
+    const auto is_among_indices = [&](const TensorDeclaration& input) {
+      return input.extra && input.extra->mentions(v);
+    };
+    if (std::ranges::any_of(signature.inputs, is_among_indices) && !is_option_of(std::int64_t())) {
       in.fail_at(variable.column,
-                 fmt::format("'{}' is used as a size, so it must be an int", variable.name));
+                 fmt::format("'{0}' stands among indices, so it must be an option with values, as "
+                             "in {0}: int = -100",
+                             variable.name));
     }
     if (is_in_input || variable.is_stated || !variable.is_size()) {
       defined.push_back(variable.name);

@@ -44,9 +44,9 @@ struct TensorDeclaration {
   int batch_position = -1;  ///< The entry of `sizes` that stands for any number of dims.
 
   Content content = Content::Any;
-  Range bounds;                 ///< Of Bounded values.
-  Expression limit;             ///< Of Indices and Offsets.
-  std::optional<double> extra;  ///< A further value among Indices.
+  Range bounds;                     ///< Of Bounded values.
+  Expression limit;                 ///< Of Indices and Offsets.
+  std::optional<Expression> extra;  ///< A further value among Indices.
 
   bool is_optional = false;
   bool is_in_place = false;

@@ -118,7 +118,7 @@ class SignatureParser {
     } else if (tensor.has_positions()) {
       in_.expect("(", fmt::format(", as in {}(n)", word));
       tensor.limit = size();
-      if (tensor.content == Content::Indices && in_.accept(",")) tensor.extra = whole_number();
+      if (tensor.content == Content::Indices && in_.accept(",")) tensor.extra = further_value();
       in_.expect(")");
     }
   }
@@ -164,6 +164,16 @@ class SignatureParser {
       in_.fail_at(column, "a size is a whole number from 0 to 2**40");
     }
     return made;
+  }
+
+  /// A whole number, or the name of an option.
+  Expression further_value() {
+    const std::size_t column = in_.column();
+    const std::string name = in_.name();
+    if (!name.empty() && in_.next_is(")"))
+      return Expression::named(variable(name, Variable::Kind::Dim, column));
+    in_.go_back_to(column);
+    return Expression::constant(whole_number());
   }
 
   Expression batch(TensorDeclaration& tensor) {

@@ -150,16 +150,17 @@ bool holds_only_its_values(const TensorDeclaration& input, const TensorView& vie
   return holds;
 }
 
-void validate_positions(const TensorDeclaration& input, const TensorView& view,
+void validate_positions(const TensorDeclaration& input, const TensorView& view, const Sizes& sizes,
                         std::int64_t limit) {
+  const auto extra =
+      input.extra ? std::optional(input.extra->evaluate(sizes.values).low) : std::nullopt;
   std::int64_t position = 0, previous = 0;
   for_each_element(view, [&](const void* element) {
     const std::int64_t value = load_integer(view.dtype, element);
-    const bool is_valid =
-        input.content == Content::Indices
-            ? (value >= 0 && value < limit) || static_cast<double>(value) == input.extra
-            : value >= previous && value <= (position == 0 ? 0 : limit) &&
-                  (position + 1 < view.numel() || value == limit);
+    const bool is_valid = input.content == Content::Indices
+                              ? (value >= 0 && value < limit) || static_cast<double>(value) == extra
+                              : value >= previous && value <= (position == 0 ? 0 : limit) &&
+                                    (position + 1 < view.numel() || value == limit);
     if (!is_valid) {
       throw InvalidArgument(input.name, fmt::format(" has {} at position {}, which does not fit {}",
                                                     value, position, input.text));
@@ -172,7 +173,7 @@ void validate_positions(const TensorDeclaration& input, const TensorView& view,
 }  // namespace
 
 Values DeclaredOp::draw_input(Draw& draw, const TensorDeclaration& input, const Operand& operand,
-                              Mix mix) {
+                              const Sizes& sizes, Mix mix) {
   Values values = plain_values(input, operand.dtype, draw.seed());
   if (operand.numel() == 0) return {};
   if (input.has_hook || (mix == Mix::Plain && !input.extra)) return values;
@@ -180,7 +181,8 @@ Values DeclaredOp::draw_input(Draw& draw, const TensorDeclaration& input, const 
     values = draw_indices(draw);
     if (input.extra && draw.percent(60))
       values.steps.push_back(
-          {"sprinkle", {draw.seed(), draw.one_of({0.1, 0.3, 0.9}), *input.extra}});
+          {"sprinkle",
+           {draw.seed(), draw.one_of({0.1, 0.3, 0.9}), input.extra->evaluate(sizes.values).low}});
   } else if (input.content == Content::Offsets) {
     values.steps =
         draw.percent(20)
@@ -231,7 +233,8 @@ void DeclaredOp::validate_values(const Call& call) const {
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     const TensorDeclaration& input = *signature_.find_input(call.test_case->inputs[i].name);
     if (!input.has_positions()) continue;
-    validate_positions(input, call.inputs[i], index_ranges(*call.test_case, i).front().limit);
+    validate_positions(input, call.inputs[i], sizes_of(signature_, *call.test_case),
+                       index_ranges(*call.test_case, i).front().limit);
   }
 }
 
@@ -263,8 +266,10 @@ void DeclaredOp::derive_input(const Call& call, std::size_t input, const OutputV
   std::string problem =
       holds_only_its_values(declared, view) ? "" : "a value does not fit " + declared.text;
   try {
-    if (declared.has_positions())
-      validate_positions(declared, view, index_ranges(*call.test_case, input).front().limit);
+    if (declared.has_positions()) {
+      validate_positions(declared, view, sizes_of(signature_, *call.test_case),
+                         index_ranges(*call.test_case, input).front().limit);
+    }
   } catch (const InvalidArgument& error) {
     problem = error.what();
   }

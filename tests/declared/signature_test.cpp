@@ -38,6 +38,7 @@ TEST(Signature, AMistakeGetsACaretAndAFix) {
       {"x[n], s: int in 1, 2 -> out[n]", "", "1, 2", "tuple"},
       {"x[n], s: int = 1.5 -> out[n]", "", "1.5", "whole number"},
       {"x[n], s: float = 2 -> out[s]", "", "s: float", "must be an int"},
+      {"x[n], t: index(n, pad)[n] -> out[n]", "", "pad", "pad: int = -100"},
       {"x: i8[n] -> out[n]", "", "out", "out: f32[...]"},
       {"x[n], q: i8 range(0, 200)[n] -> out[n]", "", "q:", "-128 to 127"},
       {"x[n], t: f32 index(n)[n] -> out[n]", "", "t:", "i32 or i64"},

@@ -78,7 +78,7 @@ class Input(NamedTuple):
     dtype: str  # Empty for the case's.
     sizes: list[Size]
     limit: Size | None
-    padding: int | None
+    padding: Size | None
 
     def extents(self, shape: tuple[int, ...]) -> list[Any]:
         """One for each of `sizes`, and a tuple for *batch."""
@@ -122,7 +122,7 @@ def read_input(text: str, hooks: Arguments) -> Input:
         re.sub(CONTENT, "", words).strip() or ("i64" if has_positions else ""),
         [Size(each) for each in split(sizes)],
         Size(details[0]) if has_positions else None,
-        int(constant(details[1])) if content == "index" and details[1:] else None,
+        Size(details[1]) if content == "index" and details[1:] else None,
     )
 
 
@@ -192,5 +192,6 @@ class DeclaredOp(Schema):
             if x.extents(tensor.shape) != [size.evaluate(dims) for size in x.sizes]:
                 raise x.misfit(tensor.shape)
             if x.limit:
-                positions[name] = [Positions(int(x.limit.evaluate(dims)), x.padding)]
+                padding = int(x.padding.evaluate(dims)) if x.padding else None
+                positions[name] = [Positions(int(x.limit.evaluate(dims)), padding)]
         return positions

@@ -9,8 +9,8 @@ from torch import Tensor
 from ..declaration import op
 from .common import capped, may_round, wide
 
-TARGET = "target: index(n, -100)[m]"
-IGNORE = "ignore_index: int = -100"
+TARGET = "target: index(n, ignore_index)[m]"
+IGNORE = "ignore_index: int = -100 in (0, -1)"
 REDUCTION = 'reduction: str = "mean" in ("sum",)'
 EXTRAS = (
     "label_smoothing: float = 0.0 in (0.1,), softcap: float = 0.0 in (30.0,),"
@@ -29,7 +29,12 @@ def class_weights(target: Tensor, weight: Tensor | None, ignore_index: int) -> T
 
 
 def reduced(losses: Tensor, shares: Tensor, reduction: str) -> Tensor:
-    return losses.sum() / shares.sum() if reduction == "mean" else losses.sum()
+    if reduction == "sum":
+        return losses.sum()
+    # The mean of no rows is NaN in PyTorch and 0 in other libraries. A divisor that is 0 only up to
+    # rounding gives NaN too, but its bound admits any result.
+    nearly_zero = losses.new_ones(()).exp() - losses.new_ones(()).exp()
+    return losses.sum() / torch.where((shares != 0).any(), shares.sum(), nearly_zero)
 
 
 @op(
