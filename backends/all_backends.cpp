@@ -31,6 +31,7 @@ BackendSet all_backends() {
   set.own_specs = own_kernel_specs;
   set.tuned_spec = "cpu";
   set.peers = {"libtorch"};
+  set.declared_peers = {std::string(kCompiledSpec)};
   if (device::has_libtorch_kernel()) set.gpu_peers = {"libtorch:cuda"};
   set.measure_gpu_copy = device::measure_copy;
 
@@ -40,12 +41,14 @@ BackendSet all_backends() {
            .load = load_libtorch_kernel,
            .start_host = start_reference_hosts,
            .loading_flags = reference_kernel_flags,
-           .known_failures = {"libtorch_faults.toml", kLibTorchFaults}});
+           .known_failures = {"libtorch_faults.toml", kLibTorchFaults},
+           .runs_references = true});
   set.add({.syntax = kCompiledSpec,
            .meaning = "a declared op's reference under torch.compile",
            .load = load_compiled_kernel,
            .start_host = start_reference_hosts,
-           .loading_flags = reference_kernel_flags});
+           .loading_flags = reference_kernel_flags,
+           .runs_references = true});
   set.add(
       {"libtorch:cuda", "the same on the GPU, if LibTorch has CUDA", device::load_libtorch_kernel});
 #ifdef ASSAY_HAS_ONEDNN

@@ -19,14 +19,15 @@ std::vector<Workload> select_workloads(const BenchOptions& options) {
   std::vector<const Op*> ops;
   for (const Workload& workload : workloads) ops.push_back(workload.test_case.op);
   // An error should list the traits of the user's own op.
-  std::ranges::stable_partition(ops, &Op::is_declared);
+  std::ranges::stable_partition(ops, &Op::is_users);
   Where(options.worker.where).check_for(ops);
   return workloads;
 }
 
 bool is_peer(const std::string& spec, const BenchOptions& options) {
-  return (std::ranges::count(options.registry->backends.peers, spec) > 0 ||
-          spec == kGpuSpeedupReference) &&
+  const BackendSet& backends = options.registry->backends;
+  return (std::ranges::count(backends.peers, spec) > 0 ||
+          std::ranges::count(backends.declared_peers, spec) > 0 || spec == kGpuSpeedupReference) &&
          std::ranges::count(options.worker.kernels, spec) == 0;
 }
 

@@ -24,6 +24,7 @@ class RowTimer {
  public:
   explicit RowTimer(const BenchOptions& options) : options_(options), setup_(options.worker) {
     setup_.gpu_peers = options.registry->backends.gpu_peers;
+    setup_.declared_peers = options.registry->backends.declared_peers;
     for (const std::string& peer : options.registry->backends.peers) setup_.kernels.push_back(peer);
     restart_if_dead();
   }
@@ -229,7 +230,7 @@ void time_workloads(const BenchOptions& options, BenchResult& result) {
       for (BenchRow& row : timer.measure(workloads[i])) result.rows.push_back(std::move(row));
     } catch (const UsageError& error) {
       // The user must fix their own row.
-      if (workloads[i].test_case.op->is_declared || !is_built_in_suite(options.suite)) {
+      if (workloads[i].test_case.op->is_users() || !is_built_in_suite(options.suite)) {
         throw UsageError(fmt::format("{}: cannot time {}: {}", options.suite, name, error.what()));
       }
       if (dynamic_cast<const RowTooLarge*>(&error) == nullptr) result.lost_rows.push_back(name);

@@ -82,7 +82,7 @@ void add_allowance_flags(CLI::App& command, Allowances& allowances) {
             allowances.special_values = parse_special_values(name);
           },
           "What a wrong value does if an input is NaN, infinite, huge or tiny. By default warn for "
-          "ops of --define, and fail for others")
+          "declared ops, and fail for others")
       ->type_name("fail|warn|skip");
 }
 

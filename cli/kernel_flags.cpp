@@ -51,6 +51,19 @@ void check_arrays_suit_device(const KernelOptions& options) {
     throw UsageError("--device needs --arrays torch, since NumPy's arrays are always on the CPU.");
 }
 
+void add_bound_name(const std::string& pair, KernelOptions& options) {
+  const std::size_t equals = pair.find('=');
+  const std::string own = CLI::detail::trim_copy(pair.substr(0, equals));
+  const std::string name = CLI::detail::trim_copy(pair.substr(equals + 1));
+  if (equals == std::string::npos || own.empty() || name.empty()) {
+    throw UsageError(fmt::format(
+        "--bind cannot be '{}'. Give the function's name for an argument and then the op's, as in "
+        "--bind hidden_states=self.",
+        pair));
+  }
+  options.bound_names[own] = name;
+}
+
 void add_narrowing_flags(CLI::App& command, Support& support) {
   add_list_flag(command, "--index-dtype", "i32|i64", "Only this dtype for indices and offsets",
                 [&](const std::string& name) { support.index_dtypes.push_back(index_dtype(name)); })
@@ -80,10 +93,15 @@ void add_narrowing_flags(CLI::App& command, Support& support) {
 }  // namespace
 
 void add_definition_flags(CLI::App& command, KernelOptions& options) {
+  const auto use_python = [&options](const std::string& python) {
+    options.python = python;
+    catalogue().set_options(options);
+  };
   command
-      .add_option("--python", options.python,
-                  "The interpreter for definitions and Python kernels, or its virtual environment. "
-                  "By default python3")
+      .add_option_function<std::string>(
+          "--python", use_python,
+          "The interpreter for definitions and Python kernels, or its virtual environment. "
+          "By default python3")
       ->type_name("PATH")
       ->callback_priority(CLI::CallbackPriority::First);
   const auto define = [&options, &command](const std::vector<std::string>& files) {
@@ -123,6 +141,10 @@ void add_kernel_flags(CLI::App& command, KernelOptions& options) {
           "The torch device on which it gets its operands, such as cuda. By default cpu")
       ->type_name("DEVICE");
   command.add_flag("--grad", options.grad, "Also check gradients, through the kernel's autograd");
+  add_list_flag(command, "--bind", "OWN=NAME",
+                "Pass it the op's argument under its own name, as in hidden=self; repeatable",
+                [&options](const std::string& pair) { add_bound_name(pair, options); })
+      ->delimiter(',');
   add_narrowing_flags(command, options.narrowing);
   command.option_defaults()->group(usual_group);
 }

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <utility>
 
 #include "assay/cpu.hpp"
@@ -26,9 +27,12 @@ using Listing = nlohmann::ordered_json;
 /// It rises only when a field is removed or changes its meaning.
 constexpr int kListingVersion = 1;
 
-Listing listed_ops() {
+using OpFilter = std::function<bool(const Op&)>;
+
+Listing listed_ops(const OpFilter& wanted) {
   Listing ops = Listing::array();
   for (const Op* op : registry().ops.all()) {
+    if (!wanted(*op)) continue;
     std::vector<std::string_view> dtypes;
     for (const DType dtype : op->dtypes) dtypes.push_back(name_of(dtype));
     ops.push_back(
@@ -41,17 +45,11 @@ Listing listed_ops() {
   return ops;
 }
 
-Listing listed_forms() {
-  Listing forms = Listing::array();
-  for (const Backend& form : registry().backends.all())
-    forms.push_back({{"syntax", form.syntax}, {"meaning", form.meaning}});
-  return forms;
-}
-
-Listing listed_workloads() {
+Listing listed_workloads(const OpFilter& wanted) {
   Listing workloads = Listing::array();
   const std::vector<bench::Workload> quick = bench::load_suite("quick", registry().ops);
   for (const bench::Workload& workload : bench::load_suite("nightly", registry().ops)) {
+    if (!wanted(*workload.test_case.op)) continue;
     const bench::WorkloadInfo& info = workload.info;
     const bool is_quick =
         std::ranges::any_of(quick, [&](const auto& row) { return row.info.name == info.name; });
@@ -63,6 +61,28 @@ Listing listed_workloads() {
                          {"quick", is_quick}});
   }
   return workloads;
+}
+
+Listing listed_catalogue(const OpFilter& wanted) {
+  Listing entries = Listing::array();
+  for (const auto& entry : catalogue().entries()) {
+    const Op* const op = registry().ops.try_find(entry.name);
+    if (op == nullptr || op->is_users() || !wanted(*op)) continue;
+    entries.push_back({{"name", entry.name},
+                       {"family", entry.family},
+                       {"summary", entry.summary},
+                       {"signature", entry.signature},
+                       {"where", entry.where},
+                       {"reference", entry.source}});
+  }
+  return entries;
+}
+
+Listing listed_forms() {
+  Listing forms = Listing::array();
+  for (const Backend& form : registry().backends.all())
+    forms.push_back({{"syntax", form.syntax}, {"meaning", form.meaning}});
+  return forms;
 }
 
 Listing listed_project(CLI::App& app, const CLI::Option& config) {
@@ -77,26 +97,55 @@ Listing listed_project(CLI::App& app, const CLI::Option& config) {
   return {{"file", project->file}, {"kernels", kernels}};
 }
 
-void print_listing(const Listing& listing) {
-  const auto text = [](const Listing& value) {
-    return reports::printable(value.is_array() ? reports::joined(value, " ")
-                                               : value.get<std::string>());
-  };
+std::string text(const Listing& value) {
+  return reports::printable(value.is_array() ? reports::joined(value, " ")
+                                             : value.get<std::string>());
+}
+
+void print_ops(const Listing& ops) {
   print("Ops (--op)\n");
-  for (const Listing& op : listing["ops"])
+  for (const Listing& op : ops)
     print(fmt::format("  {}\n      {}\n", text(op["schema"]), text(op["dtypes"])));
+}
+
+void print_workloads(const Listing& workloads) {
+  print("\nWorkloads of the nightly suite (--workload), with * on those of the quick suite\n");
+  Listing family;
+  for (const Listing& row : workloads) {
+    if (std::exchange(family, row["family"]) != row["family"]) print("  " + text(family) + "\n");
+    print(fmt::format("    {} {}\n", row["quick"].get<bool>() ? '*' : ' ', text(row["name"])));
+  }
+}
+
+/// The reference is printed as a definition, for a user to copy and edit.
+void print_details(const Listing& listing) {
+  print_ops(listing["ops"]);
+  for (const Listing& entry : listing["catalogue"]) {
+    std::string source = entry["reference"];
+    const std::string where = entry["where"];
+    source.insert(source.rfind("def " + text(entry["name"]) + "("),
+                  fmt::format("@assay.op({}{})\n", entry["signature"].dump(),
+                              where.empty() ? "" : ", where=" + entry["where"].dump()));
+    print(fmt::format("\n# {}\nimport assay\n{}\n", text(entry["summary"]), source));
+  }
+  print_workloads(listing["workloads"]);
+}
+
+void print_listing(const Listing& listing) {
+  print_ops(listing["ops"]);
+  print("\nThe catalogue: more ops for your kernels. `assay list OP` shows one in full\n");
+  Listing family;
+  for (const Listing& entry : listing["catalogue"]) {
+    if (std::exchange(family, entry["family"]) != entry["family"])
+      print("  " + text(family) + "\n");
+    print(fmt::format("    {}({})\n", text(entry["name"]), text(entry["signature"])));
+  }
   print("\nKernels (--kernel)\n");
   for (const Listing& form : listing["kernel_forms"])
     print(fmt::format("  {:<25}{}\n", text(form["syntax"]), text(form["meaning"])));
   print("\nCPU targets of this machine, best first\n");
   for (const Listing& target : listing["cpu_targets"]) print("  cpu:" + text(target) + "\n");
-
-  print("\nWorkloads of the nightly suite (--workload), with * on those of the quick suite\n");
-  Listing family;
-  for (const Listing& row : listing["workloads"]) {
-    if (std::exchange(family, row["family"]) != row["family"]) print("  " + text(family) + "\n");
-    print(fmt::format("    {} {}\n", row["quick"].get<bool>() ? '*' : ' ', text(row["name"])));
-  }
+  print_workloads(listing["workloads"]);
   const Listing& project = listing["project"];
   if (project.is_null()) return;
   print(fmt::format("\nKernels of {} (NAME)\n", text(project["file"])));
@@ -107,21 +156,35 @@ void print_listing(const Listing& listing) {
 }  // namespace
 
 Action define_list(CLI::App& command) {
-  add_examples(command, {"assay list | grep softmax", "assay list --json"});
+  add_examples(command, {"assay list | grep softmax", "assay list gelu", "assay list --json"});
   const auto options = std::make_shared<KernelOptions>();
   add_definition_flags(command, *options);
+  command.add_option("OP", options->ops, "Show only these ops, in full")->type_name("OP");
   const CLI::Option* const config = add_config_flag(command);
   const CLI::Option* const json = command.add_flag("--json", "Print one JSON object");
   return [options, config, json, &command](Report& report) {
     for (const std::string& warning : report.warnings) print_error(warning);
+    std::set<const Op*> named;
+    for (const std::string& name : options->ops) named.insert(&registry().ops.find(name));
+    const OpFilter is_chosen = [&](const Op& op) {
+      return named.empty() || named.contains(&op) ||
+             (op.gradient_of && named.contains(op.gradient_of->forward));
+    };
+    // The catalogue has too many ops to show all their gradients and rows.
+    const OpFilter is_detailed = [&](const Op& op) {
+      return named.empty() ? !op.is_in_catalogue : is_chosen(op);
+    };
     const Listing listing{{"schema_version", kListingVersion},
-                          {"ops", listed_ops()},
+                          {"ops", listed_ops(is_detailed)},
+                          {"catalogue", listed_catalogue(is_chosen)},
                           {"kernel_forms", listed_forms()},
                           {"cpu_targets", cpu::targets()},
-                          {"workloads", listed_workloads()},
+                          {"workloads", listed_workloads(is_detailed)},
                           {"project", listed_project(*command.get_parent(), *config)}};
     if (json->as<bool>()) {
       print(listing.dump(2, ' ', true, Listing::error_handler_t::replace) + "\n");
+    } else if (!named.empty()) {
+      print_details(listing);
     } else {
       print_listing(listing);
     }

@@ -1,7 +1,6 @@
 #include "cli/registry.hpp"
 
 #include "backends/all_backends.hpp"
-#include "backends/python/reference_kernel.hpp"
 #include "ops/built_in_ops.hpp"
 #include "ops/declared/define.hpp"
 
@@ -12,15 +11,19 @@ std::vector<std::string> warnings_of_definitions;
 
 }  // namespace
 
+ops::declared::Catalogue& catalogue() {
+  static ops::declared::Catalogue made;
+  return made;
+}
+
 Registry& registry() {
-  static Registry made{ops::built_in_ops(), all_backends()};
+  static Registry made{catalogue().added_to(ops::built_in_ops()), all_backends()};
   return made;
 }
 
 void define_ops(KernelOptions& options) {
-  if (options.definitions.empty()) return;
+  catalogue().set_options(options);
   warnings_of_definitions = ops::declared::define_ops(options, registry().ops);
-  registry().backends.peers.emplace_back(kCompiledSpec);
 }
 
 const std::vector<std::string>& definition_warnings() { return warnings_of_definitions; }

@@ -1,11 +1,14 @@
 #pragma once
 
 #include "harness/registry.hpp"
+#include "ops/declared/catalogue.hpp"
 
 namespace assay::cli {
 
 /// The program's ops and back ends.
 Registry& registry();
+
+ops::declared::Catalogue& catalogue();
 
 /// Adds the ops of `options.definitions` to the registry. Throws UsageError.
 void define_ops(KernelOptions& options);

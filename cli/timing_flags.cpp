@@ -64,8 +64,7 @@ bench::BenchOptions bench_options(const TimingFlags& flags, ProgressLine& progre
   const fuzz::JudgingOptions& judging = flags.judging;
   options.registry = judging.registry;
   options.worker.kernels = judging.kernels;
-  if (judging.kernels.empty() && !judging.kernel_options.definitions.empty())
-    throw UsageError(kDefinitionsNeedKernel);
+  if (judging.kernels.empty()) require_own_kernels(judging.kernel_options, judging.registry->ops);
   if (judging.kernels.empty()) options.worker.kernels = {registry().backends.tuned_spec};
   options.worker.kernel_options = judging.kernel_options;
   options.worker.known_files = judging.known_files;

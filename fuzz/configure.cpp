@@ -134,7 +134,8 @@ void check_every_spec_is_used(const SearchConfig& config) {
     throw UsageError(fmt::format(
         "{} takes none of the chosen ops in the chosen dtypes. Change --kernel, --op or --dtype{}",
         spec,
-        offered.size() == config.registry->ops.all().size()
+        std::ssize(offered) ==
+                std::ranges::count(config.registry->ops.all(), false, &Op::is_in_catalogue)
             ? "; `assay list` shows each op's dtypes."
             : fmt::format("; it has {}.", fmt::join(offered, ", "))));
   }
@@ -194,12 +195,17 @@ SearchConfig configure_judging(const JudgingOptions& options) {
   // Every worker would bind its threads to the same cores.
   for (const char* name : {"OMP_PROC_BIND", "OMP_PLACES", "KMP_AFFINITY", "GOMP_CPU_AFFINITY"})
     unsetenv(name);
-  if (config.specs.empty() && !options.kernel_options.definitions.empty())
-    throw UsageError(kDefinitionsNeedKernel);
-  if (config.specs.empty()) config.specs = registry.backends.own_specs();
+  if (config.specs.empty()) {
+    require_own_kernels(config.kernel_options, registry.ops);
+    config.specs = registry.backends.own_specs();
+  }
+  for (const std::string& op : config.kernel_options.ops)
+    registry.ops.find(op).start_oracle(config.kernel_options);
   config.hosts = registry.backends.start_hosts(config.specs, config.kernel_options, registry.ops);
   config.kernels = discover_kernels(config);
   for (const KernelClaims& kernel : config.kernels) {
+    for (const auto& [op, support] : kernel.ops)
+      registry.ops.find(op).start_oracle(config.kernel_options);
     if (!kernel.device.empty())
       config.notes.push_back(fmt::format("{} ran on {}.", kernel.spec, kernel.device));
   }

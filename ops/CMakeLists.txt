@@ -39,6 +39,12 @@ set(declared axes.cpp declared_op.cpp define.cpp generator.cpp oracle.cpp probes
 list(TRANSFORM declared PREPEND declared/)
 target_sources(assay_ops PRIVATE ${declared})
 set_source_files_properties(${declared} PROPERTIES UNITY_GROUP declared)
+# A unit of its own, so that a change to the catalogue rebuilds little.
+target_sources(assay_ops PRIVATE declared/catalogue.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS declared/catalogue.jsonl)
+file(READ declared/catalogue.jsonl catalogue)
+file(CONFIGURE OUTPUT catalogue.inc CONTENT "R\"json(@catalogue@)json\"\n" @ONLY)
+target_include_directories(assay_ops PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(assay_ops PRIVATE assay::intervals nlohmann_json::nlohmann_json)
 
 assay_add_op_list(built_in_ops ${ASSAY_OP_FAMILIES})

@@ -8,8 +8,9 @@
 
 namespace assay {
 
-/// The Python process that holds one `--define` file. python/assay/worker/definition_server.py
-/// answers its requests. Each process that uses this object gets a Python process of its own.
+/// The Python process that holds one `--define` file, or the catalogue.
+/// python/assay/worker/definition_server.py answers its requests. Each process that uses this
+/// object gets a Python process of its own.
 class DefinitionSession {
  public:
   struct Answer {
@@ -26,6 +27,8 @@ class DefinitionSession {
   /// Starts to import the file, which otherwise waits for the first request. Forks share the
   /// import.
   void start();
+  /// For a session that was made before the command line was read. They apply when it starts.
+  void set_options(KernelOptions options) { options_ = std::move(options); }
 
   const std::string& path() const { return path_; }
 

@@ -11,6 +11,7 @@
 #include "backends/python/session.hpp"
 #include "backends/user/user_function.hpp"
 #include "harness/memory/poison.hpp"
+#include "harness/op/op_set.hpp"
 #include "system/suggestions.hpp"
 #include "system/text.hpp"
 #include "system/usage_error.hpp"
@@ -36,6 +37,8 @@ class PythonFunction : public UserFunction {
                                       argument.at("takes_none"), argument.at("refuses_none")});
     }
     signature_.takes_any_name = reply.at("takes_any_name");
+    signature_.op = reply.at("op");
+    reply.at("bound_names").get_to(signature_.bound_names);
     for (const json& dtype : reply.at("dtypes")) {
       signature_.dtypes.push_back(dtype_from_python(dtype));
     }
@@ -180,6 +183,8 @@ class PythonFunction : public UserFunction {
 struct Location {
   std::string path;
   std::string function;
+
+  std::string own_name() const { return function.substr(function.rfind('.') + 1); }
 };
 
 Location locate(std::string_view path_and_function, const KernelOptions& options) {
@@ -219,8 +224,11 @@ std::unique_ptr<UserFunction> find_function(const std::string& spec, const Locat
 }  // namespace
 
 std::shared_ptr<void> start_python_host(const LoadRequest& request) {
-  return host_for(locate(request.target, request.options).path, request.options,
-                  PythonRole::Kernel);
+  const Location location = locate(request.target, request.options);
+  // It most likely implements this op, whose interpreter can start beside its own.
+  if (const Op* const op = request.ops.try_find(location.own_name()))
+    op->start_oracle(request.options);
+  return host_for(location.path, request.options, PythonRole::Kernel);
 }
 
 std::shared_ptr<void> start_library_host(const std::string& path, const KernelOptions& options) {
@@ -244,12 +252,12 @@ std::unique_ptr<UserFunction> find_reference(const std::string& path, const std:
 
 Kernels load_python_kernel(const LoadRequest& request) {
   const KernelOptions& options = request.options;
-  const auto [path, name] = locate(request.target, options);
+  const Location location = locate(request.target, options);
   const std::string spec = "python:" + std::string(request.target);
   if (options.narrowing.claims.negative_strides && !options.numpy)
     throw UsageError(kTorchHasNoNegativeStrides);
-  return make_user_kernel(spec, name.substr(name.rfind('.') + 1),
-                          find_function(spec, {path, name}, PythonFile::Source, options), request);
+  return make_user_kernel(spec, location.own_name(),
+                          find_function(spec, location, PythonFile::Source, options), request);
 }
 
 Kernels load_torch_kernel_in_python(const std::string& path, const std::string& name,

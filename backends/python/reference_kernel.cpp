@@ -38,16 +38,26 @@ class CombinedKernel : public Kernel {
   Kernels parts_;
 };
 
+bool takes_part(const Op& op, const LoadRequest& request) {
+  const auto names_it = [&](const std::string& name) {
+    const Op& named = request.ops.find(name);
+    return &named == &op || (named.gradient_of && named.gradient_of->forward == &op);
+  };
+  return !op.is_in_catalogue || std::ranges::any_of(request.options.ops, names_it) ||
+         std::ranges::any_of(request.options.compared_ops, names_it);
+}
+
 Kernels load_references(const std::string& spec, const std::string& prefix,
                         const LoadRequest& request) {
   Kernels parts;
   const std::vector<const Op*>& ops = request.ops.all();
   for (const Op* op : ops) {
     const auto* const defined = dynamic_cast<const HasPythonReference*>(op);
-    if (defined == nullptr || op->gradient_of) continue;
+    if (defined == nullptr || op->gradient_of || !takes_part(*op, request)) continue;
     KernelOptions options = request.options;
     options.ops = {op->name};
     options.narrowing = {};
+    options.bound_names = {};
     auto function = find_reference(defined->definition_file(), prefix + op->name, options);
     options.grad = options.grad && std::ranges::any_of(ops, [&](const Op* other) {
                      return other->gradient_of && other->gradient_of->forward == op;
@@ -64,11 +74,11 @@ Kernels load_references(const std::string& spec, const std::string& prefix,
 Kernels load_libtorch_kernel(const LoadRequest& request) {
   Kernels parts = load_references("libtorch", "eager:", request);
   if (parts.empty()) return single_kernel(make_libtorch_kernel());
-  // With --define, a run is about the user's ops unless --op names a shipped one.
-  const auto is_shipped = [&](const std::string& op) { return !request.ops.find(op).is_declared; };
+  // A run with declared ops is about those, unless --op names a built-in one too.
+  const auto is_built_in = [&](const std::string& op) { return !request.ops.find(op).is_declared; };
   // One kernel runs on one device, and assay's LibTorch has only the CPU.
   if (request.options.device.empty() &&
-      (request.options.timed || std::ranges::any_of(request.options.ops, is_shipped)))
+      (request.options.timed || std::ranges::any_of(request.options.ops, is_built_in)))
     parts.push_back(make_libtorch_kernel());
   return single_kernel(std::make_unique<CombinedKernel>("libtorch", std::move(parts)));
 }
@@ -77,20 +87,24 @@ Kernels load_compiled_kernel(const LoadRequest& request) {
   const std::string spec(kCompiledSpec);
   Kernels parts = load_references(spec, "compiled:", request);
   if (parts.empty())
-    throw UsageError("the kernel 'compiled' has only the ops of --define. Give a file.");
+    throw UsageError(
+        "the kernel 'compiled' has only declared ops. Name one of the catalogue with "
+        "--op, or give a file to --define.");
   return single_kernel(std::make_unique<CombinedKernel>(spec, std::move(parts)));
 }
 
 std::shared_ptr<void> start_reference_hosts(const LoadRequest& request) {
   const auto hosts = std::make_shared<std::vector<std::shared_ptr<PythonHost>>>();
-  for (const std::string& path : request.options.definitions) {
-    hosts->push_back(host_for(path, request.options, PythonRole::Baseline));
+  for (const Op* op : request.ops.all()) {
+    const auto* const defined = dynamic_cast<const HasPythonReference*>(op);
+    if (defined != nullptr && takes_part(*op, request))
+      hosts->push_back(host_for(defined->definition_file(), request.options, PythonRole::Baseline));
   }
   return hosts;
 }
 
 std::string reference_kernel_flags(const KernelOptions& options) {
-  return options.definitions.empty() ? "" : device_flag(options) + (options.grad ? " --grad" : "");
+  return device_flag(options) + (options.grad ? " --grad" : "");
 }
 
 }  // namespace assay

@@ -3,27 +3,80 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
+#include <ranges>
 #include <set>
 
 #include "harness/case/in_place.hpp"
 #include "harness/op/op_set.hpp"
+#include "system/suggestions.hpp"
 #include "system/usage_error.hpp"
 
 namespace assay {
 namespace {
 
-/// Nothing if the op has no such name.
-std::optional<Link> link_for(const Op& op, const Signature::Argument& argument) {
-  const Parameter* parameter = op.parameter(argument.name);
-  for (const Parameter& other : op.parameters) {
-    if (parameter == nullptr && std::ranges::count(other.aliases, argument.name) > 0)
-      parameter = &other;
+using Names = std::map<std::string, std::string>;
+
+/// The usual names of an op's main input. Each stands for any other.
+constexpr std::array kMainInputNames{"self", "input", "x"};
+
+std::vector<std::string> names_in(const Op& op) {
+  std::vector<std::string> names = op.outputs;
+  std::ranges::transform(op.parameters, std::back_inserter(names), &Parameter::name);
+  std::ranges::transform(op.dims, std::back_inserter(names), &Parameter::name);
+  return names;
+}
+
+/// The op's name for each of the function's arguments that has another of its own.
+Names other_names(const Op& op, const Signature& signature, const Names& flags) {
+  const auto takes = [&](const std::string& own) {
+    return std::ranges::count(signature.arguments, own, &Signature::Argument::name) > 0;
+  };
+  const std::vector<std::string> known = names_in(op);
+  Names names;
+  const auto is_given = [&](const std::string& name) {
+    return std::ranges::count(names | std::views::values, name) > 0 ||
+           (takes(name) && !names.contains(name));
+  };
+  Names stated = flags;
+  stated.insert(signature.bound_names.begin(), signature.bound_names.end());
+  for (const auto& [own, name] : stated) {
+    if (!takes(own)) continue;
+    if (std::ranges::count(known, name) == 0) {
+      throw UsageError(fmt::format("cannot bind '{}': {}", own,
+                                   unknown_name_message("argument of " + op.name, name, known)));
+    }
+    names[own] = name;
   }
-  if (parameter != nullptr) return Link{argument.name, parameter};
-  const auto dim = std::ranges::find(op.dims, argument.name, &Parameter::name);
-  if (dim != op.dims.end() && !argument.has_default) return Link{argument.name, &*dim};
-  const auto output = std::ranges::find(op.outputs, argument.name);
-  if (output == op.outputs.end() || argument.has_default) return std::nullopt;
+  for (const auto& [own, name] : stated) {
+    if (takes(own) || std::ranges::count(known, name) == 0 || is_given(name)) continue;
+    // The flags apply to every kernel of a run, so only this is sure to be a mistake.
+    if (!signature.takes_any_name)
+      throw UsageError(fmt::format("cannot bind '{}' to {}: it has no such argument.", own, name));
+    names[own] = name;
+  }
+  for (const char* name : kMainInputNames) {
+    for (const char* own : kMainInputNames) {
+      if (op.parameter(name) != nullptr && !is_given(name) && takes(own) && !names.contains(own) &&
+          std::ranges::count(known, own) == 0)
+        names[own] = name;
+    }
+  }
+  return names;
+}
+
+/// Nothing if the op has no such name. An argument with a default takes a dim or an output only if
+/// the user says so.
+std::optional<Link> link_for(const Op& op, const Signature::Argument& argument,
+                             const Names& names) {
+  const bool is_stated = names.contains(argument.name);
+  const std::string& name = is_stated ? names.at(argument.name) : argument.name;
+  if (const Parameter* const parameter = op.parameter(name)) return Link{argument.name, parameter};
+  if (argument.has_default && !is_stated) return std::nullopt;
+  const auto dim = std::ranges::find(op.dims, name, &Parameter::name);
+  if (dim != op.dims.end()) return Link{argument.name, &*dim};
+  const auto output = std::ranges::find(op.outputs, name);
+  if (output == op.outputs.end()) return std::nullopt;
   return Link{argument.name, nullptr, static_cast<std::size_t>(output - op.outputs.begin())};
 }
 
@@ -59,8 +112,10 @@ Support narrowed_for(const Op& op, Support support) {
 }
 
 [[noreturn]] void throw_mismatch(const Op& op, const std::string& problem) {
-  throw UsageError(fmt::format("{}. Arguments are bound by name, so name them as in\n  {}", problem,
-                               schema_text(op)));
+  throw UsageError(
+      fmt::format("{}. Arguments are bound by name, so name them as in\n  {}\n"
+                  "or say which is which, with --bind ITS_NAME=OP_NAME.",
+                  problem, schema_text(op)));
 }
 
 }  // namespace
@@ -105,19 +160,21 @@ Invocation Binding::invocation(const Call& call) const {
   return invocation;
 }
 
-const Op& implemented_op(const std::string& name, const LoadRequest& request) {
+const Op& implemented_op(const std::string& name, const Signature& signature,
+                         const LoadRequest& request) {
   std::set<const Op*> chosen;
   for (const std::string& op_name : request.options.ops) {
     const Op& op = request.ops.find(op_name);
     const bool means_forward = request.options.grad && op.gradient_of && op_name != name;
     chosen.insert(means_forward ? op.gradient_of->forward : &op);
   }
+  if (!signature.op.empty()) return request.ops.find(signature.op);
   if (chosen.size() == 1) return **chosen.begin();
   const Op* const named = request.ops.try_find(name);
   std::vector<const Op*> declared;
   std::ranges::copy_if(request.ops.all(), std::back_inserter(declared),
-                       [](const Op* op) { return op->is_declared && !op->gradient_of; });
-  if (chosen.empty() && declared.size() == 1 && (named == nullptr || !named->is_declared))
+                       [](const Op* op) { return op->is_users() && !op->gradient_of; });
+  if (chosen.empty() && declared.size() == 1 && (named == nullptr || !named->is_users()))
     return *declared.front();
   if (named != nullptr) return *named;
   throw UsageError(
@@ -126,17 +183,24 @@ const Op& implemented_op(const std::string& name, const LoadRequest& request) {
                   name, chosen.empty() ? "--op" : "a single --op"));
 }
 
-Binding bind_by_name(const Op& op, const Signature& signature, const Support& narrowing) {
+Binding bind_by_name(const Op& op, const Signature& signature, const KernelOptions& options) {
+  const Support& narrowing = options.narrowing;
+  const Names names = other_names(op, signature, options.bound_names);
   Binding binding{.support = narrowed_for(op, narrowing)};
   Support& support = binding.support;
   support.dtypes = common_dtypes(narrowing.dtypes, signature.dtypes);
 
   for (const Signature::Argument& argument : signature.arguments) {
-    const std::optional<Link> link = link_for(op, argument);
+    const std::optional<Link> link = link_for(op, argument, names);
     if (!link && argument.has_default) continue;
     if (!link) {
       throw_mismatch(op,
                      fmt::format("it needs '{}', which {} does not have", argument.name, op.name));
+    }
+    for (const Link& other : binding.links) {
+      if (other.parameter != link->parameter || other.output != link->output) continue;
+      throw UsageError(fmt::format("its arguments '{}' and '{}' are bound to the same one of {}.",
+                                   other.name, link->name, op.name));
     }
     binding.links.push_back(*link);
     if (link->parameter != nullptr && must_be_given(op, *link->parameter, argument)) {
@@ -147,7 +211,8 @@ Binding bind_by_name(const Op& op, const Signature& signature, const Support& na
     if (std::ranges::count(binding.links, &parameter, &Link::parameter) > 0) continue;
     if (std::ranges::count(op.dims, parameter.name, &Parameter::name) > 0) continue;
     if (signature.takes_any_name) {
-      binding.links.push_back({std::string(parameter.name), &parameter});
+      const auto stated = std::ranges::find(names, parameter.name, &Names::value_type::second);
+      binding.links.push_back({stated == names.end() ? parameter.name : stated->first, &parameter});
     } else if (parameter.is_optional()) {
       support.lacks.emplace_back(parameter.name);
     } else {

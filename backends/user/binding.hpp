@@ -20,9 +20,10 @@ struct Binding {
 };
 
 /// The op that a function called `name` implements. Throws UsageError if that cannot be told.
-const Op& implemented_op(const std::string& name, const LoadRequest& request);
+const Op& implemented_op(const std::string& name, const Signature& signature,
+                         const LoadRequest& request);
 
 /// Throws UsageError if the function could take no case of `op`.
-Binding bind_by_name(const Op& op, const Signature& signature, const Support& narrowing);
+Binding bind_by_name(const Op& op, const Signature& signature, const KernelOptions& options);
 
 }  // namespace assay

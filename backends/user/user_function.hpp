@@ -24,6 +24,9 @@ struct Signature {
   std::vector<Argument> arguments;
   bool takes_any_name = false;  ///< As with **kwargs.
   std::vector<DType> dtypes;    ///< The dtypes that it accepts. Empty means all.
+  // What `@assay.kernel` says, if anything.
+  std::string op;
+  std::map<std::string, std::string> bound_names;
 };
 
 /// One of an op's parameters or outputs, and the function's name for it.

@@ -22,7 +22,7 @@ class UserKernel : public Kernel {
       : Kernel(spec, false),
         op_(op),
         function_(std::move(function)),
-        binding_(bind_by_name(op, function_->signature(), options.narrowing)),
+        binding_(bind_by_name(op, function_->signature(), options)),
         grad_(options.grad && !options.timed),
         uses_numpy_(options.numpy) {
     function_->check_types(op, binding_.links);
@@ -149,7 +149,8 @@ class UserKernel : public Kernel {
 Kernels make_user_kernel(const std::string& spec, const std::string& name,
                          std::unique_ptr<UserFunction> function, const LoadRequest& request) {
   try {
-    const Op& op = implemented_op(name, request);
+    const Signature signature = function->signature();
+    const Op& op = implemented_op(name, signature, request);
     return single_kernel(
         std::make_unique<UserKernel>(spec, op, std::move(function), request.options, request.ops));
   } catch (const UsageError& error) {
@@ -163,6 +164,8 @@ std::string device_flag(const KernelOptions& options) {
 
 std::string user_kernel_flags(const KernelOptions& options) {
   std::string flags = device_flag(options) + (options.grad ? " --grad" : "");
+  for (const auto& [own, ops] : options.bound_names)
+    flags += " --bind " + shell_quote(own + "=" + ops);
   const Support& narrowing = options.narrowing;
   for (const DType dtype : narrowing.index_dtypes) {
     flags += fmt::format(" --index-dtype {}", name_of(dtype));

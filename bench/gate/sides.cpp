@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
+#include <utility>
 
 #include "system/command.hpp"
 #include "system/usage_error.hpp"
@@ -47,6 +48,9 @@ Sides::Sides(const GateOptions& options) : candidate_setup_(options.bench.worker
     build(options);
   } else {
     baseline_setup_->kernels = {options.baseline};
+    const Backend* const backend = options.bench.registry->backends.try_find(options.baseline);
+    if (backend != nullptr && backend->runs_references)
+      ops_to_compare_ = &options.bench.registry->ops;
   }
 }
 
@@ -126,15 +130,29 @@ void Sides::check_baselines_code() {
   }
 }
 
+void Sides::compare_ops_of_candidate() {
+  const OpSet& ops = *std::exchange(ops_to_compare_, nullptr);
+  candidate_.emplace(candidate_setup_).wait_until_started();
+  for (const KernelInfo& kernel : candidate_->kernels()) {
+    std::ranges::copy_if(kernel.ops,
+                         std::back_inserter(baseline_setup_->kernel_options.compared_ops),
+                         [&](const std::string& op) { return ops.find(op).is_in_catalogue; });
+  }
+  baseline_.emplace(*baseline_setup_);
+}
+
 void Sides::launch() {
   baseline_.reset();
   // Alternate, so that the start order favours neither side.
   baseline_starts_first_ = !baseline_starts_first_;
-  if (baseline_setup_ && baseline_starts_first_) baseline_.emplace(*baseline_setup_);
-  candidate_.emplace(candidate_setup_);
-  if (baseline_setup_ && !baseline_starts_first_) baseline_.emplace(*baseline_setup_);
-
-  candidate_->wait_until_started();
+  if (ops_to_compare_ != nullptr) {
+    compare_ops_of_candidate();
+  } else {
+    if (baseline_setup_ && baseline_starts_first_) baseline_.emplace(*baseline_setup_);
+    candidate_.emplace(candidate_setup_);
+    if (baseline_setup_ && !baseline_starts_first_) baseline_.emplace(*baseline_setup_);
+    candidate_->wait_until_started();
+  }
   if (!baseline_) return;
   try {
     baseline_->wait_until_started();

@@ -36,6 +36,8 @@ class Sides {
 
  private:
   void build(const GateOptions& options);
+  /// The first launch for a baseline of references. The candidate says which ops they must have.
+  void compare_ops_of_candidate();
   /// If a git baseline failed to start because its file lacks a function, leaves that kernel out.
   bool drop_new_function(std::string_view error);
 
@@ -46,6 +48,7 @@ class Sides {
   std::optional<TimingProcess> baseline_;
   bool baseline_starts_first_ = false;
   std::set<std::string> new_specs_;
+  const OpSet* ops_to_compare_ = nullptr;  ///< Set until that launch.
 };
 
 }  // namespace assay::bench

@@ -42,7 +42,8 @@ ASSAY_MESSAGE_PART(Allowances, strict, ftz, signed_zero, tf32, fast_math, rounde
                    logsumexp, rtol, atol, special_values)
 ASSAY_MESSAGE_PART(Support, dtypes, index_dtypes, needs_contiguous_inputs, needs_contiguous_outputs,
                    alignment, lacks, requires_present)
-ASSAY_MESSAGE_PART(KernelOptions, ops, python, numpy, narrowing, definitions, descriptions, device)
+ASSAY_MESSAGE_PART(KernelOptions, ops, python, numpy, narrowing, definitions, descriptions,
+                   bound_names, compared_ops, device)
 ASSAY_MESSAGE_PART(Finding, kind, message, where)
 
 namespace bench {
@@ -53,7 +54,8 @@ ASSAY_MESSAGE_PART(Traffic, read_bytes, written_bytes, working_set_bytes, flops)
 ASSAY_MESSAGE_PART(KernelInfo, spec, ops, on_gpu, device)
 ASSAY_MESSAGE_PART(WorkloadInfo, name, family, op, dtype, case_text)
 ASSAY_MESSAGE_PART(Request, action, version, kernels, known_files, allowances, suite, case_text,
-                   memory, layout, kernel, threads, cpu, burst, gpu_peers, kernel_options, where)
+                   memory, layout, kernel, threads, cpu, burst, gpu_peers, declared_peers,
+                   kernel_options, where)
 ASSAY_MESSAGE_PART(Reply, error, declined, known_reason, process_id, kernels, workloads, traffic,
                    seconds, gigabytes_per_second, is_fatal, is_loose, proves_nothing, case_text,
                    files)

@@ -40,21 +40,22 @@ struct Request {
   /// gpu-copy:  measures its ceiling on the GPU.
   std::string action;
 
-  int version = kProtocolVersion;        ///< start
-  std::vector<std::string> kernels;      ///< start: SPECs
-  std::vector<std::string> gpu_peers;    ///< start: more, if one of those is on the GPU
-  KernelOptions kernel_options;          ///< start
-  std::vector<std::string> known_files;  ///< start
-  Allowances allowances;                 ///< start
-  std::string where;                     ///< start
-  std::string suite;                     ///< workloads
-  std::string case_text;                 ///< load
-  std::string memory;                    ///< load: the path of a SharedMemory
-  MemoryLayout layout;                   ///< load
-  int kernel = 0;                        ///< time, run to unseen: its index in the reply to start
-  int threads = 1;                       ///< time, run to unseen, ceiling
-  int cpu = -1;                          ///< time: the one to run on, or -1 for any
-  Burst burst;                           ///< time
+  int version = kProtocolVersion;           ///< start
+  std::vector<std::string> kernels;         ///< start: SPECs
+  std::vector<std::string> gpu_peers;       ///< start: more, if one of those is on the GPU
+  std::vector<std::string> declared_peers;  ///< start: more, if one of those has a declared op
+  KernelOptions kernel_options;             ///< start
+  std::vector<std::string> known_files;     ///< start
+  Allowances allowances;                    ///< start
+  std::string where;                        ///< start
+  std::string suite;                        ///< workloads
+  std::string case_text;                    ///< load
+  std::string memory;                       ///< load: the path of a SharedMemory
+  MemoryLayout layout;                      ///< load
+  int kernel = 0;   ///< time, run to unseen: its index in the reply to start
+  int threads = 1;  ///< time, run to unseen, ceiling
+  int cpu = -1;     ///< time: the one to run on, or -1 for any
+  Burst burst;      ///< time
 };
 
 struct KernelInfo {

@@ -25,6 +25,7 @@ TimingProcess::TimingProcess(const WorkerSetup& setup)
   worker_.send(encode(Request{.action = "start",
                               .kernels = setup.kernels,
                               .gpu_peers = setup.gpu_peers,
+                              .declared_peers = setup.declared_peers,
                               .kernel_options = setup.kernel_options,
                               .known_files = setup.known_files,
                               .allowances = setup.allowances,

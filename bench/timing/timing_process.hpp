@@ -15,7 +15,8 @@ struct WorkerSetup {
   std::string program = "/proc/self/exe";  ///< An `assay`.
   std::string folder;                      ///< To run it in. Empty means this process's.
   std::vector<std::string> kernels;
-  std::vector<std::string> gpu_peers;  ///< Loaded too, if one of `kernels` is on the GPU.
+  std::vector<std::string> gpu_peers;       ///< Loaded too, if one of `kernels` is on the GPU.
+  std::vector<std::string> declared_peers;  ///< Loaded too, if one of them has a declared op.
   KernelOptions kernel_options;
   std::vector<std::string> known_files;
   Allowances allowances;

@@ -114,6 +114,13 @@ class Server {
     known_ = load_known_failures(request.known_files, registry_);
     options.timed = true;
     kernels_ = registry_.backends.load(request.kernels, options, registry_.ops);
+    const auto has_declared_op = [&](const auto& kernel) {
+      return std::ranges::any_of(registry_.ops.all(), [&](const Op* op) {
+        return op->is_declared && kernel->support(*op);
+      });
+    };
+    if (std::ranges::any_of(kernels_, has_declared_op))
+      registry_.backends.load_more(request.declared_peers, options, registry_.ops, kernels_);
     const auto on_device = std::ranges::find_if(kernels_, &Kernel::torch_device);
     device_ = on_device == kernels_.end() ? nullptr : (*on_device)->torch_device();
     for (const auto& kernel : kernels_) {
@@ -122,13 +129,8 @@ class Server {
                        " is timed by CUDA events, and a kernel on --device by the host's clock. "
                        "Time them in separate runs.");
     }
-    if (device_ == nullptr && std::ranges::any_of(kernels_, &Kernel::is_on_gpu)) {
-      for (const std::string& peer : request.gpu_peers) {
-        if (std::ranges::count(kernels_, peer, &Kernel::spec) > 0) continue;
-        std::ranges::move(registry_.backends.load({peer}, {}, registry_.ops),
-                          std::back_inserter(kernels_));
-      }
-    }
+    if (device_ == nullptr && std::ranges::any_of(kernels_, &Kernel::is_on_gpu))
+      registry_.backends.load_more(request.gpu_peers, {}, registry_.ops, kernels_);
 
     Reply reply{.process_id = getpid()};
     for (const auto& kernel : kernels_) {

@@ -11,10 +11,11 @@ from math import copysign, inf, isnan, nan
 
 )py";
 
-/// A file of definitions imports assay, and often holds the kernel too.
+/// The kernel's file may import assay for its decorators.
 inline constexpr std::string_view kAssayStandIn =
     R"py(if "assay" not in sys.modules and importlib.util.find_spec("assay") is None:
-    sys.modules["assay"] = types.SimpleNamespace(op=lambda *_, **__: lambda function: function)
+    decorator = lambda *_, **__: lambda function: function
+    sys.modules["assay"] = types.SimpleNamespace(op=decorator, kernel=decorator)
 
 )py";
 

@@ -200,8 +200,7 @@ std::string regression_test(Kernel& kernel, const Case& test_case, const Allowan
       "        faulthandler.cancel_dump_traceback_later()\n\ndef run_case():\n{}\n"
       "if __name__ == \"__main__\":\n    test_{}()\n",
       python_string(kernel.spec()), python_string(to_string(test_case).substr(0, kLongestComment)),
-      kTestImports, test_case.op->is_declared ? kAssayStandIn : "",
-      code->uses_numpy ? kNumpyHelpers : kTorchHelpers, kTestHelpers,
+      kTestImports, kAssayStandIn, code->uses_numpy ? kNumpyHelpers : kTorchHelpers, kTestHelpers,
       code->device.empty()
           ? ""
           : fmt::format("DEVICE = {}\n{}", python_string(code->device), kDeviceHelpers),

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
+#include "harness/op/op_set.hpp"
 #include "system/suggestions.hpp"
 #include "system/usage_error.hpp"
 
@@ -56,13 +58,36 @@ const Backend& BackendSet::find(std::string_view spec) const {
 Kernels BackendSet::load(const std::vector<std::string>& specs, const KernelOptions& options,
                          const OpSet& ops) const {
   Kernels kernels;
-  for (const std::string& spec : specs) {
-    for (std::unique_ptr<Kernel>& kernel : find(spec).load({target_of(spec), options, ops})) {
-      const auto is_same = [&](const auto& other) { return other->spec() == kernel->spec(); };
-      if (std::ranges::none_of(kernels, is_same)) kernels.push_back(std::move(kernel));
+  load_more(specs, options, ops, kernels);
+  return kernels;
+}
+
+void BackendSet::load_more(const std::vector<std::string>& specs, KernelOptions options,
+                           const OpSet& ops, Kernels& kernels) const {
+  const auto compare_with = [&](const Kernels& others) {
+    for (const auto& kernel : others) {
+      for (const Op* op : ops.all()) {
+        if (op->is_in_catalogue && kernel->support(*op)) options.compared_ops.push_back(op->name);
+      }
+    }
+  };
+  const auto is_loaded = [&](const std::string& spec) {
+    return std::ranges::count(kernels, spec, &Kernel::spec) > 0;
+  };
+  compare_with(kernels);
+  // References are loaded last, since the other kernels decide which ops they have.
+  std::vector<Kernels> by_spec(specs.size());
+  for (const bool references : {false, true}) {
+    for (std::size_t i = 0; i < specs.size(); ++i) {
+      const Backend& backend = find(specs[i]);
+      if (backend.runs_references != references || is_loaded(specs[i])) continue;
+      by_spec[i] = backend.load({target_of(specs[i]), options, ops});
+      compare_with(by_spec[i]);
     }
   }
-  return kernels;
+  for (std::unique_ptr<Kernel>& kernel : by_spec | std::views::join) {
+    if (!is_loaded(kernel->spec())) kernels.push_back(std::move(kernel));
+  }
 }
 
 std::vector<std::shared_ptr<void>> BackendSet::start_hosts(const std::vector<std::string>& specs,
@@ -74,6 +99,14 @@ std::vector<std::shared_ptr<void>> BackendSet::start_hosts(const std::vector<std
     if (backend.start_host) hosts.push_back(backend.start_host({target_of(spec), options, ops}));
   }
   return hosts;
+}
+
+void require_own_kernels(const KernelOptions& options, const OpSet& ops) {
+  const auto is_declared = [&](const std::string& op) { return ops.find(op).is_declared; };
+  if (options.definitions.empty() && std::ranges::none_of(options.ops, is_declared)) return;
+  throw UsageError(
+      "assay has no kernel for a declared op. Name yours, as in --kernel python:mine.py:function, "
+      "or check the reference itself with --kernel libtorch.");
 }
 
 }  // namespace assay

@@ -37,6 +37,8 @@ struct Backend {
   bool takes_path = false;  ///< The target starts with the path of a user's file.
   /// Its kernels cannot be timed, and run so slowly that they need longer timeouts and fewer cases.
   bool is_simulated = false;
+  /// It has those ops of the catalogue that `--op` names, or that the run's other kernels have.
+  bool runs_references = false;
 };
 
 /// The back ends of one run, and the kernels that are used when the user names none.
@@ -54,6 +56,9 @@ class BackendSet {
   /// Throws UsageError.
   Kernels load(const std::vector<std::string>& specs, const KernelOptions& options,
                const OpSet& ops) const;
+  /// Adds those that are not among `kernels` yet.
+  void load_more(const std::vector<std::string>& specs, KernelOptions options, const OpSet& ops,
+                 Kernels& kernels) const;
 
   /// Workers that are forked while the result lives load these kernels faster. Throws UsageError.
   std::vector<std::shared_ptr<void>> start_hosts(const std::vector<std::string>& specs,
@@ -67,11 +72,15 @@ class BackendSet {
   /// The kernels that benchmarks add to those under test. Speed-ups are measured against the first.
   std::vector<std::string> peers;
   std::vector<std::string> gpu_peers;
+  std::vector<std::string> declared_peers;  ///< More, for declared ops.
   /// The GB/s, read plus written, of a copy on the GPU that moves `bytes` in all.
   std::function<double(std::int64_t bytes)> measure_gpu_copy;
 
  private:
   std::vector<Backend> backends_;
 };
+
+/// For a run that names no kernel. Throws UsageError if it is about declared ops.
+void require_own_kernels(const KernelOptions& options, const OpSet& ops);
 
 }  // namespace assay

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -19,15 +20,15 @@ struct KernelOptions {
   std::vector<std::string> definitions;  ///< The files of `--define`.
   /// What Python has said of each of them, so that a timing worker need not ask again.
   std::vector<std::string> descriptions;
+  /// For a function's argument, the op's name for it.
+  std::map<std::string, std::string> bound_names;
+  /// Ops of the catalogue that other kernels have, and whose references they are compared with.
+  std::vector<std::string> compared_ops;
   std::string device;  ///< The torch device of the operands. Empty means the CPU.
 };
 
 inline constexpr const char* kNoKernelTakesDevice =
     "--device is for python: and torch: kernels, and for the references of declared ops. Name one "
     "of those, or drop the flag.";
-
-inline constexpr const char* kDefinitionsNeedKernel =
-    "assay has no kernel for an op that you define. Name yours, as in --kernel "
-    "python:mine.py:function, or check the reference itself with --kernel libtorch.";
 
 }  // namespace assay

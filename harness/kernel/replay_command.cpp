@@ -16,9 +16,7 @@ std::string replay_command(std::string_view program, std::string_view case_text,
     if (backend->loading_flags) flags = backend->loading_flags(options);
   }
   const std::string python = " --python " + shell_quote(options.python);
-  if (!options.definitions.empty() && !options.python.empty() && !flags.starts_with(python)) {
-    command += python;
-  }
+  if (!options.python.empty() && !flags.starts_with(python)) command += python;
   command += flags;
   if (allowances.strict) command += " --strict";
   for (const std::string& name : allowed_names(allowances)) command += " --allow " + name;

@@ -13,6 +13,7 @@
 namespace assay {
 
 class Draw;
+struct KernelOptions;
 
 /// A user's definition of an op has failed. That is never the fault of a kernel.
 class DefinitionError : public UsageError {
@@ -69,9 +70,14 @@ class Op : public Schema {
 
   std::optional<GradientOf> gradient_of;
   int position = 0;  ///< Its index in its OpSet, which is the order of reports.
-  /// A user has defined it. Kernels must then give every output, and cope with any absent optional
-  /// tensor, and a disagreement on special values is only a warning by default.
+  /// A Python function defines it. Kernels must then give every output, and cope with any absent
+  /// optional tensor, and a disagreement on special values is only a warning by default.
   bool is_declared = false;
+  /// It is declared, and ships with assay. It takes part in a run only if a flag, a case or a
+  /// kernel names it.
+  bool is_in_catalogue = false;
+
+  bool is_users() const { return is_declared && !is_in_catalogue; }
 
   // Validation. Each of these throws InvalidArgument. Only validate_values may read elements.
 
@@ -130,6 +136,8 @@ class Op : public Schema {
   /// The values and bounds of a valid call's outputs. They may refer to its inputs.
   virtual Expectation expect(const Call& call, Oracle oracle,
                              const Allowances& allowances) const = 0;
+  /// Starts any process that `expect` needs, so that the workers forked later share it.
+  virtual void start_oracle(const KernelOptions&) const {}
   /// Starts the part of `expect` that runs in another process, so that a kernel can run meanwhile.
   /// False if the op has no such part.
   virtual bool start_expecting(const Call&) const { return false; }

@@ -1,5 +1,7 @@
 #include "harness/op/op_set.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "system/suggestions.hpp"
@@ -11,7 +13,7 @@ void OpSet::add(OpFamily family) {
   for (const auto& op : family.ops) {
     const Op* const old = try_find(op->name);
     if (old == nullptr) continue;
-    if (old->is_declared || !op->is_declared) throw UsageError("two ops are called " + op->name);
+    if (old->is_users() || !op->is_users()) throw UsageError("two ops are called " + op->name);
     std::ranges::copy_if(ops_, std::back_inserter(hidden_), [&](const Op* each) {
       return each == old || (each->gradient_of && each->gradient_of->forward == old);
     });
@@ -43,7 +45,9 @@ const Op& OpSet::find(std::string_view name) const {
   if (const Op* const op = try_find(name)) return *op;
   std::vector<std::string> names;
   for (const Op* op : ops_) names.push_back(op->name);
-  throw UsageError(unknown_name_message("op", name, names));
+  if (nearest_name(name, names)) throw UsageError(unknown_name_message("op", name, names));
+  // There are too many to list.
+  throw UsageError(fmt::format("unknown op '{:.80}'. `assay list` shows the ops.", name));
 }
 
 std::vector<WorkloadGroup> OpSet::workloads() const {
@@ -54,7 +58,7 @@ std::vector<WorkloadGroup> OpSet::workloads() const {
     if (!family.workloads) continue;
     for (WorkloadGroup& group : family.workloads()) {
       std::erase_if(group.rows, [&](const WorkloadRow& row) {
-        return !family.ops.front()->is_declared &&
+        return !family.ops.front()->is_users() &&
                is_hidden(row.case_text.substr(0, row.case_text.find(' ')));
       });
       groups.push_back(std::move(group));

@@ -28,7 +28,7 @@ struct OpFamily {
 /// The ops of one run. Cases point into it, so it must outlive them.
 class OpSet {
  public:
-  /// A declared op hides a shipped one of the same name, with its gradients. Throws UsageError if
+  /// A user's op hides a shipped one of the same name, with its gradients. Throws UsageError if
   /// a name is taken in any other way.
   void add(OpFamily family);
   /// Whether a shipped op of this name is hidden.

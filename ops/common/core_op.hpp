@@ -47,10 +47,8 @@ class CoreOp : public AtenOp, public HasCoreStruct {
   }
 };
 
-/// The first input of a forward op. PyTorch's Python functions call it `input`.
-inline Parameter self_parameter() {
-  return {.name = "self", .kind = ParameterKind::Tensor, .aliases = {"input"}};
-}
+/// The first input of a forward op.
+inline Parameter self_parameter() { return {.name = "self", .kind = ParameterKind::Tensor}; }
 
 /// An input that the forward pass saves.
 inline Parameter saved_parameter(std::string name, ParameterKind kind = ParameterKind::Tensor) {

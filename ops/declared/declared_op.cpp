@@ -160,17 +160,22 @@ PyTorchCode DeclaredOp::pytorch_code() const {
   const std::string path = nlohmann::json(std::filesystem::absolute(definition_file()).string())
                                .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   PyTorchCode code;
-  code.set_up = fmt::format(
-      "import os, runpy, sys, types\n\n"
-      "# This stands in for assay, so that the definition's file runs without it.\n"
-      "references = {{}}\n"
-      "def declare(signature=None, name=None, **_):\n"
-      "    return lambda function: references.setdefault(name or function.__name__, function)\n"
-      "sys.modules[\"assay\"] = types.SimpleNamespace(op=declare)\n"
-      "sys.path.insert(0, os.path.dirname({0}))\n"
-      "runpy.run_path({0})\n"
-      "torch.set_printoptions(precision=9)\n\n",
-      path);
+  code.set_up =
+      is_in_catalogue
+          ? fmt::format("{}\n\nreferences = {{\"{}\": {}}}\n", source, forward.name, forward.name)
+          : fmt::format(
+                "import os, runpy, sys, types\n\n"
+                "# This stands in for assay, so that the definition's file runs without it.\n"
+                "references = {{}}\n"
+                "def declare(signature=None, name=None, **_):\n"
+                "    return lambda function: references.setdefault(name or function.__name__, "
+                "function)\n"
+                "sys.modules[\"assay\"] = types.SimpleNamespace(op=declare, kernel=lambda *_, "
+                "**__: lambda f: f)\n"
+                "sys.path.insert(0, os.path.dirname({0}))\n"
+                "runpy.run_path({0})\n",
+                path);
+  code.set_up += "torch.set_printoptions(precision=9)\n\n";
 
   std::vector<std::string> results;
   for (const TensorDeclaration& input : signature_.inputs) {

@@ -17,7 +17,7 @@ struct Growth {
   bool is_looped = false;  ///< A Python loop runs over it.
 };
 
-/// An op that a user defines with a signature and a PyTorch function, or the gradient of one.
+/// An op that is defined with a signature and a PyTorch function, or the gradient of one.
 class DeclaredOp : public Op, public HasPythonReference {
  public:
   DeclaredOp(const std::string& op_name, Signature signature,
@@ -26,6 +26,9 @@ class DeclaredOp : public Op, public HasPythonReference {
   const Signature& signature() const { return signature_; }
   const std::shared_ptr<DefinitionSession>& session() const { return session_; }
   const std::string& definition_file() const override { return session_->path(); }
+
+  /// For an op of the catalogue: Python code that defines its reference, and needs only torch.
+  std::string source;
 
   // declared_op.cpp
   std::vector<TensorType> output_types(const Call& call) const override;
@@ -58,6 +61,7 @@ class DeclaredOp : public Op, public HasPythonReference {
   std::vector<Edit> simplifications(const Case& test_case) const override;
 
   // requests.cpp
+  void start_oracle(const KernelOptions& options) const override;
   bool start_expecting(const Call& call) const override;
 
   // oracle.cpp

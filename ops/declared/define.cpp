@@ -125,6 +125,8 @@ void add_gradient(OpFamily& family, const DeclaredOp& forward, const std::string
   family.add<DeclaredOp>(name, std::move(signature), forward.session()).gradient_of = gradient;
 }
 
+}  // namespace
+
 OpFamily make_family(const json& described, const std::shared_ptr<DefinitionSession>& session,
                      const std::set<std::string>& all_names) {
   const std::string name = described.at("name");
@@ -145,14 +147,16 @@ OpFamily make_family(const json& described, const std::shared_ptr<DefinitionSess
 
   OpFamily family;
   const DeclaredOp& op = family.add<DeclaredOp>(name, std::move(signature), session);
-  family.workloads = [group = workloads_of(op, described.at("bench"))] {
-    return std::vector{group};
+  family.workloads = [&op, rows = described.at("bench")] {
+    return std::vector{workloads_of(op, rows)};
   };
   add_gradient(family, op,
                name + (all_names.contains(name + "_backward") ? "_autograd" : "_backward"),
                variables);
   return family;
 }
+
+namespace {
 
 std::shared_ptr<DefinitionSession> open_file(const std::string& path,
                                              const KernelOptions& options) {
@@ -207,7 +211,10 @@ std::vector<std::string> define_ops(KernelOptions& options, OpSet& ops) {
   for (const auto& [described, session] : found) {
     const std::string name = described.at("name");
     try {
-      ops.add(make_family(described, session, names));
+      OpFamily family = make_family(described, session, names);
+      // A mistake in a row to time is reported by every command.
+      family.workloads();
+      ops.add(std::move(family));
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("{}: {}", session->path(), error.what()));
     }

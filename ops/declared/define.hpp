@@ -1,9 +1,16 @@
 #pragma once
 
-#include "harness/kernel/kernel_options.hpp"
+#include <set>
+
+#include "backends/python/definition_session.hpp"
 #include "harness/op/op_set.hpp"
 
 namespace assay::ops::declared {
+
+/// One op as Python has described it, and its gradient. `all_names` are those of the ops beside it.
+OpFamily make_family(const nlohmann::json& described,
+                     const std::shared_ptr<DefinitionSession>& session,
+                     const std::set<std::string>& all_names);
 
 /// Imports each file of `options.definitions`, and adds its ops and their gradients to `ops`.
 /// It fills in `options.descriptions`, unless they are given. Returns what the report should say

@@ -81,6 +81,11 @@ DefinitionSession::Answer DeclaredOp::record(const Call& call) const {
   return run_python(call, {{"action", "record"}});
 }
 
+void DeclaredOp::start_oracle(const KernelOptions& options) const {
+  session_->set_options(options);
+  session_->start();
+}
+
 bool DeclaredOp::start_expecting(const Call& call) const {
   session_->ask_ahead(request_for(call, {{"action", "record"}}, nullptr), call.inputs,
                       time_for(*call.test_case));

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .declaration import op
+from .declaration import kernel, op
 
 if TYPE_CHECKING:
     from .api.calls import bench, check, replay
@@ -22,12 +22,13 @@ __all__ = [
     "bench",
     "capture",
     "check",
+    "kernel",
     "op",
     "replay",
 ]
 
-# Imported on first use, because the program's worker has only `op`, and pytest loads this package
-# in every run.
+# Imported on first use, because the program's worker has only the decorators, and pytest loads this
+# package in every run.
 _MODULE_OF = {
     **dict.fromkeys(["bench", "check", "replay"], ".api.calls"),
     **dict.fromkeys(["Failure", "Inconclusive", "UsageError"], ".api.errors"),

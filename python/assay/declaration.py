@@ -1,4 +1,4 @@
-"""`assay.op`, which declares an op. It imports neither torch nor NumPy."""
+"""The decorators `assay.op` and `assay.kernel`. This imports neither torch nor NumPy."""
 
 from __future__ import annotations
 
@@ -27,6 +27,34 @@ class Declaration(NamedTuple):
 
 # Every op that this process has declared, in order.
 DECLARATIONS: list[Declaration] = []
+# Those of assay.catalogue, which a file does not define by importing them.
+CATALOGUE: list[Declaration] = []
+
+
+class Implements(NamedTuple):
+    op: str = ""
+    names: Mapping[str, str] = {}
+
+
+def implemented_by(function: object) -> Implements:
+    return Implements(*getattr(function, "_assay_implements", ()))
+
+
+def kernel(op: str = "", /, **names: str) -> Callable[[Reference], Reference]:
+    """Says which op the decorated function implements, and returns the function.
+
+    op: the op's name. By default, the function's.
+    names: for each argument that the op calls otherwise, the op's name, as in hidden="self".
+    """
+    if not all(isinstance(name, str) for name in (op, *names.values())):
+        raise TypeError('assay.kernel takes names, as in @assay.kernel("rms_norm", hidden="self")')
+
+    def mark(function: Reference) -> Reference:
+        # A plain tuple, so that it can be unpickled anywhere.
+        setattr(function, "_assay_implements", (op, names))  # noqa: B010
+        return function
+
+    return mark
 
 
 def op(
@@ -64,6 +92,7 @@ def op(
     caller = sys._getframe(1)
     origin = (caller.f_code.co_filename, caller.f_lineno)
     is_top_level = caller.f_code.co_name == "<module>"
+    is_shipped = caller.f_globals.get("__package__") == "assay.catalogue"
 
     def declare(reference: Reference) -> Reference:
         op_name = str(name or getattr(reference, "__name__", ""))
@@ -72,7 +101,7 @@ def op(
                 f"{op_name or reference!r} cannot name an op. "
                 'Give assay.op a name of ASCII letters, digits and _, as in name="my_op"'
             )
-        DECLARATIONS.append(
+        (CATALOGUE if is_shipped else DECLARATIONS).append(
             Declaration(
                 op_name,
                 reference,

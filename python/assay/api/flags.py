@@ -33,6 +33,8 @@ def flags_of(keywords: Mapping[str, Any]) -> list[str]:
         flag = "--" + FLAG_OF.get(keyword, keyword).replace("_", "-")
         if value is True:
             flags.append(flag)
+        elif isinstance(value, Mapping):
+            flags += [f"{flag}={key}={each}" for key, each in value.items()]
         elif isinstance(value, (list, tuple, set, frozenset)):
             if not value and "dtype" in keyword:
                 raise UsageError(f"{keyword}= is empty, so there is nothing to check")

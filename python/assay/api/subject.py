@@ -11,7 +11,7 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, Union
 
-from ..declaration import DECLARATIONS, Declaration
+from ..declaration import CATALOGUE, DECLARATIONS, Declaration
 from ..worker.reference import by_position, name_example
 from .errors import UsageError
 from .packing import pack
@@ -111,6 +111,7 @@ class Subject:
         caller: FrameType,
     ) -> None:
         self.caller = caller
+        op = next((each.name for each in CATALOGUE if each.reference is op), op)
         self.declaration = choose_declaration(op, reference, example)
         self.op_name = self.declaration.name if self.declaration else op
         self.specs: list[str] = []

@@ -10,6 +10,7 @@ from typing import Any
 
 from torch.nn import Module
 
+from .. import catalogue
 from ..declaration import DECLARATIONS
 from .binding import Binder
 from .cases import case_text, title_of
@@ -27,7 +28,8 @@ def find_op(op: object) -> tuple[Schema, object]:
     """The op, and its reference if it is declared."""
     if isinstance(op, str) and op in ARGUMENTS:
         return ShippedOp(op), None
-    for declaration in reversed(DECLARATIONS):
+    declarations = [*catalogue.load(), *DECLARATIONS]
+    for declaration in reversed(declarations):
         if op is declaration.reference or (isinstance(op, str) and op == declaration.name):
             return DeclaredOp(declaration), declaration.reference
     if not isinstance(op, str):
@@ -35,7 +37,7 @@ def find_op(op: object) -> tuple[Schema, object]:
             "the first argument of assay.capture is a shipped op's name, or a function "
             f"with @assay.op, and not {getattr(op, '__name__', f'a {type(op).__name__}')}"
         )
-    meant = difflib.get_close_matches(op, [*ARGUMENTS, *(each.name for each in DECLARATIONS)], 1)
+    meant = difflib.get_close_matches(op, [*ARGUMENTS, *(each.name for each in declarations)], 1)
     advice = f"Did you mean '{meant[0]}'?" if meant else "Declare it with @assay.op."
     raise ValueError(f"there is no op '{op}'. {advice}")
 

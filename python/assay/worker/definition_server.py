@@ -11,7 +11,7 @@ import sys
 from collections import Counter
 from typing import Any, NoReturn
 
-from ..declaration import DECLARATIONS
+from ..declaration import DECLARATIONS, Declaration
 from .arrays import Dense, dense_of_torch, library
 from .channel import Channel, Message
 from .errors import Unusable, advice_on_missing_modules, describe
@@ -58,6 +58,24 @@ def plain_json(value: Any) -> Any:
     return int(value) if hasattr(value, "__index__") else str(value)
 
 
+def description_of(declaration: Declaration) -> Message:
+    """What ops/declared/define.cpp makes an op from."""
+    reference = Reference(declaration)
+    path, line = declaration.origin
+    return {
+        "name": declaration.name,
+        "origin": [os.path.realpath(path), line],
+        "signature": reference.signature,
+        "is_inferred": declaration.signature is None,
+        "where": reference.where,
+        "bench": json.loads(json.dumps(reference.bench, default=plain_json)),
+        "grad": declaration.grad and [str(name) for name in declaration.grad],
+        "reference": reference.as_function().describe(),
+        "is_positional": reference.is_positional,
+        "hooks": {str(name): Function(hook).describe() for name, hook in declaration.make.items()},
+    }
+
+
 class DefinitionServer:
     def __init__(self, file: UserFile) -> None:
         self.file = file
@@ -102,28 +120,7 @@ class DefinitionServer:
             self.torch.compiler.set_stance("force_eager")
 
     def describe(self) -> Message:
-        ops = []
-        for declaration in DECLARATIONS:
-            reference = Reference(declaration)
-            path, line = declaration.origin
-            ops.append(
-                {
-                    "name": declaration.name,
-                    "origin": [os.path.realpath(path), line],
-                    "signature": reference.signature,
-                    "is_inferred": declaration.signature is None,
-                    "where": reference.where,
-                    "bench": json.loads(json.dumps(reference.bench, default=plain_json)),
-                    "grad": declaration.grad and [str(name) for name in declaration.grad],
-                    "reference": reference.as_function().describe(),
-                    "is_positional": reference.is_positional,
-                    "hooks": {
-                        str(name): Function(hook).describe()
-                        for name, hook in declaration.make.items()
-                    },
-                }
-            )
-        return {"ops": ops}
+        return {"ops": [description_of(each) for each in DECLARATIONS]}
 
     def tensors_of(self, described: list[Message]) -> dict[str, Any]:
         """Fresh copies of the request's tensors."""

@@ -9,6 +9,7 @@ import sys
 from inspect import Parameter, Signature
 from typing import Any, Callable
 
+from ..declaration import implemented_by
 from .channel import Message
 from .errors import Unusable
 
@@ -109,6 +110,7 @@ class Function:
         except (TypeError, ValueError):
             message = "its signature cannot be read. Wrap it in a def that names the arguments."
             raise Unusable(message) from None
+        self.implements = implemented_by(target)
         parameters = self.signature.parameters.values()
         variadic = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
         self.named = [each for each in parameters if each.kind not in variadic]
@@ -125,7 +127,12 @@ class Function:
             for each in self.named
             if each.name != THREADS
         ]
-        return {"arguments": arguments, "takes_any_name": self.takes_any_name}
+        return {
+            "arguments": arguments,
+            "takes_any_name": self.takes_any_name,
+            "op": self.implements.op,
+            "bound_names": self.implements.names,
+        }
 
     def bind(self, values: dict[str, Any], threads: int) -> functools.partial[Any]:
         """By position as far as possible, since a wrapper often has a `self` of its own."""

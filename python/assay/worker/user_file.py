@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+from .. import catalogue
+from ..declaration import DECLARATIONS
 from .function import Function
 from .reference import reference_named
 
@@ -74,3 +76,13 @@ class UserFile:
     def function_names(self) -> list[str]:
         members = vars(self.load()).items()
         return [name for name, value in members if callable(value) and not name.startswith("__")]
+
+
+class CatalogueFile(UserFile):
+    """Stands for a file that declares every op of the catalogue."""
+
+    PATH = "<catalogue>"
+
+    def load(self) -> ModuleType:
+        DECLARATIONS[:] = catalogue.load()
+        return catalogue
