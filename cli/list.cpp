@@ -73,7 +73,7 @@ Listing listed_catalogue(const OpFilter& wanted) {
                        {"summary", entry.summary},
                        {"signature", entry.signature},
                        {"where", entry.where},
-                       {"reference", entry.source}});
+                       {"definition", entry.definition}});
   }
   return entries;
 }
@@ -117,16 +117,11 @@ void print_workloads(const Listing& workloads) {
   }
 }
 
-/// The reference is printed as a definition, for a user to copy and edit.
 void print_details(const Listing& listing) {
   print_ops(listing["ops"]);
   for (const Listing& entry : listing["catalogue"]) {
-    std::string source = entry["reference"];
-    const std::string where = entry["where"];
-    source.insert(source.rfind("def " + text(entry["name"]) + "("),
-                  fmt::format("@assay.op({}{})\n", entry["signature"].dump(),
-                              where.empty() ? "" : ", where=" + entry["where"].dump()));
-    print(fmt::format("\n# {}\nimport assay\n{}\n", text(entry["summary"]), source));
+    print(fmt::format("\n# {}\n{}\n", text(entry["summary"]),
+                      entry["definition"].get<std::string>()));
   }
   print_workloads(listing["workloads"]);
 }

@@ -39,8 +39,8 @@ def plain_definition(function: FunctionType) -> ast.FunctionDef:
     return definition
 
 
-def standalone_source(reference: FunctionType) -> str:
-    """Its definition, after those of the modules, constants and helpers that it uses."""
+def standalone_source(wanted: list[Any]) -> str:
+    """These functions, each after the modules, constants and helpers that it uses."""
     lines: set[str] = set()
     functions: dict[str, tuple[FunctionType, str]] = {}
 
@@ -61,11 +61,28 @@ def standalone_source(reference: FunctionType) -> str:
                 lines.add(f"{name} = {value!r}")
         first, _ = functions.setdefault(function.__name__, (function, ast.unparse(definition)))
         if first is not function:
-            raise ValueError(f"{reference.__name__} uses two functions called {first.__name__}")
+            raise ValueError(f"{wanted[-1].__name__} uses two functions called {first.__name__}")
 
-    add(reference)
+    for each in wanted:
+        add(each)
     head = "\n".join(sorted(lines, key=lambda line: ("=" in line, line)))
     return "\n\n".join([head, *(text for _, text in functions.values())]).strip()
+
+
+def definition_file(declaration: Declaration) -> str:
+    """A file for --define, which a user can edit."""
+    hooks = ", ".join(f"{name!r}: {hook.__name__}" for name, hook in declaration.make.items())
+    keywords = {
+        "where": declaration.where and repr(declaration.where),
+        "make": hooks and f"{{{hooks}}}",
+        "grad": declaration.grad is not None and repr(declaration.grad),
+        "bench": repr(declaration.bench),
+    }
+    arguments = [repr(declaration.signature), *(f"{k}={v}" for k, v in keywords.items() if v)]
+    start = f"\ndef {declaration.name}("
+    decorator = "\n@assay.op(\n" + "".join(f"    {each},\n" for each in arguments) + ")"
+    source = standalone_source([*declaration.make.values(), declaration.reference])
+    return f"import assay\n{source}".replace(start, decorator + start)
 
 
 def first_paragraph(documented: object) -> str:
@@ -81,7 +98,9 @@ def entry_of(declaration: Declaration) -> dict[str, Any]:
         **described,
         "family": first_paragraph(sys.modules[reference.__module__]).rstrip("."),
         "summary": first_paragraph(reference),
-        "source": standalone_source(reference),
+        # For snippets, which import torch themselves.
+        "source": standalone_source([reference]).replace("import torch\n", "").strip(),
+        "definition": definition_file(declaration),
     }
 
 

@@ -28,7 +28,7 @@ OpSet Catalogue::added_to(OpSet built_in) {
     if (line.empty()) continue;
     const auto& each = descriptions.emplace_back(nlohmann::json::parse(line.begin(), line.end()));
     entries_.push_back({each.at("name"), each.at("family"), each.at("summary"),
-                        each.at("signature"), each.at("where"), each.at("source")});
+                        each.at("signature"), each.at("where"), each.at("definition")});
     names.insert(entries_.back().name);
   }
   for (const nlohmann::json& described : descriptions) {

@@ -19,7 +19,7 @@ struct CatalogueEntry {
   std::string summary;
   std::string signature;
   std::string where;
-  std::string source;  ///< Python code that defines the reference, and needs only torch.
+  std::string definition;  ///< As a file for `--define`.
 };
 
 /// The ops of python/assay/catalogue/. They are known from catalogue.jsonl, which

@@ -27,7 +27,7 @@ class DeclaredOp : public Op, public HasPythonReference {
   const std::shared_ptr<DefinitionSession>& session() const { return session_; }
   const std::string& definition_file() const override { return session_->path(); }
 
-  /// For an op of the catalogue: Python code that defines its reference, and needs only torch.
+  /// For an op of the catalogue: Python code that defines its reference, once torch is imported.
   std::string source;
 
   // declared_op.cpp

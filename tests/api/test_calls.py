@@ -223,8 +223,6 @@ def test_ctrl_c_ends_the_kernel_and_the_next_check_sees_a_new_environment(tmp_pa
         wait_until(lambda: any(tmp_path.iterdir()))
         os.kill(os.getpid(), signal.SIGINT)
 
-    # A shell's background jobs ignore SIGINT, and the kernel would then hang for good.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
         assay.check(hangs, op=scaled, timeout="10m", **QUICK)

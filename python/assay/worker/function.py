@@ -85,6 +85,15 @@ def with_signature(target: Any) -> tuple[Callable[..., Any], Signature]:
     return target, read_signature(forward)
 
 
+def signature_of_builtin(target: Any) -> Signature | None:
+    """PyTorch's C++ functions say nothing of their arguments, but their ATen ops do."""
+    torch = sys.modules.get("torch")
+    if not inspect.isbuiltin(target) or not str(target.__module__).startswith("torch"):
+        return None
+    op = getattr(getattr(torch and torch.ops.aten, target.__name__, None), "default", None)
+    return op and signature_of_schema(op._schema)
+
+
 def takes_none(parameter: Parameter) -> bool:
     says_so = re.search(r"\b(None|NoneType|Optional)\b", str(parameter.annotation))
     return parameter.default is not Parameter.empty or says_so is not None
@@ -105,7 +114,8 @@ class Function:
         if not callable(target):
             raise Unusable(f"it is a {type(target).__name__}, and not a function.")
         try:
-            self.target, self.signature = with_signature(target)
+            builtin = signature_of_builtin(target)
+            self.target, self.signature = (target, builtin) if builtin else with_signature(target)
             self.suffix = ".apply" if inspect.isclass(target) and self.target is not target else ""
         except (TypeError, ValueError):
             message = "its signature cannot be read. Wrap it in a def that names the arguments."
