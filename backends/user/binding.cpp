@@ -81,10 +81,11 @@ std::optional<Link> link_for(const Op& op, const Signature::Argument& argument,
 }
 
 /// A Python function without defaults does not say whether an argument may be None. We assume that
-/// it may from the op's first parameter with a default onwards.
+/// it may from the op's first parameter with a default onwards. It may for any op that the user
+/// declared, and for none of the catalogue, where most kernels always expect their weight.
 bool must_be_given(const Op& op, const Parameter& parameter, const Signature::Argument& argument) {
   if (parameter.kind != ParameterKind::OptionalTensor || argument.takes_none) return false;
-  if (op.is_declared) return argument.refuses_none;
+  if (op.is_declared) return argument.refuses_none || op.is_in_catalogue;
   return argument.refuses_none ||
          std::none_of(op.parameters.data(), &parameter,
                       [](const Parameter& earlier) { return earlier.default_value.has_value(); });

@@ -49,9 +49,13 @@ def top_k_filter(self: Tensor, k: int) -> Tensor:
 def top_p_filter(self: Tensor, p: float) -> Tensor:
     """Keeps the fewest largest logits whose probabilities reach p, and sets the others to -inf.
     Logits that tie at the edge may stay or go."""
-    ranked, order = wide(self).sort(descending=True)
-    before = F.pad(ranked.softmax(1).cumsum(1)[:, :-1], (1, 0))
-    return self.masked_fill(torch.empty_like(before).scatter(1, order, before) >= p, -torch.inf)
+    x = wide(self)
+    ranked, order = x.sort(descending=True)
+    is_past = F.pad(ranked.softmax(1).cumsum(1)[:, :-1], (1, 0)) >= p
+    # Only ties at the edge go by their rank, which is open.
+    edge = ranked.masked_fill(is_past, torch.inf).amin(1, keepdim=True)
+    by_rank = torch.zeros_like(is_past).scatter(1, order, is_past)
+    return self.masked_fill((x < edge) | ((x == edge) & by_rank), -torch.inf)
 
 
 @op("self[m, n], p: float in (0.1, 0.02, 0.5) -> out[m, n]", bench=[LOGITS])
