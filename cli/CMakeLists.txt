@@ -12,6 +12,12 @@ add_library(assay_cli OBJECT
   flags.cpp
   fuzz.cpp
   gate.cpp
+  grade.cpp
+  grade/answer.cpp
+  grade/folders.cpp
+  grade/jobs.cpp
+  grade/pairing.cpp
+  grade/run.cpp
   init.cpp
   join.cpp
   kernel_flags.cpp
@@ -33,7 +39,8 @@ add_library(assay_cli OBJECT
 assay_configure_target(assay_cli)
 # Flags are parsed once, and CLI11 is slow to optimise.
 target_compile_options(assay_cli PRIVATE -O0)
-assay_unify_folders(assay_cli)
+assay_unify_folders_as(assay_cli commands top project)
+assay_unify_folders(assay_cli grade)
 target_link_libraries(assay_cli PUBLIC assay::backends assay::bench assay::fuzz assay::ops
     assay::reports
   PRIVATE assay::cpu CLI11::CLI11 nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

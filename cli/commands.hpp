@@ -23,6 +23,7 @@ Action define_fuzz(CLI::App& command);
 Action define_replay(CLI::App& command);
 Action define_bench(CLI::App& command);
 Action define_gate(CLI::App& command);
+Action define_grade(CLI::App& command);
 Action define_timing_worker(CLI::App& command);
 Action define_report(CLI::App& command);
 Action define_list(CLI::App& command);

@@ -52,6 +52,9 @@ void add_seed_flag(CLI::App& command, std::uint64_t& seed);
 /// `--kernel`, `--strict`, `--allow`, `--known`, `--timeout`, `--memory` and the kernel flags.
 void add_judging_flags(CLI::App& command, fuzz::JudgingOptions& options);
 
+/// `--cases`, `--seed`, `--min-judged`, `--tier`, `--jobs` and `--shard`.
+void add_search_flags(CLI::App& command, fuzz::FuzzOptions& options);
+
 /// --deterministic and --batch-invariant.
 void add_bit_flags(CLI::App& command, fuzz::BitChecks& checks);
 

@@ -71,18 +71,7 @@ int run_fuzz(FuzzFlags& flags, Report& report) {
 
 }  // namespace
 
-Action define_fuzz(CLI::App& command) {
-  const auto flags = std::make_shared<FuzzFlags>();
-  fuzz::FuzzOptions& options = flags->options;
-  options.jobs = available_cores();
-  add_examples(command,
-               {"assay fuzz --op softmax --kernel plugin:libmine.so --time 10s",
-                "assay fuzz --kernel libtorch --known none --op log_softmax --corpus found"});
-  add_filter_flags(command, options.ops, options.dtypes, options.judging.kernel_options);
-  add_judging_flags(command, options.judging);
-  add_bit_flags(command, options.judging.same_bits);
-  add_duration_flag(command, "--time", options.seconds,
-                    "How long the whole search takes. By default 30s");
+void add_search_flags(CLI::App& command, fuzz::FuzzOptions& options) {
   take_count(command.add_option("--cases", options.cases_per_op,
                                 "How many cases each op gets, over all shards"),
              1, kMostCases);
@@ -102,6 +91,21 @@ Action define_fuzz(CLI::App& command) {
           "--shard", [&options](const std::string& text) { parse_shard(text, options); },
           "Run part I of N. Give all parts the same --seed")
       ->type_name("I/N");
+}
+
+Action define_fuzz(CLI::App& command) {
+  const auto flags = std::make_shared<FuzzFlags>();
+  fuzz::FuzzOptions& options = flags->options;
+  options.jobs = available_cores();
+  add_examples(command,
+               {"assay fuzz --op softmax --kernel plugin:libmine.so --time 10s",
+                "assay fuzz --kernel libtorch --known none --op log_softmax --corpus found"});
+  add_filter_flags(command, options.ops, options.dtypes, options.judging.kernel_options);
+  add_judging_flags(command, options.judging);
+  add_bit_flags(command, options.judging.same_bits);
+  add_duration_flag(command, "--time", options.seconds,
+                    "How long the whole search takes. By default 30s");
+  add_search_flags(command, options);
   command.add_flag("--fail-fast", options.fail_fast, "End the search at the first failure");
   command.add_flag("--invalid", options.invalid,
                    "Break one thing in each case, and expect a clean error");

@@ -50,6 +50,7 @@ constexpr std::array kSubcommands{
                define_replay},
     Subcommand{"bench", "Time kernels beside LibTorch", define_bench},
     Subcommand{"gate", "Fail if a kernel is wrong, or slower than a baseline", define_gate},
+    Subcommand{"grade", "Check and time a folder of answers to a folder of problems", define_grade},
     Subcommand{"report", "Merge shards and nights into one report", define_report},
     Subcommand{"list", "Show the ops, kernels, CPU targets and workloads", define_list},
     Subcommand{"init", "Write a first assay.toml, which names your kernels", define_init},

@@ -43,7 +43,7 @@ void prepare_out_folder(const std::string& folder) {
 void set_earlier_report_aside(const CLI::App& app) {
   for (const CLI::App* command : app.get_subcommands()) {
     // `report` reads earlier reports, and `replay` writes none unless it is asked to.
-    if (!runs_kernels(*command)) continue;
+    if (!runs_kernels(*command) && command->get_name() != "grade") continue;
     const CLI::Option* const out = command->get_option("--out");
     std::vector<std::string> inputs;
     for (const CLI::Option* option : command->get_options()) {

@@ -16,8 +16,10 @@ assay_add_library(reports
   content/failures.cpp
   content/fuzz_section.cpp
   content/gate_section.cpp
+  content/grade_section.cpp
   content/history_section.cpp
   files.cpp
+  grades.cpp
   html/charts.cpp
   html/page.cpp
   json/json.cpp

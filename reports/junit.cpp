@@ -1,9 +1,11 @@
 #include "reports/junit.hpp"
 
+#include <map>
 #include <pugixml.hpp>
 #include <sstream>
 
 #include "reports/content/failures.hpp"
+#include "reports/grades.hpp"
 #include "reports/terminal.hpp"
 #include "reports/text/phrases.hpp"
 #include "reports/text/printable.hpp"
@@ -116,6 +118,27 @@ void add_suite(pugi::xml_node root, const GateResult& gate) {
   }
 }
 
+void add_suite(pugi::xml_node root, const GradeResult& grade, const Report& report) {
+  std::map<std::string, FailureCard> cards;  // By their replay commands.
+  for (const FailureCard& card : failure_cards(report)) cards.emplace(card.replay, card);
+  Suite suite(root, "grade", grade.seconds);
+  for (const GradeRow& row : grade.rows) {
+    suite.add_test(row.problem.empty() ? "no problem" : row.problem,
+                   row.answer.empty() ? "no answer" : row.answer);
+    const std::string message =
+        std::string(name_of(row.verdict)) + (row.note.empty() ? "" : ": " + row.note);
+    if (row.verdict == GradeVerdict::Wrong || row.verdict == GradeVerdict::Broken) {
+      const auto card = cards.find(row.replay);
+      suite.fail(message,
+                 card == cards.end() ? row.replay : to_terminal(card->second, Colour::Off));
+    } else if (row.verdict == GradeVerdict::NotRun) {
+      suite.skip(message);
+    } else if (row.verdict != GradeVerdict::Right) {
+      suite.error(message);
+    }
+  }
+}
+
 }  // namespace
 
 std::string to_junit(const Report& report) {
@@ -123,8 +146,11 @@ std::string to_junit(const Report& report) {
   const pugi::xml_node root = document.append_child("testsuites");
   set(root, "name", "assay");
   Suite::add_counts(root);
-  if (report.fuzz) add_suite(root, *report.fuzz);
-  if (report.bench) add_suite(root, *report.bench);
+  if (report.grade) add_suite(root, *report.grade, report);
+  if (has_ungraded_kernel(report)) {
+    if (report.fuzz) add_suite(root, *report.fuzz);
+    if (report.bench) add_suite(root, *report.bench);
+  }
   if (report.gate) add_suite(root, *report.gate);
 
   // Without this, a run that was cut short or checked nothing would look green.

@@ -161,8 +161,16 @@ std::optional<std::size_t> columns_of(std::FILE* stream) {
 }
 
 std::string to_terminal(const Report& report, Colour colour, std::optional<std::size_t> columns) {
-  const Document document = document_of(report);
+  Document document = document_of(report);
   TerminalWriter writer(colour, columns);
+  if (report.grade) {
+    // Many wrong answers are usual, and must not push the table off the screen.
+    for (Block& block : document.failures.blocks) {
+      std::get<FailureCard>(block).snippet.clear();
+      std::get<FailureCard>(block).map.reset();
+    }
+    writer.write(std::exchange(document.failures, {}));
+  }
   for (const Section& section : document.results) writer.write(section);
   writer.write(document.failures);
   writer.write(document.verdict);

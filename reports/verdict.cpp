@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "reports/grades.hpp"
 #include "reports/grouping.hpp"
 #include "reports/text/phrases.hpp"
 #include "reports/totals.hpp"
@@ -156,6 +157,30 @@ void weigh(const GateResult& gate, Evidence& evidence) {
   }
 }
 
+void weigh(const GradeResult& grade, Evidence& evidence) {
+  const auto note = [&](std::vector<std::string>& phrases, GradeVerdict verdict,
+                        std::string_view noun, const std::string& what) {
+    const std::int64_t count = std::ranges::count(grade.rows, verdict, &GradeRow::verdict);
+    if (count > 0) phrases.push_back(counted(count, noun) + " " + what);
+  };
+  note(evidence.passes, GradeVerdict::Right, "answer", "right");
+  note(evidence.failures, GradeVerdict::Wrong, "answer", "wrong");
+  note(evidence.failures, GradeVerdict::Broken, "answer", "broken");
+  note(evidence.gaps, GradeVerdict::Unchecked, "answer", "unchecked");
+  note(evidence.gaps, GradeVerdict::BadProblem, "answer", "to a bad problem");
+  note(evidence.gaps, GradeVerdict::NoAnswer, "problem", "without an answer");
+  note(evidence.gaps, GradeVerdict::NoProblem, "answer", "without a problem");
+  note(evidence.gaps, GradeVerdict::NotRun, "answer", "not run");
+  const std::int64_t untimed = std::ranges::count_if(grade.rows, [&](const GradeRow& row) {
+    return grade.timed && row.verdict == GradeVerdict::Right && !row.speedup;
+  });
+  if (untimed > 0) evidence.gaps.push_back(counted(untimed, "right answer") + " not timed");
+  // The summary of a run that does not pass is still the place to read its score.
+  for (std::vector<std::string>* phrases : {&evidence.failures, &evidence.gaps}) {
+    if (!phrases->empty()) note(*phrases, GradeVerdict::Right, "answer", "right");
+  }
+}
+
 void weigh(const MergeResult& merge, Evidence& evidence) {
   for (const std::string& problem : merge.problems) evidence.warnings.push_back(problem + ".");
   if (!merge.problems.empty()) {
@@ -171,8 +196,11 @@ int exit_status(Outcome outcome) { return traits_of(outcome).exit_status; }
 
 Verdict verdict_of(const Report& report) {
   Evidence evidence{.warnings = report.warnings};
-  if (report.fuzz) weigh(*report.fuzz, evidence);
-  if (report.bench) weigh(*report.bench, evidence);
+  if (report.grade) weigh(*report.grade, evidence);
+  if (has_ungraded_kernel(report)) {
+    if (report.fuzz) weigh(*report.fuzz, evidence);
+    if (report.bench) weigh(*report.bench, evidence);
+  }
   if (report.gate) weigh(*report.gate, evidence);
   if (report.merge) weigh(*report.merge, evidence);
 

@@ -4,6 +4,7 @@ assay_add_library(system
   cgroup.cpp
   channel.cpp
   command.cpp
+  descendants.cpp
   files.cpp
   interrupt.cpp
   machine.cpp

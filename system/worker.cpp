@@ -20,6 +20,7 @@
 #include <fstream>
 #include <vector>
 
+#include "system/descendants.hpp"
 #include "system/interrupt.hpp"
 #include "system/shared_object.hpp"
 #include "system/usage_error.hpp"
@@ -28,18 +29,6 @@ namespace assay {
 namespace {
 
 constexpr off_t kKeptOutputBytes = 2000;
-
-struct ResidentPages {
-  std::int64_t all = 0;
-  std::int64_t shared = 0;
-};
-
-ResidentPages resident_pages_of(pid_t process) {
-  std::int64_t mapped = 0;
-  ResidentPages pages;
-  std::ifstream(fmt::format("/proc/{}/statm", process)) >> mapped >> pages.all >> pages.shared;
-  return pages;
-}
 
 /// glibc has sigabbrev_np only from 2.32 on. Linux numbers these alike on x86 and Arm.
 std::string signal_name(int signal) {
@@ -185,14 +174,14 @@ bool Worker::signal_member(pid_t process, int signal) const {
 }
 
 std::int64_t Worker::resident_bytes() const {
-  std::int64_t pages = resident_pages_of(pid_).all;
+  std::int64_t bytes = resident_bytes_of(pid_).all;
   for (const pid_t helper : notices_->helpers) {
     if (helper == 0) break;
     // Memory that the helper shares with the worker is already counted.
-    const ResidentPages more = resident_pages_of(helper);
-    pages += more.all - more.shared;
+    const ResidentBytes more = resident_bytes_of(helper);
+    bytes += more.all - more.shared;
   }
-  return pages * sysconf(_SC_PAGESIZE);
+  return bytes;
 }
 
 std::string Worker::stop() {

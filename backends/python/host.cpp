@@ -34,6 +34,8 @@ constexpr std::string_view kAdvice =
     "Give --python an interpreter of version 3.9 or later, or the folder of its virtual "
     "environment.";
 
+int borrowed_socket = -1;
+
 std::string interpreter_for(const KernelOptions& options) {
   if (options.python.empty()) {
     // The command that pip installs names its own interpreter here.
@@ -142,11 +144,22 @@ Worker* WarmInterpreters::find(const KernelOptions& options, PythonRole role) {
   return role == PythonRole::Definition ? &current_->for_definitions_ : &current_->for_kernels_;
 }
 
+void WarmInterpreters::borrow(int socket) {
+  fcntl(socket, F_SETFD, FD_CLOEXEC);
+  borrowed_socket = socket;
+}
+
+void WarmInterpreters::drop_output() {
+  for_kernels_.take_output();
+  for_definitions_.take_output();
+}
+
 PythonHost::PythonHost(const std::string& path, const KernelOptions& options, PythonRole role)
     : interpreter_(interpreter_for(options)) {
   const std::vector<std::string> arguments = host_arguments(path, options, role);
-  Worker* const warm = WarmInterpreters::find(options, role);
-  if (warm != nullptr && fork_from(*warm, arguments)) return;
+  warm_ = WarmInterpreters::find(options, role);
+  const int warm_socket = warm_ != nullptr ? warm_->channel().descriptor() : borrowed_socket;
+  if (warm_socket >= 0 && fork_from(warm_socket, arguments)) return;
   try {
     control_ = process_.emplace(python_program(options, role, arguments)).channel().descriptor();
   } catch (const UsageError& error) {
@@ -160,17 +173,18 @@ PythonHost::~PythonHost() {
   close(keep_alive_);
 }
 
-bool PythonHost::fork_from(Worker& warm, const std::vector<std::string>& arguments) {
-  std::string request = std::filesystem::current_path().string();
+bool PythonHost::fork_from(int warm_socket, const std::vector<std::string>& arguments) {
+  const char* const builds = std::getenv("TORCH_EXTENSIONS_DIR");
+  std::string request =
+      std::filesystem::current_path().string() + '\0' + (builds != nullptr ? builds : "");
   for (const std::string& argument : arguments) request += '\0' + argument;
   const std::array control = socket_pair(), keep_alive = socket_pair();
   const bool is_sent =
-      send_descriptors(warm.channel().descriptor(), request, std::array{control[1], keep_alive[1]});
+      send_descriptors(warm_socket, request, std::array{control[1], keep_alive[1]});
   for (const auto& ends : {control, keep_alive}) {
     close(ends[1]);
     if (!is_sent) close(ends[0]);
   }
-  warm_ = &warm;
   control_ = control[0];
   keep_alive_ = keep_alive[0];
   return is_sent;
@@ -188,8 +202,9 @@ int PythonHost::connect() const {
 }
 
 std::string PythonHost::describe_failure() {
+  Worker* const source = process_ ? &*process_ : warm_;
   return fmt::format("cannot run '{}'. {}\n{}", interpreter_, kAdvice,
-                     (process_ ? *process_ : *warm_).take_output());
+                     source != nullptr ? source->take_output() : "");
 }
 
 }  // namespace assay

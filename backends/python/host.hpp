@@ -28,6 +28,14 @@ class WarmInterpreters {
   /// Null if such a host has to start by itself.
   static Worker* find(const KernelOptions& options, PythonRole role);
 
+  /// That of the interpreter without the guarded allocator, which is fit for timing too.
+  int socket_for_timing() const { return for_definitions_.channel().descriptor(); }
+  /// For a timing worker that has inherited such a socket. All its hosts are then forked there.
+  static void borrow(int socket);
+
+  /// Frees what files have printed while they were imported.
+  void drop_output();
+
  private:
   static WarmInterpreters* current_;
 
@@ -58,12 +66,12 @@ class PythonHost {
   std::string describe_failure();
 
  private:
-  /// False if `warm` has died.
-  bool fork_from(Worker& warm, const std::vector<std::string>& arguments);
+  /// False if the interpreter at the other end of the socket has died.
+  bool fork_from(int warm_socket, const std::vector<std::string>& arguments);
 
   std::string interpreter_;
   std::optional<Worker> process_;  ///< Empty if the host was forked from `warm_`.
-  Worker* warm_ = nullptr;
+  Worker* warm_ = nullptr;         ///< Also null if the warm interpreter is borrowed.
   int control_ = -1;
   int keep_alive_ = -1;  ///< A forked host is killed when this is closed.
 };

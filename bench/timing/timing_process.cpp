@@ -16,10 +16,18 @@ namespace {
 /// For loading kernels, filling inputs and running the oracle.
 constexpr double kPreparationSeconds = 600;
 
+Subprocess program_of(const WorkerSetup& setup) {
+  Subprocess program{{setup.program, kWorkerSubcommand}, setup.folder};
+  if (setup.warm_socket < 0) return program;
+  program.words.push_back("--warm=" + std::to_string(setup.warm_socket));
+  program.descriptors.emplace_back(setup.warm_socket, setup.warm_socket);
+  return program;
+}
+
 }  // namespace
 
 TimingProcess::TimingProcess(const WorkerSetup& setup)
-    : worker_(Subprocess{{setup.program, kWorkerSubcommand}, setup.folder}),
+    : worker_(program_of(setup)),
       timeout_seconds_(setup.timeout_seconds),
       wants_device_(!setup.kernel_options.device.empty() && !setup.kernels.empty()) {
   worker_.send(encode(Request{.action = "start",

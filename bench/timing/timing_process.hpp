@@ -22,6 +22,8 @@ struct WorkerSetup {
   Allowances allowances;
   std::string where;
   double timeout_seconds = 60;  ///< For one burst of a kernel.
+  /// If not -1, a socket to a warm interpreter, from which the worker forks its Python.
+  int warm_socket = -1;
 };
 
 /// A running `assay timing-worker`. It is started with exec, so that each one has its own address

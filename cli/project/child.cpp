@@ -1,6 +1,6 @@
 #include "cli/project/child.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -83,6 +83,40 @@ int answer_parent(std::span<char*> arguments, const std::function<Report(std::sp
   } catch (const std::exception& error) {
     return send(error.what(), kSentError);
   }
+}
+
+ForkedChild::ForkedChild(const std::function<Report(const Send&)>& run)
+    : worker_([&run](const Channel& parent) {
+        catch_interrupts();
+        const Send send = [&](const Report& report) { parent.send(reports::to_json(report)); };
+        send(run(send));
+        parent.send("");
+      }) {}
+
+std::optional<ChildResult> ForkedChild::try_finish() {
+  while (const std::optional<WorkerEvent> event = worker_.try_receive({})) {
+    if (event->kind != WorkerEvent::Kind::Message) {
+      result_.error = "its run was lost: " + event->text;
+      return result_;
+    }
+    if (event->text.empty()) return result_;
+    result_.report = reports::parse_json(event->text);
+    result_.interrupted = result_.report->interrupted;
+  }
+  return std::nullopt;
+}
+
+/// After a traceback, the last two lines give the exception and the advice.
+std::string on_one_line(const std::string& error) {
+  std::vector<std::string> lines = CLI::detail::split(error, '\n');
+  std::erase_if(lines, [](const std::string& each) {
+    return each.empty() || each.starts_with(' ') || each.starts_with("Traceback ");
+  });
+  if (lines.size() > 3) lines.erase(lines.begin() + 1, lines.end() - 2);
+  std::string line = fmt::to_string(fmt::join(lines, " "));
+  // A report ends it with a full stop.
+  if (line.ends_with('.') || line.ends_with('?')) line.pop_back();
+  return line;
 }
 
 bool is_project_child() { return has_project_parent; }

@@ -74,19 +74,6 @@ std::int64_t line_at_fault(const PlannedRun& run, const std::string& error) {
   return first.second;
 }
 
-/// After a traceback, the last two lines give the exception and the advice.
-std::string on_one_line(const std::string& error) {
-  std::vector<std::string> lines = CLI::detail::split(error, '\n');
-  std::erase_if(lines, [](const std::string& each) {
-    return each.empty() || each.starts_with(' ') || each.starts_with("Traceback ");
-  });
-  if (lines.size() > 3) lines.erase(lines.begin() + 1, lines.end() - 2);
-  std::string line = fmt::to_string(fmt::join(lines, " "));
-  // A report ends it with a full stop.
-  if (line.ends_with('.') || line.ends_with('?')) line.pop_back();
-  return line;
-}
-
 /// Whether all that the gate lacks for a pass is a baseline, as when a change adds the kernel.
 bool is_new_kernel(Report report) {
   if (!report.gate || report.gate->rows.empty()) return false;

@@ -4,6 +4,7 @@
 
 #include "reports/content/failures.hpp"
 #include "reports/content/sections.hpp"
+#include "reports/grades.hpp"
 #include "reports/grouping.hpp"
 #include "reports/text/phrases.hpp"
 
@@ -11,6 +12,7 @@ namespace assay::reports {
 namespace {
 
 Facts highlights_of(const Report& report, std::int64_t failures) {
+  if (report.grade) return grade_highlights(*report.grade);
   Facts facts;
   if (const auto& fuzz = report.fuzz) {
     const auto ops = distinct(fuzz->tallies, &KernelTally::op);
@@ -88,8 +90,11 @@ Document document_of(const Report& report) {
                     .failures = {"Failures", {cards.begin(), cards.end()}},
                     .run = run_section(report)};
   if (report.gate) document.results.push_back(gate_section(*report.gate));
-  if (report.bench) document.results.push_back(bench_section(*report.bench));
-  if (report.fuzz) document.results.push_back(fuzz_section(*report.fuzz));
+  if (report.grade) document.results.push_back(grade_section(*report.grade));
+  if (has_ungraded_kernel(report)) {
+    if (report.bench) document.results.push_back(bench_section(*report.bench));
+    if (report.fuzz) document.results.push_back(fuzz_section(*report.fuzz));
+  }
   if (const auto& merge = report.merge) {
     if (merge->nights.size() > 1) document.results.push_back(history_section(merge->nights));
     for (const std::string& note : merge->notes) document.verdict.warnings.push_back(note + ".");

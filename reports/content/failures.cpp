@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "reports/text/phrases.hpp"
 
 namespace assay::reports {
@@ -98,6 +100,15 @@ FailureCard card_of(const GateRow& row) {
       row.case_text, row.replay);
 }
 
+FailureCard card_of(const GradeRow& row) {
+  const std::string title = row.verdict == GradeVerdict::BadProblem
+                                ? row.problem_file + " is a bad problem"
+                            : row.verdict == GradeVerdict::Right
+                                ? row.answer_file + " was not timed"
+                                : fmt::format("{} is {}", row.answer_file, name_of(row.verdict));
+  return {.title = title, .message = abridged(row.message), .replay = row.replay};
+}
+
 std::vector<FailureCard> failure_cards(const Report& report) {
   std::vector<FailureCard> cards;
   if (report.fuzz) {
@@ -113,6 +124,14 @@ std::vector<FailureCard> failure_cards(const Report& report) {
   if (report.gate) {
     for (const GateRow& row : report.gate->rows) {
       if (row.verdict == GateVerdict::Wrong) cards.push_back(card_of(row));
+    }
+  }
+  if (report.grade) {
+    // All the answers to a bad problem have the same card.
+    std::set<std::string> titles;
+    for (const GradeRow& row : report.grade->rows) {
+      if (!row.message.empty() && titles.insert(card_of(row).title).second)
+        cards.push_back(card_of(row));
     }
   }
   return cards;

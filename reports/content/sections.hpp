@@ -10,7 +10,10 @@ namespace assay::reports {
 Section fuzz_section(const FuzzResult& fuzz);
 Section bench_section(const BenchResult& bench);
 Section gate_section(const GateResult& gate);
+Section grade_section(const GradeResult& grade);
 Section history_section(const std::vector<Night>& nights);
+
+Facts grade_highlights(const GradeResult& grade);
 
 /// The coverage map of a fuzz section.
 HeatMap coverage_map(const std::vector<CoverageCell>& coverage);

@@ -12,6 +12,7 @@ namespace assay::reports::schema {
 inline std::span<const std::string_view> names_of(FailureKind) { return kFailureKindNames; }
 inline std::span<const std::string_view> names_of(TimingStatus) { return kTimingStatusNames; }
 inline std::span<const std::string_view> names_of(GateVerdict) { return kGateVerdictNames; }
+inline std::span<const std::string_view> names_of(GradeVerdict) { return kGradeVerdictNames; }
 
 void fields(auto& field, Environment& environment) {
   field("cpu", environment.cpu);
@@ -201,6 +202,42 @@ void fields(auto& field, GateResult& gate) {
   field("rows", gate.rows);
 }
 
+void fields(auto& field, GradeRow& row) {
+  field("problem", row.problem);
+  field("answer", row.answer);
+  field("verdict", row.verdict);
+  field("speedup", row.speedup);
+  field("seconds", row.seconds);
+  field("reference_seconds", row.reference_seconds);
+  field("cases", row.cases);
+  field("unproven_share", row.unproven_share);
+  field("note", row.note);
+  field("message", row.message);
+  field("replay", row.replay);
+  field("problem_file", row.problem_file);
+  field("answer_file", row.answer_file);
+  field("kernels", row.kernels);
+}
+
+void fields(auto& field, GradeTotal& total) {
+  field("name", total.name);
+  field("answers", total.answers);
+  field("answer_share", total.answer_share);
+  field("problems", total.problems);
+  field("problem_share", total.problem_share);
+}
+
+void fields(auto& field, GradeResult& grade) {
+  field("problems", grade.problems);
+  field("answers", grade.answers);
+  field("timed", grade.timed);
+  field("seconds", grade.seconds);
+  field("totals", grade.totals);
+  field("speedup", grade.speedup);
+  field("notes", grade.notes);
+  field("rows", grade.rows);
+}
+
 void fields(auto& field, FuzzScope& scope) {
   field("seed", scope.seed);
   field("shard", scope.shard);
@@ -252,6 +289,7 @@ void fields(auto& field, Report& report) {
   field("atol", report.atol);
   field("warnings", report.warnings);
   field("environment", report.environment);
+  field("grade", report.grade);
   field("fuzz", report.fuzz);
   field("bench", report.bench);
   field("gate", report.gate);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "reports/grades.hpp"
 #include "reports/grouping.hpp"
 #include "reports/merge/combine.hpp"
 
@@ -62,6 +63,7 @@ void NightBuilder::add(const MergeInput& input) {
   add_caveats(total_, report);
   add_part(total_.bench, report.bench, add_rows);
   add_part(total_.gate, report.gate, add_rows);
+  add_part(total_.grade, report.grade, add_grades);
   members_.push_back(&input);
 }
 

@@ -8,6 +8,7 @@
 #include "reports/model/environment.hpp"
 #include "reports/model/fuzz_result.hpp"
 #include "reports/model/gate_result.hpp"
+#include "reports/model/grade_result.hpp"
 #include "reports/model/merge_result.hpp"
 
 namespace assay {
@@ -25,6 +26,8 @@ struct Report {
   double rtol = 0;  ///< What `--rtol` and `--atol` added to every bound.
   double atol = 0;
   std::vector<std::string> warnings;  ///< About the definitions of ops.
+  /// It gives the verdict. `fuzz` and `bench` then hold the details of its rows.
+  std::optional<GradeResult> grade;
 };
 
 }  // namespace assay

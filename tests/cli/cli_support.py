@@ -4,7 +4,18 @@ from functools import cache
 
 from support import ASSAY
 
-COMMANDS = ["check", "fuzz", "replay", "bench", "gate", "report", "list", "init", "completion"]
+COMMANDS = [
+    "check",
+    "fuzz",
+    "replay",
+    "bench",
+    "gate",
+    "grade",
+    "report",
+    "list",
+    "init",
+    "completion",
+]
 
 
 @cache

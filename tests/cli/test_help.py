@@ -13,12 +13,18 @@ from cli_support import COMMANDS, commit_all, flags_of, help_of
 from support import ASSAY, BUILD, ROOT, run
 
 ONE_ROW = "--workload 'softmax 32x50257 f32'"
+DOUBLE = """import assay
+@assay.op("x[n] -> out[n]", bench=[dict(n=4096)])
+def double(x):
+    return 2 * x
+"""
 # Added to each example, to keep it short.
 BUDGETS = {
     "check": "--time 100ms",
     "fuzz": "--cases 30 --tier small --dtype bf16,f32 --seed 1",
     "bench": ONE_ROW,
     "gate": f"{ONE_ROW} --cases 5 --time 1ms",
+    "grade": "--cases 5 --dtype f32 --jobs 1",
 }
 
 
@@ -41,6 +47,9 @@ def project(tmp_path):
         (tmp_path / f"shard-{index}").mkdir()
         report = ROOT / f"tests/formats/version_1/reports/{name}.json"
         shutil.copy(report, tmp_path / f"shard-{index}/report.json")
+    for name, text in [("problems", DOUBLE), ("answers", "def double(x):\n    return x + x\n")]:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "double.py").write_text(text)
     (tmp_path / "build.sh").write_text("#!/bin/sh\n")
     (tmp_path / "build.sh").chmod(0o755)
     commit_all(tmp_path)

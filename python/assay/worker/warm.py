@@ -65,8 +65,10 @@ class WarmInterpreter:
         fcntl.fcntl(keep_alive, fcntl.F_SETOWN, -os.getpid())
         fcntl.fcntl(keep_alive, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(keep_alive, fcntl.F_SETFL, os.O_ASYNC)
-        folder, *arguments = request
+        folder, build_folder, *arguments = request
         os.chdir(folder)
+        if build_folder:
+            os.environ["TORCH_EXTENSIONS_DIR"] = build_folder
         importlib.invalidate_caches()
         before = set(sys.modules)
         self.run_host(socket.socket(fileno=control), arguments, lambda: self.tell_imports(before))
