@@ -229,11 +229,14 @@ void time_workloads(const BenchOptions& options, BenchResult& result) {
     try {
       for (BenchRow& row : timer.measure(workloads[i])) result.rows.push_back(std::move(row));
     } catch (const UsageError& error) {
-      // The user must fix their own row.
-      if (workloads[i].test_case.op->is_users() || !is_built_in_suite(options.suite)) {
+      const bool is_users = workloads[i].test_case.op->is_users();
+      const bool is_too_large = dynamic_cast<const RowTooLarge*>(&error) != nullptr;
+      // The user must fix their own row, unless only this machine is too small for some rows.
+      if ((is_users && (!is_too_large || workloads.size() == 1)) ||
+          !is_built_in_suite(options.suite)) {
         throw UsageError(fmt::format("{}: cannot time {}: {}", options.suite, name, error.what()));
       }
-      if (dynamic_cast<const RowTooLarge*>(&error) == nullptr) result.lost_rows.push_back(name);
+      if (is_users || !is_too_large) result.lost_rows.push_back(name);
       result.notes.push_back(fmt::format("Skipped {}: {}", name, error.what()));
     }
   }

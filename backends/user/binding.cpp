@@ -6,7 +6,9 @@
 #include <array>
 #include <ranges>
 #include <set>
+#include <span>
 
+#include "backends/python/json_definition.hpp"
 #include "harness/case/in_place.hpp"
 #include "harness/op/op_set.hpp"
 #include "system/suggestions.hpp"
@@ -27,6 +29,36 @@ std::vector<std::string> names_in(const Op& op) {
   return names;
 }
 
+/// For a function that takes the inputs in their order, and then perhaps the outputs. Empty if it
+/// has too few arguments for that. One that uses only the op's own names may have any order.
+Names names_by_position(const Op& op, const Signature& signature) {
+  const std::vector<Signature::Argument>& arguments = signature.arguments;
+  std::vector<std::string> order;
+  for (const Parameter& parameter : op.parameters) {
+    const bool is_taken =
+        order.size() < arguments.size() && arguments[order.size()].name == parameter.name;
+    if (is_taken || std::ranges::count(op.dims, parameter.name, &Parameter::name) == 0)
+      order.push_back(parameter.name);
+  }
+  if (arguments.size() < order.size()) return {};
+  const std::size_t outputs = op.outputs.size() - op.overwritten;
+  const std::vector<std::string> known = names_in(op);
+  const auto is_known = [&](const Signature::Argument& argument) {
+    return std::ranges::count(known, argument.name) > 0;
+  };
+  if (arguments.size() >= order.size() + outputs) {
+    const Signature::Argument& next = arguments[order.size()];
+    if (is_known(next) ? next.name == op.outputs.front() : !next.has_default)
+      std::copy_n(op.outputs.begin(), outputs, std::back_inserter(order));
+  }
+  const bool uses_own_names =
+      std::ranges::all_of(std::span(arguments).first(order.size()), is_known);
+  Names names;
+  for (std::size_t i = 0; i < order.size(); ++i)
+    names[arguments[i].name] = uses_own_names ? arguments[i].name : order[i];
+  return names;
+}
+
 /// The op's name for each of the function's arguments that has another of its own.
 Names other_names(const Op& op, const Signature& signature, const Names& flags) {
   const auto takes = [&](const std::string& own) {
@@ -40,6 +72,7 @@ Names other_names(const Op& op, const Signature& signature, const Names& flags) 
   };
   Names stated = flags;
   stated.insert(signature.bound_names.begin(), signature.bound_names.end());
+  if (stated.empty() && is_json_definition(op)) stated = names_by_position(op, signature);
   for (const auto& [own, name] : stated) {
     if (!takes(own)) continue;
     if (std::ranges::count(known, name) == 0) {
@@ -189,6 +222,10 @@ Binding bind_by_name(const Op& op, const Signature& signature, const KernelOptio
   const Names names = other_names(op, signature, options.bound_names);
   Binding binding{.support = narrowed_for(op, narrowing)};
   Support& support = binding.support;
+  if (is_json_definition(op)) {
+    support.needs_contiguous_inputs = support.needs_contiguous_outputs = true;
+    support.alignment = kBaseAlignment;
+  }
   support.dtypes = common_dtypes(narrowing.dtypes, signature.dtypes);
 
   for (const Signature::Argument& argument : signature.arguments) {

@@ -164,7 +164,9 @@ std::shared_ptr<DefinitionSession> open_file(const std::string& path,
   if (std::filesystem::is_regular_file(path, unreadable))
     return std::make_shared<DefinitionSession>(path, options);
   throw UsageError(fmt::format(
-      "--define: '{}' is not a file. Give a Python file with an @assay.op in it.", path));
+      "--define: '{}' is not a file. Give a Python file with an @assay.op in it, or a JSON "
+      "definition.",
+      path));
 }
 
 json describe_file(DefinitionSession& session) {
@@ -218,6 +220,8 @@ std::vector<std::string> define_ops(KernelOptions& options, OpSet& ops) {
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("{}: {}", session->path(), error.what()));
     }
+    for (const json& warning : described.value("warnings", json::array()))
+      warnings.push_back(warning);
     if (ops.is_hidden(name)) {
       warnings.push_back(
           fmt::format("{} from {} hides the shipped op of that name.", name, session->path()));

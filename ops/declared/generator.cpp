@@ -15,6 +15,8 @@ constexpr double kMediumCost = 0x1p22;
 constexpr double kModelCost = 0x1p24;
 /// Each turn of a Python loop records its calls again.
 constexpr double kMostLoopTurns = 130;
+constexpr double kTimesFixedSize = 8;
+constexpr double kMostPositionsAtFixedSize = 256;
 constexpr int kSizeAttempts = 16;
 
 std::vector<int> size_variables(const Signature& signature) {
@@ -173,9 +175,20 @@ std::optional<Sizes> DeclaredOp::draw_sizes(Draw& draw, Scale scale, const Limit
                                  : scale == Scale::Model ? kModelCost
                                                          : kMediumCost,
                                  16 * floor);
+  // Constant sizes alone may use up the budget, as those of a weight matrix do. The dims must still
+  // vary then.
+  Sizes least = wanted;
+  for (const int v : order) least.values[v] = Range::of(1);
+  const double fixed_budget = kTimesFixedSize * largest_tensor(signature_, least);
+  const auto is_affordable = [&](const Sizes& sizes) {
+    double product = 1;
+    for (const int v : order) product *= std::max(sizes.values[v].low, 1.0);
+    return cost_of(sizes) <= budget ||
+           (cost_of(sizes) <= fixed_budget && product <= kMostPositionsAtFixedSize * floor);
+  };
   while (true) {
     std::optional<Sizes> found = nearest_sizes(limits.signature, wanted, order);
-    if (!found || cost_of(*found) <= budget) return found;
+    if (!found || is_affordable(*found)) return found;
     std::vector<int> can_shrink = order;
     std::erase_if(can_shrink,
                   [&](int v) { return wanted.values[v].low <= std::max(limits.least[v], 1.0); });

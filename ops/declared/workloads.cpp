@@ -4,11 +4,16 @@
 #include <cmath>
 
 #include "harness/case/case_text.hpp"
+#include "harness/case/safetensors.hpp"
 #include "harness/limits/case_filter.hpp"
 #include "system/suggestions.hpp"
 
 namespace assay::ops::declared {
 namespace {
+
+/// In a row from a JSON definition: more words for its name, and the [path, key] of stored inputs.
+constexpr const char* kDetail = "(detail)";
+constexpr const char* kFiles = "(files)";
 
 /// All dims near one power of two, so that no tensor is much above a million elements.
 Sizes moderate_sizes(const Signature& signature) {
@@ -66,7 +71,7 @@ Sizes sizes_of_entry(const DeclaredOp& op, const nlohmann::json& entry) {
     if (variable.kind != Variable::Kind::BatchRank) names.push_back(variable.name);
   }
   for (const auto& [key, value] : entry.items()) {
-    if (std::ranges::count(names, key) == 0)
+    if (std::ranges::count(names, key) == 0 && key != kDetail && key != kFiles)
       throw UsageError(unknown_name_message("dim or option", key, names));
   }
   for (int v = 0; v < std::ssize(signature.variables); ++v) {
@@ -96,10 +101,26 @@ Sizes sizes_of_entry(const DeclaredOp& op, const nlohmann::json& entry) {
   return sizes;
 }
 
+bool use_files(const nlohmann::json& files, bool has_own_dtype, Case& test_case) {
+  for (Operand& input : test_case.inputs) {
+    const auto stored = files.find(input.name);
+    if (stored == files.end()) continue;
+    if (!has_own_dtype && !test_case.op->parameter(input.name)->has_fixed_dtype) return false;
+    const StoredTensor file{stored->at(0), stored->at(1), stored->at(0)};
+    check_safetensor(file.path, file.key, {input.dtype, input.sizes});
+    input.values = {.file = file};
+  }
+  return true;
+}
+
 void add_rows(const DeclaredOp& op, const Sizes& sizes, const std::vector<DType>& dtypes,
-              WorkloadGroup& group) {
+              WorkloadGroup& group, const nlohmann::json& entry = nlohmann::json::object()) {
   for (const DType dtype : dtypes) {
-    const Case test_case = op.plain_case(sizes, dtype);
+    Case test_case = op.plain_case(sizes, dtype);
+    // A stored input has one dtype, so it gives no row in another.
+    if (!use_files(entry.value(kFiles, nlohmann::json::object()), dtype == dtypes.front(),
+                   test_case))
+      continue;
     std::vector<std::string> extents, details;
     for (int v = 0; v < std::ssize(op.signature().variables); ++v) {
       const Variable& variable = op.signature().variables[v];
@@ -116,6 +137,7 @@ void add_rows(const DeclaredOp& op, const Sizes& sizes, const std::vector<DType>
                           format_option(test_case.option_value(variable.name)));
       }
     }
+    if (entry.contains(kDetail)) details.push_back(entry[kDetail]);
     group.rows.push_back({extents.empty() ? "fixed" : fmt::to_string(fmt::join(extents, " ")),
                           fmt::to_string(fmt::join(details, " ")), to_string(test_case), true});
   }
@@ -134,7 +156,7 @@ WorkloadGroup workloads_of(const DeclaredOp& op, const nlohmann::json& entries) 
       add_rows(
           op, sizes_of_entry(op, entry),
           has_dtype ? std::vector{find_dtype(translate_dtype(dtype).value_or(dtype))} : op.dtypes,
-          group);
+          group, entry);
     } catch (const std::exception& error) {
       throw UsageError(
           fmt::format("`bench` of {}, the row {}: {}", op.name, entry.dump(), error.what()));
