@@ -7,6 +7,7 @@
 
 #include "harness/kernel/replay_command.hpp"
 #include "harness/limits/case_filter.hpp"
+#include "harness/op/problem.hpp"
 #include "system/machine.hpp"
 #include "system/memory_limits.hpp"
 #include "system/usage_error.hpp"
@@ -41,7 +42,7 @@ std::vector<int> thread_counts(const BenchOptions& options) {
 MemoryLayout layout_within_budget(const Workload& workload, const BenchOptions& options) {
   // The oracle holds about three f64 copies of the operands.
   constexpr double kOracleBytesPerElement = 24;
-  double needed = 0;
+  auto needed = static_cast<double>(hidden_bytes(workload.test_case));
   for (std::size_t i = 0; i < workload.test_case.operand_count(); ++i) {
     const Operand& operand = workload.test_case.operand(i);
     needed +=

@@ -106,7 +106,12 @@ std::vector<Workload> load_suite(const std::string& suite, const OpSet& ops) {
 std::vector<Workload> select_workloads(const std::string& suite, const WorkloadFilter& filter,
                                        const OpSet& ops) {
   std::vector<Workload> workloads = load_suite(suite, ops);
-  std::erase_if(workloads, [&](const Workload& workload) { return !filter.passes(workload.info); });
+  std::erase_if(workloads, [&](const Workload& workload) {
+    const Op& op = *workload.test_case.op;
+    const bool is_on_request = is_built_in_suite(suite) && op.dtypes.size() == 1 &&
+                               workload.test_case.dtype() != op.dtypes.front();
+    return !filter.passes(workload.info) || (is_on_request && filter.dtypes.empty());
+  });
   if (workloads.empty()) {
     throw UsageError(fmt::format(
         "no workload of the suite '{}' passes --op, --dtype and --workload. {}", suite,

@@ -7,13 +7,15 @@
 #include "fuzz/search/tally.hpp"
 #include "fuzz/shrink/triage.hpp"
 #include "harness/case/case_text.hpp"
+#include "harness/op/problem.hpp"
 #include "system/usage_error.hpp"
 
 namespace assay::fuzz {
 namespace {
 
 std::string describe_case(const SearchConfig& config, const Case& test_case) {
-  if (const std::int64_t bytes = bytes_needed(test_case); bytes > config.memory_budget) {
+  if (const std::int64_t bytes = bytes_needed(test_case) + hidden_bytes(test_case);
+      bytes > config.memory_budget) {
     throw UsageError(fmt::format("the case needs {} MiB, and the budget is {} MiB. Raise --memory.",
                                  bytes >> 20, config.memory_budget >> 20));
   }

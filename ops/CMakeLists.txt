@@ -34,8 +34,8 @@ add_family(index_select batch_generator.cpp batch_op.cpp bounds.cpp group_genera
   op.cpp oracle.cpp table_generator.cpp workloads.cpp)
 
 add_subdirectory(intervals)
-set(declared axes.cpp declared_op.cpp define.cpp generator.cpp oracle.cpp probes.cpp requests.cpp
-  signature.cpp signature_parser.cpp sizes.cpp values.cpp workloads.cpp)
+set(declared axes.cpp declared_op.cpp define.cpp generator.cpp oracle.cpp probes.cpp problem_op.cpp
+  requests.cpp signature.cpp signature_parser.cpp sizes.cpp values.cpp workloads.cpp)
 list(TRANSFORM declared PREPEND declared/)
 target_sources(assay_ops PRIVATE ${declared})
 set_source_files_properties(${declared} PROPERTIES UNITY_GROUP declared)

@@ -29,6 +29,7 @@ namespace assay {
 namespace {
 
 constexpr off_t kKeptOutputBytes = 2000;
+constexpr std::chrono::minutes kLongestSetUp{10};
 
 /// glibc has sigabbrev_np only from 2.32 on. Linux numbers these alike on x86 and Arm.
 std::string signal_name(int signal) {
@@ -68,6 +69,7 @@ struct Worker::Notices {
   std::array<std::atomic<pid_t>, 64> helpers{};
   std::atomic<bool> has_compiler{false};
   std::atomic<bool> has_debugger{false};
+  std::atomic<Clock::time_point> end_of_set_up{};
   bool has_console = false;
 };
 
@@ -83,6 +85,13 @@ void Worker::count_memory_of(pid_t helper) {
 void Worker::announce_compiler() {
   if (own_notices_ != nullptr) own_notices_->has_compiler = true;
 }
+
+void Worker::announce_set_up(bool begins) {
+  if (own_notices_ == nullptr) return;
+  own_notices_->end_of_set_up = begins ? Clock::now() + kLongestSetUp : Clock::time_point();
+}
+
+bool Worker::is_setting_up() const { return Clock::now() < notices_->end_of_set_up.load(); }
 
 void Worker::announce_debugger() {
   if (has_console()) own_notices_->has_debugger = true;
@@ -161,6 +170,7 @@ WorkerEvent Worker::receive(Seconds timeout) {
     std::optional<WorkerEvent> event = try_receive(kWatchPeriod);
     if (interrupted()) throw Interrupted();
     if (event) return std::move(*event);
+    if (is_setting_up()) watchdog_.note_progress();
     if (watchdog_.stalled_time() > timeout) return {WorkerEvent::Kind::TimedOut, stop()};
   }
 }

@@ -59,6 +59,7 @@ class Worker {
   std::int64_t resident_bytes() const;
   bool has_compiler() const;
   bool has_debugger() const;
+  bool is_setting_up() const;
 
   /// Sends a signal to the worker and to all the processes that it has started.
   void signal_group(int signal) const;
@@ -76,6 +77,9 @@ class Worker {
   static void count_memory_of(pid_t helper);
   /// Called inside a worker: its kernels may compile as they run, so they need longer timeouts.
   static void announce_compiler();
+  /// Called inside a worker: it begins or ends set-up that may compile. No timeout applies to the
+  /// first ten minutes of that.
+  static void announce_set_up(bool begins);
   /// Called inside a worker: a person is stepping through its kernel, so no timeout applies.
   static void announce_debugger();
   /// Called inside a worker: whether it was given a console.

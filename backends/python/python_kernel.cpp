@@ -26,7 +26,8 @@ class PythonFunction : public UserFunction {
   PythonFunction(std::shared_ptr<PythonSession> session, std::string name,
                  const KernelOptions& options)
       : session_(std::move(session)), name_(std::move(name)), device_(options.device) {
-    const json reply = session_->ask({{"action", "find"}, {"function", name_}});
+    const json reply = session_->ask(
+        {{"action", "find"}, {"function", name_}, {"problems", problems_in(options)}});
     if (reply.contains("choices")) {
       throw UsageError(
           unknown_name_message(name_.find("::") == std::string::npos ? "function" : "torch op",

@@ -10,6 +10,9 @@ class HasPythonReference {
  public:
   virtual ~HasPythonReference() = default;
   virtual const std::string& definition_file() const = 0;
+
+  /// It is from a benchmark that gives only contiguous, aligned operands, so kernels get no others.
+  bool is_dense = false;
 };
 
 inline constexpr std::string_view kCompiledSpec = "compiled";

@@ -32,6 +32,22 @@ DType dtype_from_python(const std::string& name) {
   return found->dtype;
 }
 
+json problems_in(const KernelOptions& options) {
+  json plans = json::array();
+  for (const std::string& description : options.descriptions) {
+    for (const json& op : json::parse(description)) {
+      const std::string name = op.at("name");
+      const auto is_it = [&](const std::string& each) {
+        return each == name || each == name + "_backward";
+      };
+      if (op.contains("problem") &&
+          (options.ops.empty() || std::ranges::any_of(options.ops, is_it)))
+        plans.push_back(op["problem"]);
+    }
+  }
+  return plans;
+}
+
 std::shared_ptr<PythonHost> host_for(const std::string& path, const KernelOptions& options,
                                      PythonRole role) {
   // CUDA cannot be used after a fork from a process that has touched it, as many imports do. A host
@@ -57,11 +73,16 @@ PythonSession::PythonSession(const std::string& path, const KernelOptions& optio
   share_guarded_buffers();
   std::vector<std::string_view> dtypes;
   for (const DTypeNames& names : kDTypeNames) dtypes.push_back(names.torch_name);
+  const json problems = problems_in(options);
+  // Most answers compile their kernels when they are imported.
+  Worker::announce_set_up(!problems.empty());
   const json reply = ask({{"action", "start"},
+                          {"problems", problems},
                           {"dtypes", dtypes},
                           {"device", options.device},
                           {"is_timed", options.timed},
                           {"is_library", file == PythonFile::TorchLibrary}});
+  Worker::announce_set_up(false);
   process_ = reply.at("process");
   if (!options.device.empty()) {
     const auto measure_copy = [this](std::int64_t bytes) -> double {
@@ -108,6 +129,8 @@ json PythonSession::exchange(const json& request) {
       Worker::announce_debugger();
     } else if (reply.contains("compiles")) {
       Worker::announce_compiler();
+    } else if (reply.contains("sets_up")) {
+      Worker::announce_set_up(reply["sets_up"]);
     } else if (reply.contains("ended")) {
       if (const std::string stack = reply["stack"]; !stack.empty()) {
         std::fprintf(stderr, "Python's stack, innermost first:\n%s", stack.c_str());

@@ -16,6 +16,9 @@ namespace assay {
 /// Messages name dtypes as PyTorch and NumPy do.
 DType dtype_from_python(const std::string& name);
 
+/// The plans of the KernelBench problems among the ops that a kernel may implement.
+nlohmann::json problems_in(const KernelOptions& options);
+
 /// The host of the sessions for `path`.
 std::shared_ptr<PythonHost> host_for(const std::string& path, const KernelOptions& options,
                                      PythonRole role);

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "backends/python/json_definition.hpp"
+#include "backends/python/reference_kernel.hpp"
 #include "harness/case/in_place.hpp"
 #include "harness/op/op_set.hpp"
 #include "system/suggestions.hpp"
@@ -137,6 +138,11 @@ std::vector<DType> common_dtypes(const std::vector<DType>& wanted,
 
 /// Flags apply to all kernels of a run, so they may name arguments that `op` does not have.
 Support narrowed_for(const Op& op, Support support) {
+  const auto* const defined = dynamic_cast<const HasPythonReference*>(&op);
+  if (defined != nullptr && defined->is_dense) {
+    support.needs_contiguous_inputs = support.needs_contiguous_outputs = true;
+    support.alignment = kBaseAlignment;
+  }
   std::erase_if(support.lacks, [&](const std::string& name) {
     return op.parameter(name) == nullptr || !op.parameter(name)->is_optional();
   });

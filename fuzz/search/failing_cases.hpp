@@ -23,7 +23,8 @@ struct FailingCase {
 };
 
 /// Keeps one failing case for each kernel, op, kind, dtype and mode, and for invalid input one for
-/// each argument. Shrinking then shows which of them are the same fault.
+/// each argument. One at a problem's own sizes is kept too. Shrinking then shows which of them are
+/// the same fault.
 class FailingCases {
  public:
   void add(int kernel, const Case& test_case, const Outcome& outcome,
@@ -34,7 +35,7 @@ class FailingCases {
   std::vector<FailingCase> list() const;
 
  private:
-  using Key = std::tuple<int, OpKey, FailureKind, DType, std::string, std::string>;
+  using Key = std::tuple<int, OpKey, FailureKind, DType, std::string, std::string, bool>;
   std::map<Key, FailingCase> cases_;
 };
 

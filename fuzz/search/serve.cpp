@@ -13,6 +13,7 @@
 #include "fuzz/search/tally.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/case/pattern_steps.hpp"
+#include "harness/op/problem.hpp"
 #include "system/threads.hpp"
 
 namespace assay::fuzz {
@@ -138,7 +139,7 @@ class Server {
                 const std::vector<int>& kernels) {
     std::size_t count = shared_results_.count.load(std::memory_order_relaxed);
     const Record blank{position, test_case.op, coverage_key_of(test_case)};
-    if (bytes_needed(test_case) >
+    if (bytes_needed(test_case) + hidden_bytes(test_case) >
         std::max(config_.memory_budget - kReservedBytes, config_.memory_budget / 8)) {
       shared_results_.records.at(count) = blank;
       shared_results_.count.store(count + 1, std::memory_order_release);

@@ -117,6 +117,11 @@ std::optional<Finding> Supervisor::check_limits() {
     recent_output_ = worker_->take_output();
   }
 
+  if (worker_->is_setting_up()) {
+    worker_->watchdog().note_progress();
+    resident_before_ = resident;
+  }
+
   const int cut = short_limits_ && is_kernel ? 10 : 1;
   // A first call on a GPU may load libraries as large as cuBLAS and cuDNN.
   const std::int64_t gibibytes = config_.kernel_options.device.empty() ? 1 : 4;

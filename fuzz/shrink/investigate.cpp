@@ -12,6 +12,7 @@
 #include "harness/case/case_text.hpp"
 #include "harness/edit/layout.hpp"
 #include "harness/edit/values.hpp"
+#include "harness/op/problem.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -35,6 +36,8 @@ class Investigation {
   Diagnosis run() {
     supervisor_.set_short_limits(result_.outcome.hit_limit);
     if (reproduce()) {
+      if (const Problem* const problem = as_problem(*failing_.test_case.op))
+        try_own_sizes(*problem);
       const Diagnosis reproduced = result_;
       shrink_and_confirm();
       // State that earlier candidates left behind may have kept a harmless case failing.
@@ -94,6 +97,38 @@ class Investigation {
       return false;
     isolated_ = result_.outcome.after_refill || !result_.test_case.earlier.empty();
     return true;
+  }
+
+  /// An answer has promised only the problem's own sizes, so the report says whether those fail.
+  void try_own_sizes(const Problem& problem) {
+    const std::optional<bool> passes =
+        problem.has_own_sizes(failing_.test_case) ? false : passes_at_own_sizes(problem);
+    result_.needs.emplace_back(
+        !passes   ? "at other sizes than the problem's own, which were not judged here. Check "
+                    "those with --where own_sizes"
+        : *passes ? "only seen at other sizes than the problem's own, where such values pass. "
+                    "--where own_sizes checks only those"
+                  : "also at the problem's own sizes");
+    result_.identity = passes == false ? "own sizes," : "";
+  }
+
+  std::optional<bool> passes_at_own_sizes(const Problem& problem) {
+    const std::optional<Case> own = problem.at_own_sizes(failing_.test_case);
+    if (!own) return std::nullopt;
+    // Half of the time is kept for shrinking.
+    const Clock::time_point end = Clock::now() + (deadline_ - Clock::now()) / 2;
+    bool has_proof = false;
+    supervisor_.set_short_limits(false);
+    std::optional<Outcome> outcome;
+    // The bound of a long sum can hide a fault that tight values show.
+    for (const Case& each : {*own, with_tight_values(*own)}) {
+      outcome = supervisor_.run_case(each, kernel_, end, 0, RunMode::AtEnd);
+      if (!outcome || outcome->summary.status != Status::Passed) break;
+      has_proof = has_proof || outcome->summary.unproven_elements < outcome->summary.elements;
+    }
+    supervisor_.set_short_limits(result_.outcome.hit_limit);
+    if (outcome && outcome->failed()) return false;
+    return outcome && has_proof ? std::optional(true) : std::nullopt;
   }
 
   bool find_earlier_calls() {

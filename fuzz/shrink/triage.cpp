@@ -9,6 +9,7 @@
 #include "fuzz/snippet.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/kernel/replay_command.hpp"
+#include "harness/op/problem.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -41,8 +42,9 @@ std::pair<std::vector<const FailingCase*>, std::size_t> by_priority(
   std::vector<std::pair<int, const FailingCase*>> ranked;
   ranked.reserve(failing_cases.size());
   for (const FailingCase& failing : failing_cases) {
-    ranked.emplace_back(seen[class_of(failing.kernel, failing.test_case, failing.outcome)]++,
-                        &failing);
+    const int rank = seen[class_of(failing.kernel, failing.test_case, failing.outcome)]++;
+    // A failure at a problem's own sizes is the one that its answer cannot dispute.
+    ranked.emplace_back(has_own_sizes(failing.test_case) ? -1 : rank, &failing);
   }
   std::ranges::sort(ranked);
   std::vector<const FailingCase*> ordered;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "harness/case/traverse.hpp"
+#include "harness/op/problem.hpp"
 
 namespace assay {
 namespace {
@@ -48,6 +49,8 @@ std::string invalid_argument(const Call& call) {
 
 Traits layout_traits_of(const Case& test_case) {
   Traits traits;
+  if (as_problem(*test_case.op) != nullptr)
+    traits[kOwnSizesTrait] = has_own_sizes(test_case) ? 1 : 0;
   for (std::size_t i = 0; i < test_case.operand_count(); ++i)
     add_operand_traits(test_case.operand(i), traits);
   for (const Option& option : test_case.options) {
@@ -78,6 +81,7 @@ Traits traits_of(const Call& call) {
 std::vector<std::string> trait_names(const Op& op) {
   std::vector<std::string> names = op.trait_names();
   names.insert(names.end(), {"nonfinite", "invalid"});
+  if (as_problem(op) != nullptr) names.emplace_back(kOwnSizesTrait);
   const auto add_each = [&](std::string_view name, std::initializer_list<const char*> suffixes) {
     for (const char* suffix : suffixes) names.push_back(fmt::format("{}{}", name, suffix));
   };

@@ -162,7 +162,7 @@ PyTorchCode DeclaredOp::pytorch_code() const {
                                .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   PyTorchCode code;
   code.set_up =
-      is_in_catalogue
+      !source.empty()
           ? fmt::format("{}\n\nreferences = {{\"{}\": {}}}\n", source, forward.name, forward.name)
           : fmt::format(
                 "import os, runpy, sys, types\n\n"

@@ -11,6 +11,9 @@ namespace assay::ops::declared {
 /// No piece is made smaller than this.
 inline constexpr std::int64_t kFewestPieceElements = 1 << 15;
 
+/// Each takes 24 bytes in every array that the evaluator holds.
+inline constexpr std::int64_t kMostEvaluatedElements = std::int64_t{3} << 25;
+
 /// How the reference's work grows with one dim.
 struct Growth {
   bool is_quadratic = false;
@@ -49,7 +52,7 @@ class DeclaredOp : public Op, public HasPythonReference {
   void derive_input(const Call& call, std::size_t input, const OutputView& view) const override;
   std::vector<PatternStep> tight_values(const Case& test_case, std::size_t input) const override;
   /// A contiguous case with these sizes and plain random values.
-  Case plain_case(const Sizes& sizes, DType dtype) const;
+  virtual Case plain_case(const Sizes& sizes, DType dtype) const;
 
   // generator.cpp
   void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override;
@@ -70,6 +73,10 @@ class DeclaredOp : public Op, public HasPythonReference {
 
   // probes.cpp
   std::int64_t most_elements_at_once(const Case& test_case) const override;
+
+ protected:
+  /// Any result passes. `note` says why, and is shown once for each `topic`.
+  Expectation unproven(const Call& call, const std::string& topic, std::string note) const;
 
  private:
   /// The signature's clauses with those of one `--where`, and the least value of each variable.

@@ -6,7 +6,8 @@
 #include <filesystem>
 #include <set>
 
-#include "ops/declared/declared_op.hpp"
+#include "harness/case/case_text.hpp"
+#include "ops/declared/problem_op.hpp"
 #include "ops/declared/workloads.hpp"
 #include "system/suggestions.hpp"
 
@@ -87,9 +88,25 @@ std::vector<std::string> variables_of(Signature& signature, const json& describe
   return variables;
 }
 
+DeclaredOp& add_op(OpFamily& family, const std::string& name, const Signature& signature,
+                   const std::shared_ptr<DefinitionSession>& session, const json& described) {
+  DeclaredOp& op = described.contains("problem")
+                       ? family.add<ProblemOp>(name, signature, session, described["problem"])
+                       : family.add<DeclaredOp>(name, signature, session);
+  op.is_dense = described.value("is_dense", false);
+  op.source = described.value("source", "");
+  // An op from another benchmark keeps its own dtype, unless --dtype names another.
+  if (described.contains("dtype") && !op.dtypes_on_request.empty()) {
+    op.dtypes_on_request.insert(op.dtypes_on_request.begin(), op.dtypes.begin(), op.dtypes.end());
+    op.dtypes = {find_dtype(described["dtype"].get<std::string>())};
+    std::erase(op.dtypes_on_request, op.dtypes.front());
+  }
+  return op;
+}
+
 /// Adds the op that `--grad` checks. It takes the outputs' gradients too, and gives the inputs'.
 void add_gradient(OpFamily& family, const DeclaredOp& forward, const std::string& name,
-                  const std::vector<std::string>& variables) {
+                  const std::vector<std::string>& variables, const json& described) {
   const Signature& source = forward.signature();
   const auto is_float8_output = [](const TensorDeclaration& output) {
     return is_float8(output.dtype.value_or(DType::F32));
@@ -122,7 +139,7 @@ void add_gradient(OpFamily& family, const DeclaredOp& forward, const std::string
   signature.outputs.clear();
   for (const std::string& variable : variables)
     signature.outputs.push_back(gradient_of(*source.find_input(variable)));
-  family.add<DeclaredOp>(name, std::move(signature), forward.session()).gradient_of = gradient;
+  add_op(family, name, signature, forward.session(), described).gradient_of = gradient;
 }
 
 }  // namespace
@@ -146,13 +163,13 @@ OpFamily make_family(const json& described, const std::shared_ptr<DefinitionSess
   const std::vector<std::string> variables = variables_of(signature, described, name);
 
   OpFamily family;
-  const DeclaredOp& op = family.add<DeclaredOp>(name, std::move(signature), session);
+  const DeclaredOp& op = add_op(family, name, signature, session, described);
   family.workloads = [&op, rows = described.at("bench")] {
     return std::vector{workloads_of(op, rows)};
   };
   add_gradient(family, op,
                name + (all_names.contains(name + "_backward") ? "_autograd" : "_backward"),
-               variables);
+               variables, described);
   return family;
 }
 

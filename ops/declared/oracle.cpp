@@ -13,9 +13,6 @@
 namespace assay::ops::declared {
 namespace {
 
-/// Each takes 24 bytes in every array that the evaluator holds.
-constexpr std::int64_t kMostEvaluatedElements = std::int64_t{3} << 25;
-
 ExpectedOutput unproven_output(const TensorType& type) {
   return {type, allocate_tensor({DType::F64, type.sizes}),
           Bounds(product(type.sizes), Bound::unproven())};
@@ -97,15 +94,22 @@ void DeclaredOp::check_against_itself(const Call& call, const Allowances& allowa
   }
 }
 
+Expectation DeclaredOp::unproven(const Call& call, const std::string& topic,
+                                 std::string note) const {
+  Expectation expectation;
+  for (const OutputView& output : call.outputs)
+    expectation.push_back(unproven_output(output.type()));
+  expectation.front().notes[name + " " + topic] = std::move(note);
+  return expectation;
+}
+
 Expectation DeclaredOp::expect(const Call& call, Oracle, const Allowances& allowances) const {
   Expectation expectation;
   if (count_elements(*call.test_case) > kMostEvaluatedElements) {
-    for (const OutputView& output : call.outputs)
-      expectation.push_back(unproven_output(output.type()));
-    expectation.front().notes[name + " size"] =
+    return unproven(
+        call, "size",
         fmt::format("{}: a case of more than {} elements that has no independent dim is unproven.",
-                    name, kMostEvaluatedElements);
-    return expectation;
+                    name, kMostEvaluatedElements));
   }
   DefinitionSession::Answer answer = record(call);
   intervals::Evaluation evaluation;
@@ -120,12 +124,10 @@ Expectation DeclaredOp::expect(const Call& call, Oracle, const Allowances& allow
                                         .logsumexp = allowances.logsumexp});
     });
   } catch (const std::runtime_error& error) {
-    for (const OutputView& output : call.outputs)
-      expectation.push_back(unproven_output(output.type()));
-    expectation.front().notes[name + " error"] =
+    return unproven(
+        call, "error",
         fmt::format("{}: assay could not derive a bound, which is its own fault: {}. Unproven: {}",
-                    name, error.what(), to_string(*call.test_case));
-    return expectation;
+                    name, error.what(), to_string(*call.test_case)));
   }
   for (std::size_t i = 0; i < call.outputs.size(); ++i) {
     Enclosure& enclosure = evaluation.outputs.at(i);

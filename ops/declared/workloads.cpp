@@ -6,6 +6,7 @@
 #include "harness/case/case_text.hpp"
 #include "harness/case/safetensors.hpp"
 #include "harness/limits/case_filter.hpp"
+#include "harness/op/problem.hpp"
 #include "system/suggestions.hpp"
 
 namespace assay::ops::declared {
@@ -129,7 +130,7 @@ void add_rows(const DeclaredOp& op, const Sizes& sizes, const std::vector<DType>
             variable.name + "=" +
             shape_text(variable.kind == Variable::Kind::Batch ? sizes.batches[v] : Dims{sizes[v]}));
       } else if (variable.kind == Variable::Kind::Presence && sizes[v] == 0) {
-        details.push_back("no " + variable.name);
+        if (as_problem(op) == nullptr) details.push_back("no " + variable.name);
       } else if (variable.kind == Variable::Kind::Option &&
                  test_case.option_value(variable.name) !=
                      op.parameter(variable.name)->default_value) {
@@ -147,16 +148,19 @@ void add_rows(const DeclaredOp& op, const Sizes& sizes, const std::vector<DType>
 
 WorkloadGroup workloads_of(const DeclaredOp& op, const nlohmann::json& entries) {
   WorkloadGroup group{op.name};
-  if (entries.empty()) add_rows(op, moderate_sizes(op.signature()), op.dtypes, group);
+  // For an op with one dtype of its own, the others have rows that only --dtype selects.
+  std::vector<DType> dtypes = op.dtypes;
+  if (dtypes.size() == 1)
+    dtypes.insert(dtypes.end(), op.dtypes_on_request.begin(), op.dtypes_on_request.end());
+  if (entries.empty()) add_rows(op, moderate_sizes(op.signature()), dtypes, group);
   for (const nlohmann::json& entry : entries) {
     try {
       const bool has_dtype = entry.contains("dtype") && entry["dtype"].is_string() &&
                              op.signature().find_variable("dtype") < 0;
       const std::string dtype = has_dtype ? entry["dtype"] : "";
-      add_rows(
-          op, sizes_of_entry(op, entry),
-          has_dtype ? std::vector{find_dtype(translate_dtype(dtype).value_or(dtype))} : op.dtypes,
-          group, entry);
+      add_rows(op, sizes_of_entry(op, entry),
+               has_dtype ? std::vector{find_dtype(translate_dtype(dtype).value_or(dtype))} : dtypes,
+               group, entry);
     } catch (const std::exception& error) {
       throw UsageError(
           fmt::format("`bench` of {}, the row {}: {}", op.name, entry.dump(), error.what()));

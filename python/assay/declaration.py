@@ -23,6 +23,10 @@ class Declaration(NamedTuple):
     grad: list[str] | None
     origin: tuple[str, int]  # The file and line of the decorator.
     is_top_level: bool = False  # It was declared outside any function.
+    dtype: str | None = None  # Such as "f32": cases have other dtypes only on request.
+    is_dense: bool = False  # Kernels get only contiguous, aligned operands.
+    source: str = ""  # For snippets: code that sets a global of the op's name to the reference.
+    problem: Mapping[str, Any] | None = None  # The plan of a KernelBench problem.
 
 
 # Every op that this process has declared, in order.

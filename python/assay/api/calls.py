@@ -18,13 +18,14 @@ if TYPE_CHECKING:
     from ..capturing import Suite
 
 Kernels = Union[Kernel, Sequence[Kernel], Mapping[str, Function]]
+Op = Union[Function, str, "os.PathLike[str]"]
 
 DEFAULT_SECONDS = 10
 
 
 def check(
     kernel: Kernels,
-    op: Function | str | None = None,
+    op: Op | None = None,
     *,
     reference: Function | None = None,
     example: object = None,
@@ -65,7 +66,7 @@ def check(
 def replay(
     case: str | os.PathLike[str] | Suite,
     kernel: Kernels,
-    op: Function | str | None = None,
+    op: Op | None = None,
     *,
     reference: Function | None = None,
     example: object = None,
@@ -82,7 +83,7 @@ def replay(
 
 def bench(
     kernel: Kernels,
-    op: Function | str | None = None,
+    op: Op | None = None,
     *,
     reference: Function | None = None,
     example: object = None,

@@ -86,6 +86,10 @@ def declaration_of(function: Function) -> Declaration:
     return latest
 
 
+def is_file_name(op: object) -> bool:
+    return isinstance(op, os.PathLike) or (isinstance(op, str) and op.endswith((".py", ".json")))
+
+
 def choose_declaration(op: Any, reference: Function | None, example: Any) -> Declaration | None:
     if reference is None and example is None:
         return None if op is None or isinstance(op, str) else declaration_of(op)
@@ -105,13 +109,18 @@ class Subject:
     def __init__(
         self,
         kernels: Kernel | Sequence[Kernel] | Mapping[str, Function],
-        op: Function | str | None,
+        op: Any,
         reference: Function | None,
         example: Any,
         caller: FrameType,
     ) -> None:
         self.caller = caller
         op = next((each.name for each in CATALOGUE if each.reference is op), op)
+        # The file of a KernelBench problem, or of another benchmark's definition.
+        self.file = os.fspath(op) if is_file_name(op) else None
+        if self.file is not None and (reference is not None or example is not None):
+            raise UsageError("give either op=, or reference= with example=")
+        op = None if self.file else op
         self.declaration = choose_declaration(op, reference, example)
         self.op_name = self.declaration.name if self.declaration else op
         self.specs: list[str] = []
@@ -135,12 +144,16 @@ class Subject:
             self.op_code = ", reference={}, example={}".format(*codes)
         elif callable(op):
             self.op_code = f", op={code_for(op, caller)}"
+        elif self.file is not None:
+            self.op_code = f", op={self.file!r}"
 
     def add(self, name: str, kernel: Any, reference: Function | None, example: Any) -> None:
         if isinstance(kernel, str):
             self.specs.append(kernel)
             return
-        require_function(kernel, "kernel")
+        # The answer to a KernelBench problem is a class.
+        if self.file is None or not isinstance(kernel, type):
+            require_function(kernel, "kernel")
         while name in self.functions:
             name += "_"
         self.kernel_code[name] = code_for(kernel, self.caller)
@@ -163,6 +176,7 @@ class Subject:
     def write(self, scratch: Path, needs_device: bool) -> tuple[list[str], dict[str, str]]:
         """The flags that load it, and the name under which to show each temporary path."""
         flags = [f"--op={self.op_name}"] if self.op_name else []
+        flags += [f"--define={self.file}"] if self.file else []
         flags += [f"--kernel={spec}" for spec in self.specs]
         shown = {}
         for number, (name, function) in enumerate(self.functions.items()):

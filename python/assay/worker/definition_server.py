@@ -22,6 +22,8 @@ from .user_file import UserFile
 
 # A reference is run twice on so many of its first cases, to see that it gives the same result.
 REPEATED_CASES = 4
+# Only the ops of other benchmarks have these.
+FORMAT_FIELDS = ("dtype", "is_dense", "source", "problem")
 
 
 @functools.cache
@@ -73,6 +75,7 @@ def description_of(declaration: Declaration) -> Message:
         "reference": reference.as_function().describe(),
         "is_positional": reference.is_positional,
         "hooks": {str(name): Function(hook).describe() for name, hook in declaration.make.items()},
+        **{key: value for key in FORMAT_FIELDS if (value := getattr(declaration, key))},
     }
 
 
@@ -109,7 +112,9 @@ class DefinitionServer:
         if library("torch") is None:
             raise Unusable(f"needs torch, which is missing. {advice_on_missing_modules()}")
         try:
-            self.file.load()
+            self.file.load_definitions()
+        except Unusable:
+            raise
         except BaseException as error:
             advice = advice_on_missing_modules() if isinstance(error, ModuleNotFoundError) else ""
             raise Unusable(f"cannot be imported.\n{describe(error)}\n{advice}".strip()) from None

@@ -9,7 +9,12 @@ import traceback
 LIBRARIES = ("torch", "numpy", "jax", "jaxlib", "triton")
 # PyTorch's C++ has no frame of its own, so its errors are known by their words.
 MISSING_IN_TORCH = r"\"?[\w <>]+\"? not implemented for '|Could not run '"
-OWN_PACKAGES = ("assay.worker", "assay.worker.device", "assay.recorder")
+OWN_PACKAGES = (
+    "assay.worker",
+    "assay.worker.device",
+    "assay.recorder",
+    "assay.formats.kernelbench",
+)
 
 
 class Unusable(Exception):

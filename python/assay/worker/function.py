@@ -158,6 +158,10 @@ class Function:
                 break
         return functools.partial(self.target, *positional, **keywords)
 
+    def wrapping_text(self, variable: str) -> str:
+        """Source code that turns what the user has named, in `variable`, into what is called."""
+        return ""
+
     def call_text(self, name: str, arguments: dict[str, str]) -> str:
         """Source code that calls it as `bind` does, given the source code of each argument."""
         bound = self.bind({key: SourceCode(text) for key, text in arguments.items()}, threads=2)

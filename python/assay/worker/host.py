@@ -126,7 +126,10 @@ def host_with_user_file(host: Host, file: UserFile, on_import: Callable[[], None
         os.waitpid(child, 0)
         return
     with contextlib.suppress(BaseException):
-        file.load()
+        if isinstance(host.server, DefinitionServer):
+            file.load_definitions()
+        else:
+            file.load()
         if len(system.thread_ids()) == 1:
             on_import()
             host.run()

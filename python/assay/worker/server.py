@@ -9,9 +9,11 @@ import itertools
 import os
 import sys
 from bdb import BdbQuit
+from collections.abc import Iterator
 from time import perf_counter  # By name, so that a kernel which patches `time` cannot reach it.
 from typing import TYPE_CHECKING, Any, Callable, NoReturn
 
+from ..formats import kernelbench
 from . import system
 from .arrays import Dense, NumpyArrays, TorchArrays, dense_of
 from .autograd import gradients
@@ -128,6 +130,7 @@ class Server:
         self.timed_result: Any = None
 
     def serve(self, channel: Channel) -> NoReturn:
+        self.channel = channel
         sys.meta_path.insert(0, CompilerWatch(channel))
         while True:
             request = channel.receive()
@@ -141,6 +144,15 @@ class Server:
             channel.send(reply, [result.data for result in self.outgoing])
             self.outgoing = []
 
+    @contextlib.contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """assay takes nothing that runs in here for a hang."""
+        self.channel.send({"sets_up": True})
+        try:
+            yield
+        finally:
+            self.channel.send({"sets_up": False})
+
     def cause_of(self, error: BaseException) -> BaseException:
         if self.device is None or isinstance(error, FatalFault):
             return error
@@ -149,7 +161,9 @@ class Server:
         except FatalFault as fault:
             return fault
 
-    def start(self, dtypes: list[str], device: str, is_library: bool, is_timed: bool) -> Message:
+    def start(
+        self, dtypes: list[str], device: str, is_library: bool, is_timed: bool, problems: list[Any]
+    ) -> Message:
         self.dtypes = dtypes
         self.arrays = self.make_arrays(dtypes)
         if is_library:
@@ -158,7 +172,7 @@ class Server:
             self.file = self.library = TorchLibrary(self.path)
             self.library.load()
         else:
-            self.import_file()
+            self.import_file(problems)
         reply: Message = {"process": os.getpid()}
         if device:
             from .device.calls import DeviceCalls
@@ -172,15 +186,20 @@ class Server:
             system.tune_allocator(self.timed)
         return reply
 
-    def import_file(self) -> None:
+    def import_file(self, problems: list[Any]) -> None:
         try:
+            if problems and isinstance(self.file, UserFile):
+                self.file.given_globals = kernelbench.globals_for_answer(problems)
             self.file.load()
         except BaseException as error:
             advice = advice_on_missing_modules() if isinstance(error, ModuleNotFoundError) else ""
             raise Unusable(f"it cannot be imported.\n{describe(error)}\n{advice}".strip()) from None
 
-    def find(self, function: str) -> Message:
-        found = self.file.find(function)
+    def find(self, function: str, problems: list[Any]) -> Message:
+        found = None
+        if problems and isinstance(self.file, UserFile):
+            found = kernelbench.find_answer(self.file, function, problems, self.setting_up)
+        found = found or self.file.find(function)
         if found is None and not self.file.function_names():
             raise Unusable(f"the file defines no '{function}', nor any other function.")
         if found is None:
@@ -283,7 +302,8 @@ class Server:
         return {"text": self.functions[function].call_text("kernel", arguments)}
 
     def import_text(self, function: str) -> Message:
-        return {"text": self.file.import_text(function, "kernel")}
+        wrapping = self.functions[function].wrapping_text("kernel")
+        return {"text": self.file.import_text(function, "kernel") + wrapping}
 
     def loaded_files(self) -> Message:
         # Imported here, because only the gate needs it and importlib.metadata is slow to load.

@@ -11,6 +11,7 @@ from types import ModuleType
 
 from .. import catalogue
 from ..declaration import DECLARATIONS
+from ..formats import kernelbench
 from .function import Function
 from .reference import reference_named
 
@@ -19,6 +20,7 @@ class UserFile:
     def __init__(self, path: str) -> None:
         self.path = Path(os.path.abspath(path))
         self.module: ModuleType | None = None
+        self.given_globals: dict[str, object] = {}  # The file's code starts with these.
 
     def find_package(self) -> tuple[Path, str]:
         """The folder that its top package is in, and its package's name, which may be empty."""
@@ -54,6 +56,7 @@ class UserFile:
 
         name = f"{package}.{self.path.stem}" if package else self.path.stem
         module = ModuleType(name + "_" if name in sys.modules else name)
+        vars(module).update(self.given_globals)
         module.__file__, module.__package__ = str(self.path), package
         sys.modules[module.__name__] = module
         # Never from cached bytecode, which misses an edit within the same second.
@@ -61,6 +64,12 @@ class UserFile:
         exec(code, vars(module))
         self.module = module
         return module
+
+    def load_definitions(self) -> None:
+        """Also declares the op of a KernelBench problem, which a kernel's process has no use for."""
+        names = vars(self.load())
+        if not DECLARATIONS and kernelbench.is_problem(names):
+            DECLARATIONS.append(kernelbench.declare(str(self.path)))
 
     def find(self, name: str) -> Function | None:
         """`name` may also be eager:OP or compiled:OP, for the reference of a declared op."""
