@@ -27,6 +27,7 @@ class Declaration(NamedTuple):
     is_dense: bool = False  # Kernels get only contiguous, aligned operands.
     source: str = ""  # For snippets: code that sets a global of the op's name to the reference.
     problem: Mapping[str, Any] | None = None  # The plan of a KernelBench problem.
+    warnings: Sequence[str] = ()  # For the report.
 
 
 # Every op that this process has declared, in order.

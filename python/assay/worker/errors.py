@@ -13,6 +13,7 @@ OWN_PACKAGES = (
     "assay.worker",
     "assay.worker.device",
     "assay.recorder",
+    "assay.formats.definitions",
     "assay.formats.kernelbench",
 )
 

@@ -17,13 +17,14 @@ import traceback
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
+from ..formats import file_at
 from . import system
 from .channel import Channel
 from .debugging import attach_console
 from .definition_server import DefinitionServer
 from .native import Native
 from .server import Server
-from .user_file import CatalogueFile, UserFile
+from .user_file import UserFile
 from .warm import WarmInterpreter
 
 # The worker's process group, and assay's main process if the worker has a console.
@@ -144,7 +145,7 @@ def run_host(
 ) -> NoReturn:
     path, arrays, purpose = arguments
     control.set_inheritable(False)
-    file = CatalogueFile(path) if path == CatalogueFile.PATH else UserFile(path)
+    file = file_at(path)
     is_timed = purpose == "time"
     is_definition = purpose.startswith("define")
     server = DefinitionServer(file) if is_definition else Server(file, arrays, is_timed, native)
