@@ -204,15 +204,18 @@ def test_what_the_signature_rules_out_is_reported(changes, mapping, reason):
 
 
 def test_signatures_are_read_as_the_program_reads_them(tmp_path, monkeypatch):
+    from assay import catalogue
     from assay.capturing.declared import DeclaredOp
     from assay.declaration import DECLARATIONS
 
     zoo = ROOT / "tests/declared/zoo"
     monkeypatch.syspath_prepend(zoo)
     __import__("everything")
-    listing = run(tmp_path, "list", *defined(zoo / "everything.py")).stdout
     declared = [each for each in DECLARATIONS if Path(each.origin[0]).parent == zoo]
-    assert len(declared) >= 29
+    assert declared
+    declared += catalogue.load()
+    names = [each.name for each in declared]
+    listing = run(tmp_path, "list", *names, *defined(zoo / "everything.py")).stdout
     for declaration in declared:
         [schema] = re.findall(rf"^ +{declaration.name}\((.*)\) ->", listing, re.MULTILINE)
         assert re.findall(r"(\w+)(\??)!? (\w+)(=?)", schema) == [

@@ -111,6 +111,7 @@ def saved_lse(q: Tensor, k: Tensor, scale: float, causal: bool) -> Tensor:
     " -> dq[b, g*kv, s, d], dk[b, kv, p+s, d], dv[b, kv, p+s, d]",
     where=LIMITS,
     make={"o": saved_output, "lse": saved_lse},
+    grad=[],
     bench=PREFILL[:1],
 )
 def attention_grad(

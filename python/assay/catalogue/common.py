@@ -22,6 +22,11 @@ def may_round(x: Tensor, like: Tensor) -> Tensor:
     return x.to(like.dtype).to(x.dtype)
 
 
+def nearly_zero(like: Tensor) -> Tensor:
+    """0, but only up to rounding. Dividing by it or comparing with it leaves a result open."""
+    return like.new_ones(()).exp() - like.new_ones(()).exp()
+
+
 def affine(x: Tensor, weight: Tensor | None, bias: Tensor | None = None) -> Tensor:
     return add_bias(x if weight is None else x * wide(weight), bias)
 

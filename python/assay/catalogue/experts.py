@@ -90,7 +90,7 @@ def distinct_experts(m: int, experts: int, k: int) -> Tensor:
 def fused_moe(self: Tensor, w1: Tensor, w2: Tensor, weights: Tensor, indices: Tensor) -> Tensor:
     """The weighted sum of each token's experts. An expert is `linear` with w1, `silu_and_mul`, and
     `linear` with w2. Each step's result may be rounded."""
-    x = wide(self)
+    x, w1, w2 = wide(self), wide(w1), wide(w2)
     out = torch.zeros_like(x)
     for expert in sorted(set(indices.flatten().tolist())):
         tokens, places = (indices == expert).nonzero().unbind(1)

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..declaration import op
-from .common import capped, may_round, wide
+from .common import capped, may_round, nearly_zero, wide
 
 TARGET = "target: index(n, ignore_index)[m]"
 IGNORE = "ignore_index: int = -100 in (0, -1)"
@@ -31,10 +31,8 @@ def class_weights(target: Tensor, weight: Tensor | None, ignore_index: int) -> T
 def reduced(losses: Tensor, shares: Tensor, reduction: str) -> Tensor:
     if reduction == "sum":
         return losses.sum()
-    # The mean of no rows is NaN in PyTorch and 0 in other libraries. A divisor that is 0 only up to
-    # rounding gives NaN too, but its bound admits any result.
-    nearly_zero = losses.new_ones(()).exp() - losses.new_ones(()).exp()
-    return losses.sum() / torch.where((shares != 0).any(), shares.sum(), nearly_zero)
+    # The mean of no rows is NaN in PyTorch and 0 in other libraries, so any result is right.
+    return losses.sum() / torch.where((shares != 0).any(), shares.sum(), nearly_zero(losses))
 
 
 @op(

@@ -53,8 +53,8 @@ def add_rms_norm(
     self: Tensor, residual: Tensor, weight: Tensor, eps: float
 ) -> tuple[Tensor, Tensor]:
     """`llama_rms_norm` of self + residual, and that sum, which may be rounded first."""
-    total = (wide(self) + wide(residual)).to(self.dtype)
-    return llama_rms_norm(total, weight, eps), total
+    total = wide(self) + wide(residual)
+    return llama_rms_norm(may_round(total, self), weight, eps).to(self.dtype), total.to(self.dtype)
 
 
 @op(
@@ -79,6 +79,7 @@ def gated_rms_norm(self: Tensor, gate: Tensor, weight: Tensor, eps: float) -> Te
 
 @op(
     f"dy[*batch, d], self[*batch, d], weight[d], {RMS_EPS} -> dx[*batch, d], dweight[d]",
+    grad=[],
     bench=[dict(batch=[1024], d=4096)],
 )
 def rms_norm_grad(dy: Tensor, self: Tensor, weight: Tensor, eps: float) -> tuple[Tensor, Tensor]:
@@ -104,12 +105,14 @@ def add_layer_norm(
     self: Tensor, residual: Tensor, weight: Tensor, bias: Tensor | None, eps: float
 ) -> tuple[Tensor, Tensor]:
     """`layer_norm` of self + residual, and that sum, which may be rounded first."""
-    total = (wide(self) + wide(residual)).to(self.dtype)
-    return layer_norm(total, weight, bias, eps), total
+    total = wide(self) + wide(residual)
+    out = layer_norm(may_round(total, self), weight, bias, eps)
+    return out.to(self.dtype), total.to(self.dtype)
 
 
 @op(
     f"dy[*batch, d], self[*batch, d], weight[d], {EPS} -> dx[*batch, d], dweight[d], dbias[d]",
+    grad=[],
     bench=[dict(batch=[4096], d=768)],
 )
 def layer_norm_grad(
@@ -164,6 +167,8 @@ def batch_norm(
 ) -> Tensor:
     """Batch norm for inference, with given statistics. They may be folded into the bias."""
     mean, var = wide(running_mean), wide(running_var)
+    # PyTorch's backward pass ignores the weight's stride.
+    weight = None if weight is None else weight.contiguous()
     return F.batch_norm(wide(self), mean, var, wide(weight), wide(bias), eps=eps).to(self.dtype)
 
 

@@ -7,14 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..declaration import op
-from .common import wide
+from .common import nearly_zero, wide
 
 LOGITS = dict(m=32, n=128256)
 
 
 @op(
     "self[m, n], k: int, dim: int = -1, largest: bool = True -> values[m, k], indices: i64[m, k]",
-    where="k <= n",
+    where="k <= n and k <= 4096",
     bench=[dict(LOGITS, k=50), dict(m=4096, n=256, k=8)],
 )
 def topk(self: Tensor, k: int, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
@@ -31,6 +31,7 @@ def argmax(self: Tensor, dim: int) -> Tensor:
 
 @op(
     "self[m, n], dim: int = -1, descending: bool = False -> values[m, n], indices: i64[m, n]",
+    grad=[],
     bench=[dict(m=8, n=128256, descending=True)],
 )
 def sort(self: Tensor, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
@@ -50,12 +51,12 @@ def top_p_filter(self: Tensor, p: float) -> Tensor:
     """Keeps the fewest largest logits whose probabilities reach p, and sets the others to -inf.
     Logits that tie at the edge may stay or go."""
     x = wide(self)
-    ranked, order = x.sort(descending=True)
+    ranked = x.sort(descending=True).values
     is_past = F.pad(ranked.softmax(1).cumsum(1)[:, :-1], (1, 0)) >= p
-    # Only ties at the edge go by their rank, which is open.
-    edge = ranked.masked_fill(is_past, torch.inf).amin(1, keepdim=True)
-    by_rank = torch.zeros_like(is_past).scatter(1, order, is_past)
-    return self.masked_fill((x < edge) | ((x == edge) & by_rank), -torch.inf)
+    last_kept = ranked.masked_fill(is_past, torch.inf).amin(1, keepdim=True)
+    first_past = ranked.masked_fill(~is_past, -torch.inf).amax(1, keepdim=True)
+    may_go = (x <= first_past) & (nearly_zero(x) > 0)
+    return self.masked_fill((x < last_kept) | may_go, -torch.inf)
 
 
 @op("self[m, n], p: float in (0.1, 0.02, 0.5) -> out[m, n]", bench=[LOGITS])

@@ -3,19 +3,14 @@
 import math
 from functools import partial
 
-import assay
 import torch
 import torch.nn.functional as F
+from assay.catalogue.activations import gelu, swiglu
 from kit import HALVES, HandWritten, right, truncate, without_tail, wrong
 
 SQRT_HALF = math.sqrt(0.5)
 SQRT_2_OVER_PI = math.sqrt(2 / math.pi)
 CUBIC = 0.044715
-
-
-@assay.op("gate[*batch, d], up[*batch, d] -> out[*batch, d]", bench=[dict(batch=[256], d=4096)])
-def swiglu(gate, up):
-    return (F.silu(gate.float()) * up.float()).to(gate.dtype)
 
 
 @right("swiglu")
@@ -36,7 +31,7 @@ def swiglu_reciprocal(gate, up):
     return (g * up.float() * (1 + torch.exp(-g)).reciprocal()).to(gate.dtype)
 
 
-@wrong("swiglu", "rounds the sigmoid to 16 bits", dtypes=HALVES)
+@wrong("swiglu", "rounds the sigmoid to f16, where it underflows", dtypes=("f16",))
 def swiglu_narrow_sigmoid(gate, up):
     return (gate.float() * torch.sigmoid(gate).float() * up.float()).to(gate.dtype)
 
@@ -77,14 +72,6 @@ def swiglu_autograd_missing_term(gate, up):
         return scaled * up.float(), scaled * gate.float()
 
     return HandWritten.apply(swiglu_sigmoid, backward, gate, up)
-
-
-@assay.op(
-    'x[*batch, d], approximate: str in ("none", "tanh") -> out[*batch, d]',
-    bench=[dict(batch=[256], d=4096)],
-)
-def gelu(x, approximate):
-    return F.gelu(x.float(), approximate=approximate).to(x.dtype)
 
 
 def s_curve(h, approximate, cubic=CUBIC):
@@ -155,14 +142,6 @@ def gelu_autograd_always_tanh(x, approximate):
     return HandWritten.apply(forward, partial(gelu_gradient, approximate="tanh"), x)
 
 
-@assay.op(
-    "x[m, n], noise: f32 range(0, 1)[m, n], p: float in (0.1, 0.25, 0.5) -> out[m, n]",
-    bench=[dict(m=256, n=4096)],
-)
-def dropout(x, noise, p):
-    return torch.where(noise >= p, x.float() / (1 - p), 0.0).to(x.dtype)
-
-
 @right("dropout")
 def dropout_reciprocal(x, noise, p):
     return (x.float() * (1 / (1 - p))).masked_fill(noise < p, 0).to(x.dtype)
@@ -191,3 +170,100 @@ def dropout_narrow_scale(x, noise, p):
 @wrong("dropout", "rounds the threshold down to a multiple of 1/256")
 def dropout_byte_threshold(x, noise, p):
     return torch.where(noise >= int(p * 256) / 256, x.float() / (1 - p), 0.0).to(x.dtype)
+
+
+@right("relu")
+def relu_select(x):
+    return torch.where(x < 0, 0, x)
+
+
+@wrong("relu", "keeps only what is above 1e-4")
+def relu_with_threshold(x):
+    return torch.where(x > 1e-4, x, 0)
+
+
+@right("leaky_relu")
+def leaky_relu_two_parts(x, negative_slope):
+    return (x.float().clamp(min=0) + negative_slope * x.float().clamp(max=0)).to(x.dtype)
+
+
+@wrong("leaky_relu", "takes the larger of x and slope * x, which fails for a slope above 1")
+def leaky_relu_maximum(x, negative_slope):
+    return torch.maximum(x.float(), negative_slope * x.float()).to(x.dtype)
+
+
+@right("squared_relu")
+def squared_relu_product(x):
+    return (x.float() * x.float().clamp(min=0)).to(x.dtype)
+
+
+@wrong("squared_relu", "truncates the result instead of rounding it", dtypes=HALVES)
+def squared_relu_truncated(x):
+    return truncate(squared_relu_product(x.float()), x.dtype)
+
+
+@right("elu")
+def elu_two_parts(x, alpha):
+    return (x.float().clamp(min=0) + alpha * x.float().clamp(max=0).expm1()).to(x.dtype)
+
+
+@wrong("elu", "divides the exponent by alpha, as CELU does")
+def elu_as_celu(x, alpha):
+    return F.celu(x.float(), alpha).to(x.dtype)
+
+
+@right("quick_gelu")
+def quick_gelu_divide(x):
+    return (x.float() / (1 + torch.exp(-1.702 * x.float()))).to(x.dtype)
+
+
+@wrong("quick_gelu", "has 1.7 for 1.702")
+def quick_gelu_short_constant(x):
+    return (x.float() * torch.sigmoid(1.7 * x.float())).to(x.dtype)
+
+
+@right("silu")
+def silu_exp2(x):
+    return (x.float() / (1 + torch.exp2(x.float() * -math.log2(math.e)))).to(x.dtype)
+
+
+@wrong("silu", "gives 0 below -8")
+def silu_cut_off(x):
+    return torch.where(x < -8, 0, silu_exp2(x))
+
+
+def stable_softplus(h):
+    return h.clamp(min=0) + torch.log1p(torch.exp(-h.abs()))
+
+
+@right("softplus")
+def softplus_stable(x, beta, threshold):
+    h = x.float()
+    return torch.where(h * beta > threshold, h, stable_softplus(h * beta) * (1 / beta)).to(x.dtype)
+
+
+@wrong("softplus", "compares x with the threshold, and not beta * x")
+def softplus_unscaled_threshold(x, beta, threshold):
+    h = x.float()
+    return torch.where(h > threshold, h, stable_softplus(h * beta) / beta).to(x.dtype)
+
+
+@right("mish")
+def mish_stable(x):
+    return (x.float() * torch.tanh(stable_softplus(x.float()))).to(x.dtype)
+
+
+@wrong("mish", "takes the tanh as a quotient of exponentials, which overflow")
+def mish_overflow(x):
+    e = x.float().exp()
+    return (x.float() * (e * (e + 2) / (e * (e + 2) + 2))).to(x.dtype)
+
+
+@right("softcap")
+def softcap_reciprocal(x, cap):
+    return (torch.tanh(x.float() * (1 / cap)) * cap).to(x.dtype)
+
+
+@wrong("softcap", "divides in 16 bits", dtypes=HALVES)
+def softcap_narrow_quotient(x, cap):
+    return (torch.tanh((x / cap).float()) * cap).to(x.dtype)

@@ -1,18 +1,15 @@
-"""Causal grouped-query attention and its gradient.
+"""Grouped-query attention and its gradient.
 
-There are s queries and p + s keys, so query i sees the keys up to p + i.
+There are s queries and p + s keys, so with a causal mask query i sees the keys up to p + i.
 """
 
 import math
 
-import assay
 import torch
 import torch.nn.functional as F
+from assay.catalogue.attention import attention_grad
 from kit import HALVES, accumulate, right, tiled_matmul, tiles, without_tail, wrong
 from torch.nn.attention import SDPBackend, sdpa_kernel
-
-LIMITS = "p >= 0 and p <= 512 and s <= 256 and d <= 128 and g <= 8"
-SIZES = [dict(b=1, g=4, kv=2, s=128, p=128, d=64)]
 
 
 def per_query_head(x, q):
@@ -20,29 +17,20 @@ def per_query_head(x, q):
     return x.float().repeat_interleave(q.shape[1] // x.shape[1], 1)
 
 
-def visible(q, k, shift=0):
+def visible(q, k, causal, shift=0):
     queries, keys = q.shape[2], k.shape[2]
-    return torch.arange(keys) <= torch.arange(queries)[:, None] + (keys - queries + shift)
+    lead = keys - queries + shift if causal else keys
+    return torch.arange(keys) <= torch.arange(queries)[:, None] + lead
 
 
-def scores(q, k, scale, shift=0):
+def scores(q, k, scale, causal, shift=0):
     products = q.float() @ per_query_head(k, q).mT * scale
-    return products.masked_fill(~visible(q, k, shift), -torch.inf)
+    return products.masked_fill(~visible(q, k, causal, shift), -torch.inf)
 
 
 def attend(logits, q, v):
     weights = torch.softmax(logits, -1).to(q.dtype)
     return (weights.float() @ per_query_head(v, q)).to(q.dtype)
-
-
-@assay.op(
-    "q[b, g*kv, s, d], k[b, kv, p+s, d], v[b, kv, p+s, d], scale: float in (0.125, 0.3)"
-    " -> out[b, g*kv, s, d]",
-    where=LIMITS,
-    bench=SIZES,
-)
-def attention(q, k, v, scale):
-    return attend(scores(q, k, scale), q, v)
 
 
 def online(logits, q, v, exp=torch.exp, rescale_sum=True):
@@ -59,18 +47,18 @@ def online(logits, q, v, exp=torch.exp, rescale_sum=True):
 
 
 @right("attention")
-def attention_flash(q, k, v, scale):
-    return online(scores(q, k, scale), q, v)
+def attention_flash(q, k, v, scale, causal):
+    return online(scores(q, k, scale, causal), q, v)
 
 
 @right("attention", allow=("fast-math",))
-def attention_flash_exp2(q, k, v, scale):
-    return online(scores(q, k, scale * math.log2(math.e)), q, v, exp=torch.exp2)
+def attention_flash_exp2(q, k, v, scale, causal):
+    return online(scores(q, k, scale * math.log2(math.e), causal), q, v, exp=torch.exp2)
 
 
 @right("attention")
-def attention_split_keys(q, k, v, scale):
-    logits, values = scores(q.float() * scale, k, 1.0), per_query_head(v, q)
+def attention_split_keys(q, k, v, scale, causal):
+    logits, values = scores(q.float() * scale, k, 1.0, causal), per_query_head(v, q)
     tops, sums, outs = [], [], []
     for t in tiles(k.shape[2]):
         top = logits[..., t].amax(-1, keepdim=True)
@@ -85,48 +73,42 @@ def attention_split_keys(q, k, v, scale):
 
 
 @right("attention")
-def attention_torch(q, k, v, scale):
+def attention_torch(q, k, v, scale, causal):
     with sdpa_kernel(SDPBackend.MATH):
-        return F.scaled_dot_product_attention(q, k, v, visible(q, k), scale=scale, enable_gqa=True)
+        return F.scaled_dot_product_attention(
+            q, k, v, visible(q, k, causal), scale=scale, enable_gqa=True
+        )
 
 
 @wrong("attention", "lets each query see one key too many")
-def attention_sees_next_key(q, k, v, scale):
-    return attend(scores(q, k, scale, shift=1), q, v)
+def attention_sees_next_key(q, k, v, scale, causal):
+    return attend(scores(q, k, scale, causal, shift=1), q, v)
 
 
 @wrong("attention", "aligns the mask with the first key instead of the last")
-def attention_mask_top_left(q, k, v, scale):
-    return attend(scores(q, k, scale, shift=q.shape[2] - k.shape[2]), q, v)
+def attention_mask_top_left(q, k, v, scale, causal):
+    return attend(scores(q, k, scale, causal, shift=q.shape[2] - k.shape[2]), q, v)
 
 
 @wrong("attention", "gives query head h the key head h % kv")
-def attention_heads_round_robin(q, k, v, scale):
+def attention_heads_round_robin(q, k, v, scale, causal):
     repeats = (1, q.shape[1] // k.shape[1], 1, 1)
-    return attention(q, k.repeat(repeats), v.repeat(repeats), scale)
+    return attend(scores(q, k.repeat(repeats), scale, causal), q, v.repeat(repeats))
 
 
 @wrong("attention", "does not rescale the running sum when the maximum rises")
-def attention_stale_sum(q, k, v, scale):
-    return online(scores(q, k, scale), q, v, rescale_sum=False)
+def attention_stale_sum(q, k, v, scale, causal):
+    return online(scores(q, k, scale, causal), q, v, rescale_sum=False)
 
 
 @wrong("attention", "rounds the scores to 16 bits", dtypes=HALVES)
-def attention_narrow_scores(q, k, v, scale):
-    return attend(scores(q, k, scale).to(q.dtype).float(), q, v)
+def attention_narrow_scores(q, k, v, scale, causal):
+    return attend(scores(q, k, scale, causal).to(q.dtype).float(), q, v)
 
 
-def saved_output(q, k, v, scale):
-    return attention(q, k, v, scale)
-
-
-def saved_logsumexp(q, k, scale):
-    return scores(q, k, scale).logsumexp(-1)
-
-
-def weights_and_dscores(dout, q, k, v, o, lse, scale, shift=0):
+def weights_and_dscores(dout, q, k, v, o, lse, scale, causal, shift=0):
     """P and dS by flash attention's formulas, as f32."""
-    weights = torch.exp(scores(q, k, scale, shift) - lse[..., None])
+    weights = torch.exp(scores(q, k, scale, causal, shift) - lse[..., None])
     delta = (dout.float() * o.float()).sum(-1, keepdim=True)
     return weights, weights * (dout.float() @ per_query_head(v, q).mT - delta)
 
@@ -143,23 +125,9 @@ def gradients(weights, dscores, dout, q, k, scale, matmul=torch.matmul):
     return dq.to(q.dtype), dk.to(q.dtype), dv.to(q.dtype)
 
 
-# q and k are bounded, as the rounding error of a huge score would overflow exp(score - lse).
-@assay.op(
-    "dout[b, g*kv, s, d], q: range(-4, 4)[b, g*kv, s, d], k: range(-4, 4)[b, kv, p+s, d],"
-    " v[b, kv, p+s, d], o[b, g*kv, s, d], lse: f32[b, g*kv, s], scale: float in (0.125, 0.3)"
-    " -> dq[b, g*kv, s, d], dk[b, kv, p+s, d], dv[b, kv, p+s, d]",
-    where=LIMITS,
-    make={"o": saved_output, "lse": saved_logsumexp},
-    bench=SIZES,
-)
-def attention_grad(dout, q, k, v, o, lse, scale):
-    weights, dscores = weights_and_dscores(dout, q, k, v, o, lse, scale)
-    return gradients(weights.to(q.dtype).float(), dscores.to(q.dtype).float(), dout, q, k, scale)
-
-
 @right("attention_grad")
-def attention_grad_flash(dout, q, k, v, o, lse, scale):
-    g, queries, mask = dout.float(), q.float(), visible(q, k)
+def attention_grad_flash(dout, q, k, v, o, lse, scale, causal):
+    g, queries, mask = dout.float(), q.float(), visible(q, k, causal)
     delta = (o.float() * g).sum(-1, keepdim=True)
     dq, dk, dv = 0.0, [], []
     for t in tiles(k.shape[2]):
@@ -174,43 +142,43 @@ def attention_grad_flash(dout, q, k, v, o, lse, scale):
 
 
 @right("attention_grad")
-def attention_grad_unrounded(dout, q, k, v, o, lse, scale):
-    weights, dscores = weights_and_dscores(dout, q, k, v, o, lse, scale)
+def attention_grad_unrounded(dout, q, k, v, o, lse, scale, causal):
+    weights, dscores = weights_and_dscores(dout, q, k, v, o, lse, scale, causal)
     return gradients(weights, dscores, dout, q, k, scale, matmul=tiled_matmul)
 
 
 @right("attention_grad")
-def attention_grad_packed_groups(dout, q, k, v, o, lse, scale):
+def attention_grad_packed_groups(dout, q, k, v, o, lse, scale, causal):
     def pack(x):
         return by_group(x.float(), k).flatten(2, 3)
 
-    weights, dscores = map(pack, weights_and_dscores(dout, q, k, v, o, lse, scale))
+    weights, dscores = map(pack, weights_and_dscores(dout, q, k, v, o, lse, scale, causal))
     dscores = dscores * scale
     results = (dscores @ k.float()).reshape(q.shape), dscores.mT @ pack(q), weights.mT @ pack(dout)
     return tuple(result.to(q.dtype) for result in results)
 
 
 @wrong("attention_grad", "leaves rowsum(dO * O) out of dS")
-def attention_grad_missing_term(dout, q, k, v, o, lse, scale):
-    return attention_grad(dout, q, k, v, torch.zeros_like(o), lse, scale)
+def attention_grad_missing_term(dout, q, k, v, o, lse, scale, causal):
+    return attention_grad(dout, q, k, v, torch.zeros_like(o), lse, scale, causal)
 
 
 @wrong("attention_grad", "masks each query's own key")
-def attention_grad_strict_mask(dout, q, k, v, o, lse, scale):
-    weights, dscores = weights_and_dscores(dout, q, k, v, o, lse, scale, shift=-1)
+def attention_grad_strict_mask(dout, q, k, v, o, lse, scale, causal):
+    weights, dscores = weights_and_dscores(dout, q, k, v, o, lse, scale, causal, shift=-1)
     return gradients(weights, dscores, dout, q, k, scale)
 
 
 @wrong("attention_grad", "leaves the last partial tile of keys out of dQ")
-def attention_grad_lost_tail(dout, q, k, v, o, lse, scale):
-    weights, dscores = weights_and_dscores(dout, q, k, v, o, lse, scale)
+def attention_grad_lost_tail(dout, q, k, v, o, lse, scale, causal):
+    weights, dscores = weights_and_dscores(dout, q, k, v, o, lse, scale, causal)
     end = without_tail(k.shape[2])
     dq = dscores[..., :end] @ per_query_head(k[:, :, :end], q) * scale
     return dq.to(q.dtype), *gradients(weights, dscores, dout, q, k, scale)[1:]
 
 
 @wrong("attention_grad", "sums dV over a group's heads in 16 bits", dtypes=HALVES)
-def attention_grad_narrow_dv(dout, q, k, v, o, lse, scale):
-    weights, dscores = weights_and_dscores(dout, q, k, v, o, lse, scale)
+def attention_grad_narrow_dv(dout, q, k, v, o, lse, scale, causal):
+    weights, dscores = weights_and_dscores(dout, q, k, v, o, lse, scale, causal)
     dv = accumulate(by_group(weights.mT @ dout.float(), k).unbind(2), q.dtype)
     return *gradients(weights, dscores, dout, q, k, scale)[:2], dv.to(q.dtype)

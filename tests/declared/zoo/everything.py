@@ -1,11 +1,7 @@
-"""All of the zoo in one file, so that one run can check many ops.
-
-A kernel is `kernels.NAME.OP`, because a function that has its op's name needs no --op.
-"""
+"""All of the zoo in one file, so that one run can check many ops."""
 
 import importlib
 from pathlib import Path
-from types import SimpleNamespace
 
 import kit
 
@@ -13,7 +9,4 @@ for path in sorted(Path(__file__).parent.glob("*.py")):
     if path.stem not in ("everything", "kit"):
         importlib.import_module(path.stem)
 
-kernels = SimpleNamespace()
-for kernel in kit.KERNELS:
-    function = getattr(importlib.import_module(kernel.file.stem), kernel.name)
-    setattr(kernels, kernel.name, SimpleNamespace(**{kernel.op: function}))
+globals().update({kernel.name: kernel.function for kernel in kit.KERNELS})

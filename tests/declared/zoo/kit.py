@@ -3,9 +3,10 @@
 A right kernel reorders its reference's f32 arithmetic. A wrong kernel has one fault.
 """
 
-from pathlib import Path
+from collections.abc import Callable
 from typing import NamedTuple
 
+import assay
 import torch
 
 HALVES = ("bf16", "f16")
@@ -15,7 +16,7 @@ MAX_TILES = 8
 
 
 class Kernel(NamedTuple):
-    file: Path
+    function: Callable
     name: str
     op: str
     is_right: bool
@@ -28,10 +29,10 @@ class Kernel(NamedTuple):
 KERNELS: list[Kernel] = []
 
 
-def _register(*fields):
+def _register(op, *fields):
     def decorate(function):
-        KERNELS.append(Kernel(Path(function.__code__.co_filename), function.__name__, *fields))
-        return function
+        KERNELS.append(Kernel(function, function.__name__, op, *fields))
+        return assay.kernel(op)(function)
 
     return decorate
 

@@ -1,10 +1,10 @@
-"""Layer norm, its gradient, and batch norm with given statistics."""
+"""Layer norm and its gradient."""
 
 from functools import partial
 
-import assay
 import torch
 import torch.nn.functional as F
+from assay.catalogue.norms import layer_norm_grad
 from kit import HALVES, HandWritten, add_bias, as_rows, right, tiled_sum, tiles, without_tail, wrong
 
 
@@ -27,14 +27,6 @@ def welford_moments(h):
 
 def normalise(x, mean, var, weight, bias, eps):
     return add_bias((x.float() - mean) * torch.rsqrt(var + eps) * weight.float(), bias).to(x.dtype)
-
-
-@assay.op(
-    "x[*batch, d], weight[d], bias[d]?, eps: float = 1e-5 -> out[*batch, d]",
-    bench=[dict(batch=[256], d=4096)],
-)
-def layer_norm(x, weight, bias, eps):
-    return normalise(x, *moments(x.float()), weight, bias, eps)
 
 
 @right("layer_norm")
@@ -88,15 +80,6 @@ def gradients(dy, x, weight, eps, mean, var):
     xhat, gw = (x.float() - mean) * rstd, g * weight.float()
     dx = (gw - gw.mean(-1, keepdim=True) - xhat * (gw * xhat).mean(-1, keepdim=True)) * rstd
     return dx.to(x.dtype), as_rows(g * xhat).sum(0).to(x.dtype), as_rows(g).sum(0).to(x.dtype)
-
-
-@assay.op(
-    "dy[*batch, d], x[*batch, d], weight[d], eps: float = 1e-5"
-    " -> dx[*batch, d], dweight[d], dbias[d]",
-    bench=[dict(batch=[256], d=2048)],
-)
-def layer_norm_grad(dy, x, weight, eps):
-    return gradients(dy, x, weight, eps, *moments(x.float()))
 
 
 @right("layer_norm_grad")
@@ -183,36 +166,24 @@ def layer_norm_autograd_narrow_dbias(x, weight, bias, eps):
     return with_backward(layer_norm_grad_narrow_dbias, x, weight, bias, eps)
 
 
-@assay.op(
-    "x[m, c], mean[c], var: positive[c], weight[c], bias[c], eps: float = 1e-5 -> out[m, c]",
-    bench=[dict(m=4096, c=256)],
-)
-def frozen_norm(x, mean, var, weight, bias, eps):
-    return normalise(x, mean.float(), var.float(), weight, bias, eps)
+@right("add_layer_norm")
+def add_layer_norm_fused(x, residual, weight, eps, bias=None):
+    total = x.float() + residual.float()
+    return layer_norm_welford(total, weight, bias, eps).to(x.dtype), total.to(x.dtype)
 
 
-@right("frozen_norm")
-def frozen_norm_divide(x, mean, var, weight, bias, eps):
-    xhat = (x.float() - mean.float()) / torch.sqrt(var.float() + eps)
-    return torch.addcmul(bias.float(), xhat, weight.float()).to(x.dtype)
+@wrong("add_layer_norm", "returns the sum after its mean is removed")
+def add_layer_norm_centred_residual(x, residual, weight, eps, bias=None):
+    total = x.float() + residual.float()
+    total -= total.mean(-1, keepdim=True)
+    return layer_norm_tiled(total, weight, bias, eps).to(x.dtype), total.to(x.dtype)
 
 
-@right("frozen_norm")
-def frozen_norm_folded_gain(x, mean, var, weight, bias, eps):
-    gain = weight.float() / torch.sqrt(var.float() + eps)
-    return ((x.float() - mean.float()) * gain + bias.float()).to(x.dtype)
+@right("dynamic_tanh")
+def dynamic_tanh_multiply_add(x, alpha, weight, bias=None):
+    return add_bias(weight.float() * torch.tanh(x.float() * alpha.item()), bias).to(x.dtype)
 
 
-@wrong("frozen_norm", "takes eps as a floor of the variance")
-def frozen_norm_eps_as_floor(x, mean, var, weight, bias, eps):
-    return normalise(x, mean.float(), var.float().clamp(min=eps), weight, bias, 0.0)
-
-
-@wrong("frozen_norm", "subtracts the mean in 16 bits", dtypes=HALVES)
-def frozen_norm_narrow_difference(x, mean, var, weight, bias, eps):
-    return normalise(x - mean, 0.0, var.float(), weight, bias, eps)
-
-
-@wrong("frozen_norm", "adds the bias before it multiplies by the weight")
-def frozen_norm_early_bias(x, mean, var, weight, bias, eps):
-    return frozen_norm(x, mean, var, weight, bias.float() * weight.float(), eps)
+@wrong("dynamic_tanh", "multiplies by alpha in 16 bits", dtypes=HALVES)
+def dynamic_tanh_narrow_product(x, alpha, weight, bias=None):
+    return add_bias(weight.float() * torch.tanh((x * alpha).float()), bias).to(x.dtype)

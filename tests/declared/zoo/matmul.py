@@ -1,11 +1,13 @@
-"""A matrix product with an optional bias."""
+"""Matrix products."""
 
-import assay
 import torch
+from activations import gelu_formula
+from assay.catalogue.products import linear
 from kit import (
     HALVES,
     HandWritten,
     add_bias,
+    as_rows,
     drop_bits,
     right,
     tiled_matmul,
@@ -15,75 +17,131 @@ from kit import (
 )
 
 
-@assay.op("a[m, k], b[k, n], bias[n]? -> out[m, n]", bench=[dict(m=256, k=512, n=256)])
-def matmul_bias(a, b, bias):
-    return add_bias(a.float() @ b.float(), bias).to(a.dtype)
+@right("linear")
+def linear_torch(x, weight, bias=None):
+    return add_bias(torch.einsum("...k,nk->...n", x.float(), weight.float()), bias).to(x.dtype)
 
 
-@right("matmul_bias")
-def matmul_bias_torch(a, b, bias):
-    return torch.nn.functional.linear(
-        a.float(), b.float().T, None if bias is None else bias.float()
-    ).to(a.dtype)
+@right("linear")
+def linear_split_k(x, weight, bias=None):
+    parts = [x[..., t].float() @ weight[:, t].float().T for t in tiles(x.shape[-1])]
+    return add_bias(torch.stack(parts).sum(0), bias).to(x.dtype)
 
 
-@right("matmul_bias")
-def matmul_bias_split_k(a, b, bias):
-    parts = torch.stack([a[:, t].float() @ b[t].float() for t in tiles(len(b))])
-    return add_bias(parts.sum(0), bias).to(a.dtype)
+@right("linear")
+def linear_starts_from_bias(x, weight, bias=None):
+    rows = as_rows(x)
+    total = add_bias(torch.zeros(len(rows), len(weight)), bias)
+    for t in tiles(x.shape[-1]):
+        total = torch.addmm(total, rows[:, t], weight[:, t].float().T)
+    return total.reshape(*x.shape[:-1], -1).to(x.dtype)
 
 
-@right("matmul_bias")
-def matmul_bias_starts_from_bias(a, b, bias):
-    total = add_bias(torch.zeros(len(a), b.shape[1]), bias)
-    for t in tiles(len(b)):
-        total = torch.addmm(total, a[:, t].float(), b[t].float())
-    return total.to(a.dtype)
+@right("linear", allow=("tf32",))
+def linear_allowed_tf32(x, weight, bias=None):
+    return add_bias(drop_bits(x, 13) @ drop_bits(weight, 13).T, bias).to(x.dtype)
 
 
-@right("matmul_bias", allow=("tf32",))
-def matmul_bias_allowed_tf32(a, b, bias):
-    return add_bias(drop_bits(a, 13) @ drop_bits(b, 13), bias).to(a.dtype)
+@wrong("linear", "truncates its operands to TF32", dtypes=("f32",))
+def linear_tf32(x, weight, bias=None):
+    return linear_allowed_tf32(x, weight, bias)
 
 
-@wrong("matmul_bias", "truncates its operands to TF32", dtypes=("f32",))
-def matmul_bias_tf32(a, b, bias):
-    return matmul_bias_allowed_tf32(a, b, bias)
+@wrong("linear", "accumulates in 16 bits", dtypes=HALVES)
+def linear_narrow_sum(x, weight, bias=None):
+    return add_bias(tiled_matmul(x, weight.T, x.dtype), bias).to(x.dtype)
 
 
-@wrong("matmul_bias", "accumulates in 16 bits", dtypes=HALVES)
-def matmul_bias_narrow_sum(a, b, bias):
-    return add_bias(tiled_matmul(a, b, a.dtype), bias).to(a.dtype)
+@wrong("linear", "leaves out the last partial tile of K")
+def linear_lost_tail(x, weight, bias=None):
+    end = without_tail(x.shape[-1])
+    return linear(x[..., :end], weight[:, :end], bias)
 
 
-@wrong("matmul_bias", "leaves out the last partial tile of K")
-def matmul_bias_lost_tail(a, b, bias):
-    end = without_tail(len(b))
-    return matmul_bias(a[:, :end], b[:end], bias)
+@wrong("linear", "adds the bias in every split of K")
+def linear_bias_in_every_split(x, weight, bias):
+    parts = (linear(x[..., t].float(), weight[:, t], bias) for t in tiles(x.shape[-1]))
+    return sum(parts).to(x.dtype)
 
 
-@wrong("matmul_bias", "adds the bias in every split of K")
-def matmul_bias_in_every_split(a, b, bias):
-    return sum(matmul_bias(a[:, t].float(), b[t], bias) for t in tiles(len(b))).to(a.dtype)
+@wrong("linear", "rounds the product before it adds the bias", dtypes=HALVES)
+def linear_rounds_twice(x, weight, bias):
+    return linear(x, weight, None) + bias
 
 
-@wrong("matmul_bias", "rounds the product before it adds the bias", dtypes=HALVES)
-def matmul_bias_rounds_twice(a, b, bias):
-    return add_bias(matmul_bias(a, b, None).float(), bias).to(a.dtype)
+def with_backward(x, weight, bias, dweight_dtype):
+    def backward(dy, x, weight, bias):
+        dweight = tiled_matmul(as_rows(dy).T, as_rows(x), dweight_dtype)
+        return tiled_matmul(dy, weight), dweight, as_rows(dy).sum(0)
+
+    return HandWritten.apply(linear_split_k, backward, x, weight, bias)
 
 
-def with_backward(a, b, bias, db_dtype):
-    def backward(dy, a, b, bias):
-        return tiled_matmul(dy, b.T), tiled_matmul(a.T, dy, db_dtype), dy.float().sum(0)
-
-    return HandWritten.apply(matmul_bias_split_k, backward, a, b, bias)
+@right("linear", grad=True)
+def linear_autograd(x, weight, bias):
+    return with_backward(x, weight, bias, torch.float32)
 
 
-@right("matmul_bias", grad=True)
-def matmul_bias_autograd(a, b, bias):
-    return with_backward(a, b, bias, torch.float32)
+@wrong("linear", "accumulates the weight's gradient in 16 bits", grad=True, dtypes=HALVES)
+def linear_autograd_narrow_sum(x, weight, bias):
+    return with_backward(x, weight, bias, x.dtype)
 
 
-@wrong("matmul_bias", "accumulates the gradient of b in 16 bits", grad=True, dtypes=HALVES)
-def matmul_bias_autograd_narrow_sum(a, b, bias):
-    return with_backward(a, b, bias, a.dtype)
+@right("matmul")
+def matmul_tiled(x, other):
+    return tiled_matmul(x, other).to(x.dtype)
+
+
+@wrong("matmul", "stores each split of K in 16 bits", dtypes=HALVES)
+def matmul_narrow_splits(x, other):
+    return sum(matmul_tiled(x[:, t], other[t]).float() for t in tiles(len(other))).to(x.dtype)
+
+
+@right("bmm")
+def bmm_tiled(x, mat2):
+    return tiled_matmul(x, mat2).to(x.dtype)
+
+
+@wrong("bmm", "uses the first matrix of mat2 for all, unless mat2 is contiguous")
+def bmm_lost_batch_stride(x, mat2):
+    return bmm_tiled(x, mat2 if mat2.is_contiguous() else mat2[:1])
+
+
+@right("addmm")
+def addmm_epilogue(x, mat1, mat2, beta, alpha):
+    return (tiled_matmul(mat1, mat2) * alpha + (beta * x.float() if beta else 0)).to(x.dtype)
+
+
+@wrong("addmm", "starts its accumulator at beta * self, which alpha then scales too")
+def addmm_scales_all(x, mat1, mat2, beta, alpha):
+    return ((beta * x.float() + tiled_matmul(mat1, mat2)) * alpha).to(x.dtype)
+
+
+@right("linear_gelu")
+def linear_gelu_epilogue(x, weight, approximate, bias=None):
+    return gelu_formula(linear_split_k(x.float(), weight, bias), approximate).to(x.dtype)
+
+
+@wrong("linear_gelu", "adds the bias after the activation")
+def linear_gelu_late_bias(x, weight, bias, approximate):
+    return add_bias(linear_gelu_epilogue(x.float(), weight, approximate), bias).to(x.dtype)
+
+
+def multiply_groups(x, mat2, offsets, matrices):
+    out = x.new_zeros(len(x), mat2.shape[2])
+    for matrix, start, end in zip(
+        matrices, offsets[:-1].tolist(), offsets[1:].tolist(), strict=True
+    ):
+        if start < end:
+            out[start:end] = matmul_tiled(x[start:end], mat2[matrix])
+    return out
+
+
+@right("grouped_mm")
+def grouped_mm_tiled(x, mat2, offsets):
+    return multiply_groups(x, mat2, offsets, range(len(mat2)))
+
+
+@wrong("grouped_mm", "does not count empty groups")
+def grouped_mm_skips_empty(x, mat2, offsets):
+    return multiply_groups(x, mat2, offsets, (offsets.diff() > 0).cumsum(0) - 1)

@@ -16,7 +16,7 @@ def block_table(blocks, b, pages):
     bench=[dict(blocks=512, size=16, d=128, b=8, pages=32)],
 )
 def paged_gather(cache, table):
-    return cache[table.long()].flatten(1, 2)
+    return cache.float()[table.long()].flatten(1, 2).to(cache.dtype)
 
 
 @right("paged_gather")

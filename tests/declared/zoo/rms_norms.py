@@ -1,24 +1,15 @@
-"""RMS norm, its gradient, and its fusion with a residual add."""
+"""RMS norm, its gradient, and its variants."""
 
 from functools import partial
 
-import assay
 import torch
 import torch.nn.functional as F
+from assay.catalogue.norms import rms_norm, rms_norm_grad
 from kit import HALVES, HandWritten, as_rows, right, tiled_sum, truncate, without_tail, wrong
 
 
 def inverse_rms(h, eps):
     return torch.rsqrt(h.square().mean(-1, keepdim=True) + eps)
-
-
-@assay.op(
-    "x[*batch, d], weight[d], eps: float = 1e-6 -> out[*batch, d]",
-    bench=[dict(batch=[512], d=4096)],
-)
-def rms_norm(x, weight, eps):
-    h = x.float()
-    return (h * inverse_rms(h, eps) * weight.float()).to(x.dtype)
 
 
 @right("rms_norm")
@@ -63,18 +54,6 @@ def rms_norm_lost_tail(x, weight, eps):
 @wrong("rms_norm", "truncates the result instead of rounding it", dtypes=HALVES)
 def rms_norm_truncated(x, weight, eps):
     return truncate(rms_norm(x.float(), weight, eps), x.dtype)
-
-
-@assay.op(
-    "dy[*batch, d], x[*batch, d], weight[d], eps: float = 1e-6 -> dx[*batch, d], dweight[d]",
-    bench=[dict(batch=[256], d=2048)],
-)
-def rms_norm_grad(dy, x, weight, eps):
-    g, h = dy.float(), x.float()
-    rstd = inverse_rms(h, eps)
-    xhat, gw = h * rstd, g * weight.float()
-    dx = (gw - xhat * (gw * xhat).mean(-1, keepdim=True)) * rstd
-    return dx.to(x.dtype), as_rows(g * xhat).sum(0).to(x.dtype)
 
 
 def tiled_gradients(dy, x, weight, eps, dweight_dtype=torch.float32):
@@ -157,53 +136,103 @@ def rms_norm_autograd_narrow_dweight(x, weight, eps):
     return with_backward(rms_norm_grad_narrow_dweight, x, weight, eps)
 
 
-@assay.op(
-    "x[m, d], residual[m, d]!, weight[d], eps: float in (1e-6, 1e-5) -> out[m, d]",
-    bench=[dict(m=256, d=4096)],
-)
-def add_rms_norm(x, residual, weight, eps):
-    total = (x.float() + residual.float()).to(x.dtype)
-    residual.copy_(total)
-    return rms_norm(total, weight, eps)
+@right("fused_add_rms_norm")
+def fused_add_rms_norm_two_steps(x, residual, weight, eps):
+    x.copy_(rms_norm_divide(residual.add_(x), weight, eps))
 
 
-@right("add_rms_norm")
-def add_rms_norm_two_steps(x, residual, weight, eps):
-    return rms_norm_divide(residual.add_(x), weight, eps)
+@right("fused_add_rms_norm")
+def fused_add_rms_norm_torch(x, residual, weight, eps):
+    x.copy_(rms_norm_torch(residual.add_(x), weight, eps))
 
 
-@right("add_rms_norm")
-def add_rms_norm_torch(x, residual, weight, eps):
-    return rms_norm_torch(residual.add_(x), weight, eps)
-
-
-@right("add_rms_norm")
-def add_rms_norm_fused(x, residual, weight, eps):
+@right("fused_add_rms_norm")
+def fused_add_rms_norm_fused(x, residual, weight, eps):
     # The reference permits a rounding of the sum, but does not demand one.
     total = x.float() + residual.float()
     residual.copy_(total)
-    return rms_norm_tiled(total, weight, eps).to(x.dtype)
+    x.copy_(rms_norm_tiled(total, weight, eps))
 
 
-@wrong("add_rms_norm", "does not store the residual's last partial tile")
-def add_rms_norm_lost_store(x, residual, weight, eps):
+@wrong("fused_add_rms_norm", "does not store the residual's last partial tile")
+def fused_add_rms_norm_lost_store(x, residual, weight, eps):
     total, end = x + residual, without_tail(x.shape[1])
     residual[:, :end] = total[:, :end]
-    return rms_norm(total, weight, eps)
+    x.copy_(rms_norm(total, weight, eps))
 
 
-@wrong("add_rms_norm", "stores a truncated residual", dtypes=HALVES)
-def add_rms_norm_truncated(x, residual, weight, eps):
+@wrong("fused_add_rms_norm", "stores a truncated residual", dtypes=HALVES)
+def fused_add_rms_norm_truncated(x, residual, weight, eps):
     total = x.float() + residual.float()
     residual.copy_(truncate(total, x.dtype))
-    return rms_norm(total, weight, eps).to(x.dtype)
+    x.copy_(rms_norm(total, weight, eps))
 
 
-@wrong("add_rms_norm", "adds eps to the sum of squares instead of their mean")
-def add_rms_norm_eps_in_sum(x, residual, weight, eps):
-    return rms_norm(residual.add_(x), weight, eps / x.shape[1])
+@wrong("fused_add_rms_norm", "adds eps to the sum of squares instead of their mean")
+def fused_add_rms_norm_eps_in_sum(x, residual, weight, eps):
+    x.copy_(rms_norm(residual.add_(x), weight, eps / x.shape[1]))
 
 
-@wrong("add_rms_norm", "updates a copy of a residual that is not contiguous")
-def add_rms_norm_updates_copy(x, residual, weight, eps):
-    return rms_norm(residual.contiguous().add_(x), weight, eps)
+@wrong("fused_add_rms_norm", "updates a copy of a residual that is not contiguous")
+def fused_add_rms_norm_updates_copy(x, residual, weight, eps):
+    x.copy_(rms_norm(residual.contiguous().add_(x), weight, eps))
+
+
+@right("rms_norm")
+def rms_norm_without_weight(x, eps):
+    return rms_norm_tiled(x, torch.ones(()), eps)
+
+
+@right("llama_rms_norm")
+def llama_rms_norm_two_roundings(x, weight, eps):
+    return rms_norm_without_weight(x, eps) * weight
+
+
+@wrong("llama_rms_norm", "squares in f16, which overflows and underflows", dtypes=("f16",))
+def llama_rms_norm_narrow_squares(x, weight, eps):
+    rstd = torch.rsqrt((x * x).float().mean(-1, keepdim=True) + eps)
+    return (x.float() * rstd).to(x.dtype) * weight
+
+
+@right("gemma_rms_norm")
+def gemma_rms_norm_tiled(x, weight, eps):
+    return rms_norm_tiled(x, weight.float() + 1, eps)
+
+
+@wrong("gemma_rms_norm", "adds 1 to the weight in 16 bits", dtypes=HALVES)
+def gemma_rms_norm_narrow_weight(x, weight, eps):
+    return rms_norm_tiled(x, weight + 1, eps)
+
+
+@right("add_rms_norm")
+def add_rms_norm_three_steps(x, residual, weight, eps):
+    return llama_rms_norm_two_roundings(x + residual, weight, eps), x + residual
+
+
+@wrong("add_rms_norm", "takes the RMS before the residual is added")
+def add_rms_norm_early_rms(x, residual, weight, eps):
+    total = x + residual
+    return (total.float() * inverse_rms(x.float(), eps) * weight.float()).to(x.dtype), total
+
+
+@right("gated_rms_norm")
+def gated_rms_norm_sigmoid(x, gate, weight, eps):
+    g = gate.float()
+    return (rms_norm_divide(x.float(), weight, eps) * g * torch.sigmoid(g)).to(x.dtype)
+
+
+@wrong("gated_rms_norm", "applies the gate before the norm")
+def gated_rms_norm_early_gate(x, gate, weight, eps):
+    return rms_norm(x.float() * F.silu(gate.float()), weight, eps).to(x.dtype)
+
+
+@right("normalize")
+def normalize_reciprocal(x, eps):
+    h = x.float()
+    return (h * (1 / tiled_sum(h * h).sqrt().clamp(min=eps))).to(x.dtype)
+
+
+@wrong("normalize", "adds eps under the square root")
+def normalize_eps_inside(x, eps):
+    h = x.float()
+    return (h * torch.rsqrt(tiled_sum(h * h) + eps)).to(x.dtype)

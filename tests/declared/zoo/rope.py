@@ -1,7 +1,7 @@
-"""Rotary position embeddings, from tables and from positions."""
+"""Embeddings, and RoPE from tables and from positions."""
 
-import assay
 import torch
+from assay.catalogue.embeddings import rope, rope_at
 from kit import HALVES, HandWritten, right, tiles, truncate, wrong
 
 
@@ -14,17 +14,6 @@ def join_pairs(first, second, interleaved):
     if interleaved:
         return torch.stack((first, second), -1).flatten(-2)
     return torch.cat((first, second), -1)
-
-
-@assay.op(
-    "x[b, h, s, 2*r], cos: range(-1, 1)[s, r], sin: range(-1, 1)[s, r], interleaved: bool"
-    " -> out[b, h, s, 2*r]",
-    bench=[dict(b=2, h=8, s=512, r=64)],
-)
-def rope(x, cos, sin, interleaved):
-    first, second = split_pairs(x, interleaved)
-    c, s = cos.float(), sin.float()
-    return join_pairs(first * c - second * s, second * c + first * s, interleaved).to(x.dtype)
 
 
 def rotate_half_terms(x, cos, sin, interleaved):
@@ -102,14 +91,6 @@ def rotate(x, angles):
     return rope(x, angles.cos(), angles.sin(), False)
 
 
-@assay.op(
-    "x[h, s, 2*r], positions: index(4096)[s], base: float in (1e4, 5e5) -> out[h, s, 2*r]",
-    bench=[dict(h=8, s=512, r=64)],
-)
-def rope_at(x, positions, base):
-    return rotate(x, positions.float()[:, None] / base ** exponents(x))
-
-
 @right("rope_at")
 def rope_at_inverse_frequencies(x, positions, base):
     return rotate(x, torch.outer(positions.float(), 1 / base ** exponents(x)))
@@ -124,7 +105,7 @@ def rope_at_polar(x, positions, base):
 
 @wrong("rope_at", "rounds the positions to 16 bits", dtypes=HALVES)
 def rope_at_narrow_positions(x, positions, base):
-    return rope_at(x, positions.to(x.dtype), base)
+    return rope_at(x, positions.to(x.dtype).float(), base, False)
 
 
 @wrong("rope_at", "rounds the frequencies to 16 bits", dtypes=HALVES)
@@ -134,9 +115,51 @@ def rope_at_narrow_frequencies(x, positions, base):
 
 @wrong("rope_at", "ignores the base")
 def rope_at_fixed_base(x, positions, base):
-    return rope_at(x, positions, 1e4)
+    return rope_at(x, positions, 1e4, False)
 
 
 @wrong("rope_at", "truncates the result instead of rounding it", dtypes=HALVES)
 def rope_at_truncated(x, positions, base):
-    return truncate(rope_at(x.float(), positions, base), x.dtype)
+    return truncate(rope_at(x.float(), positions, base, False), x.dtype)
+
+
+@right("apply_rotary_pos_emb")
+def rotary_pos_emb_narrow(q, k, cos, sin):
+    def turn(x):
+        first, second = x.chunk(2, -1)
+        return x * cos[:, None] + torch.cat((-second, first), -1) * sin[:, None]
+
+    return turn(q), turn(k)
+
+
+@wrong("apply_rotary_pos_emb", "uses the first sample's tables for all")
+def rotary_pos_emb_shared_tables(q, k, cos, sin):
+    return rotary_pos_emb_narrow(q, k, cos[:1], sin[:1])
+
+
+def rotate_heads(positions, tensors, head_size, cache, is_neox):
+    r = cache.shape[1] // 2
+    cos, sin = cache[positions, :r], cache[positions, r:]
+    for x in tensors:
+        heads = x.unflatten(1, (-1, head_size)).transpose(0, 1)[..., : 2 * r]
+        heads.copy_(rope_rotate_half(heads, cos, sin, not is_neox))
+
+
+@right("rotary_embedding")
+def rotary_embedding_fused(positions, query, key, head_size, cos_sin_cache, is_neox):
+    rotate_heads(positions, (query, key), head_size, cos_sin_cache, is_neox)
+
+
+@wrong("rotary_embedding", "rotates only the first head of the key")
+def rotary_embedding_one_key_head(positions, query, key, head_size, cos_sin_cache, is_neox):
+    rotate_heads(positions, (query, key[:, :head_size]), head_size, cos_sin_cache, is_neox)
+
+
+@right("embedding")
+def embedding_select(x, weight):
+    return weight.index_select(0, x.flatten()).reshape(*x.shape, -1)
+
+
+@wrong("embedding", "takes row 0 for padding")
+def embedding_skips_zero(x, weight):
+    return embedding_select(x, weight).masked_fill(x[..., None] == 0, 0)
