@@ -163,7 +163,9 @@ rc::Gen<std::optional<Case>> cases(const GeneratorConfig& generator, std::uint64
                                      : LargeStep{draw_scale(draw, generator, index)};
       std::optional<Case> test_case =
           turn ? take_turn(draw, generator, scale, *turn) : std::nullopt;
-      for (int i = 0; i < kMaxAttempts && !test_case; ++i)
+      // Each argument that the kernel lacks rules out half of the draws, or more.
+      const int attempts = kMaxAttempts << std::min<std::size_t>(generator.support.lacks.size(), 5);
+      for (int i = 0; i < attempts && !test_case; ++i)
         test_case = attempt_case(draw, generator, scale);
       return test_case;
     });

@@ -20,6 +20,11 @@ def inverse_rms(x: Tensor, eps: float) -> Tensor:
     return torch.rsqrt(x.square().mean(-1, keepdim=True) + eps)
 
 
+def dense(weight: Tensor | None) -> Tensor | None:
+    """The backward pass of PyTorch's batch norm ignores the weight's stride."""
+    return None if weight is None else wide(weight).contiguous()
+
+
 def sum_rows(x: Tensor) -> Tensor:
     return x.reshape(-1, x.shape[-1]).sum(0)
 
@@ -167,9 +172,7 @@ def batch_norm(
 ) -> Tensor:
     """Batch norm for inference, with given statistics. They may be folded into the bias."""
     mean, var = wide(running_mean), wide(running_var)
-    # PyTorch's backward pass ignores the weight's stride.
-    weight = None if weight is None else weight.contiguous()
-    return F.batch_norm(wide(self), mean, var, wide(weight), wide(bias), eps=eps).to(self.dtype)
+    return F.batch_norm(wide(self), mean, var, dense(weight), wide(bias), eps=eps).to(self.dtype)
 
 
 @op(
@@ -181,7 +184,7 @@ def batch_norm_training(
     self: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor:
     """Batch norm with the batch's own statistics."""
-    out = F.batch_norm(wide(self), None, None, wide(weight), wide(bias), training=True, eps=eps)
+    out = F.batch_norm(wide(self), None, None, dense(weight), wide(bias), training=True, eps=eps)
     return out.to(self.dtype)
 
 
