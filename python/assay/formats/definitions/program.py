@@ -93,7 +93,7 @@ class Program:
             results = results if isinstance(results, (tuple, list)) else [results]
             if len(results) != len(outputs):
                 return results
-            # The formats' own runners also cast each result to its stated dtype.
+            # The stated dtype holds, also where the source has another, as under --dtype.
             return tuple(
                 cast(result, dtype or arguments[position].dtype)
                 for result, dtype in zip(results, dtypes)
