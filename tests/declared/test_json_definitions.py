@@ -222,6 +222,12 @@ def test_a_file_from_windows_reads_the_same(tmp_path, encoding):
     assert read_object(path) == SCALE
 
 
+def test_reordered_keys_and_a_size_with_a_point_change_nothing(tmp_path):
+    inputs = dict(reversed(SCALE["inputs"].items()))
+    saved = SCALE | {"inputs": inputs, "axes": SCALE["axes"] | {"N": const(8.0)}}
+    assert declare(tmp_path, saved).signature == declare(tmp_path, SCALE).signature
+
+
 def test_a_solution_stays_inside_its_folder_and_must_be_python(tmp_path):
     with pytest.raises(Unusable, match="outside the solution"):
         Solution(tmp_path, solution("x", "main.py::run", **{"../main": ""}))

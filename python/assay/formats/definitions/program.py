@@ -6,7 +6,7 @@ import ast
 import linecache
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from inspect import Parameter, Signature
+from inspect import Parameter, Signature, signature
 from types import ModuleType
 from typing import Any
 
@@ -58,6 +58,10 @@ class Program:
         for name in filter(None, ["run", definition.input_maker]):
             if not callable(vars(self.module).get(name)):
                 raise Unusable(f"its reference defines no function '{name}'.")
+        # A tool may have sorted the file's keys.
+        order = list(signature(self.module.run).parameters)
+        if all(each.key in order for each in definition.inputs):
+            definition.inputs.sort(key=lambda each: order.index(each.key))
 
     def written_inputs(self) -> list[str]:
         """The tensors that `run` changes in place, as far as its own text shows."""

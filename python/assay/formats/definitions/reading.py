@@ -56,9 +56,11 @@ def field(fields: Any, key: str, kind: type[Kind], owner: str, default: Kind | N
     """`owner` names the object in an error. A null stands for the default, if there is one."""
     if not isinstance(fields, dict):
         raise Unusable(f"{owner} must be an object.")
-    value = default if fields.get(key) is None else fields[key]
+    value: Any = default if fields.get(key) is None else fields[key]
     if value is None:
         raise Unusable(f"{owner} lacks '{key}'.")
+    if kind is int and isinstance(value, float) and value.is_integer():
+        value = int(value)
     if not isinstance(value, kind) or (isinstance(value, bool) and kind is int):
         raise Unusable(f"'{key}' of {owner} must be {KIND_NAMES[kind]}.")
     return value
