@@ -8,7 +8,6 @@
 #include <set>
 #include <span>
 
-#include "backends/python/json_definition.hpp"
 #include "backends/python/reference_kernel.hpp"
 #include "harness/case/in_place.hpp"
 #include "harness/op/op_set.hpp"
@@ -28,6 +27,12 @@ std::vector<std::string> names_in(const Op& op) {
   std::ranges::transform(op.parameters, std::back_inserter(names), &Parameter::name);
   std::ranges::transform(op.dims, std::back_inserter(names), &Parameter::name);
   return names;
+}
+
+/// The runners of FlashInfer-Bench and SOL-ExecBench pass arguments by position.
+bool is_json_definition(const Op& op) {
+  const auto* const defined = dynamic_cast<const HasPythonReference*>(&op);
+  return defined != nullptr && defined->definition_file().ends_with(".json");
 }
 
 /// For a function that takes the inputs in their order, and then perhaps the outputs. Empty if it
@@ -228,10 +233,6 @@ Binding bind_by_name(const Op& op, const Signature& signature, const KernelOptio
   const Names names = other_names(op, signature, options.bound_names);
   Binding binding{.support = narrowed_for(op, narrowing)};
   Support& support = binding.support;
-  if (is_json_definition(op)) {
-    support.needs_contiguous_inputs = support.needs_contiguous_outputs = true;
-    support.alignment = kBaseAlignment;
-  }
   support.dtypes = common_dtypes(narrowing.dtypes, signature.dtypes);
 
   for (const Signature::Argument& argument : signature.arguments) {

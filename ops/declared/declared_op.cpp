@@ -6,7 +6,6 @@
 #include <cmath>
 #include <filesystem>
 
-#include "backends/python/json_definition.hpp"
 #include "harness/case/case_text.hpp"
 
 namespace assay::ops::declared {
@@ -176,14 +175,6 @@ PyTorchCode DeclaredOp::pytorch_code() const {
                 "sys.path.insert(0, os.path.dirname({0}))\n"
                 "runpy.run_path({0})\n",
                 path);
-  if (is_json_definition(*this)) {
-    code.set_up = fmt::format(
-        "import json, pathlib\n\n"
-        "definition = {{}}\n"
-        "exec(json.loads(pathlib.Path({}).read_bytes())[\"reference\"], definition)\n"
-        "references = {{\"{}\": lambda **inputs: definition[\"run\"](*inputs.values())}}\n",
-        path, forward.name);
-  }
   code.set_up += "torch.set_printoptions(precision=9)\n\n";
 
   std::vector<std::string> results;

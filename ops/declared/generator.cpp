@@ -182,7 +182,8 @@ std::optional<Sizes> DeclaredOp::draw_sizes(Draw& draw, Scale scale, const Limit
   const double fixed_budget = kTimesFixedSize * largest_tensor(signature_, least);
   const auto is_affordable = [&](const Sizes& sizes) {
     double product = 1;
-    for (const int v : order) product *= std::max(sizes.values[v].low, 1.0);
+    for (const int v : order)
+      product *= std::pow(std::max(sizes.values[v].low, 1.0), growth()[v].is_looped ? 2 : 1);
     return cost_of(sizes) <= budget ||
            (cost_of(sizes) <= fixed_budget && product <= kMostPositionsAtFixedSize * floor);
   };

@@ -70,7 +70,11 @@ const std::vector<Growth>& DeclaredOp::growth() const {
   std::vector<Growth> found(signature_.variables.size());
   const Sizes smallest = smallest_sizes(signature_).value();
   // A fault that shows on every case is best reported on the smallest.
-  record(FilledCase(plain_case(smallest, dtypes.front())).call());
+  const Case smallest_case = plain_case(smallest, dtypes.front());
+  record(FilledCase(smallest_case).call());
+  // Constant sizes can make each position of a dim as costly as a whole case of another op.
+  const std::int64_t first_extent =
+      static_cast<double>(count_elements(smallest_case)) > kPieceElements ? 2 : 16;
   for (int v = 0; v < std::ssize(found); ++v) {
     if (!signature_.variables[v].is_size()) continue;
     struct Sample {
@@ -85,9 +89,8 @@ const std::vector<Growth>& DeclaredOp::growth() const {
       return Sample{sizes.values[v].low, static_cast<double>(intervals::count_flops(trace)),
                     static_cast<double>(trace.find('\0'))};
     };
-    const Sample low = measure(16),
-                 high =
-                     measure(std::max<std::int64_t>(64, 4 * static_cast<std::int64_t>(low.extent)));
+    const Sample low = measure(first_extent);
+    const Sample high = measure(4 * std::max(first_extent, static_cast<std::int64_t>(low.extent)));
     const double ratio = high.extent / std::max(low.extent, 1.0);
     found[v] = {.is_quadratic = ratio > 1 && high.flops > low.flops * std::pow(ratio, 1.4),
                 .is_looped = high.calls > 1.5 * low.calls};
