@@ -151,6 +151,17 @@ def test_a_workload_that_breaks_a_constraint_is_named(tmp_path):
     assert "workload.jsonl:1 does not meet M > 3" in op.warnings[0]
 
 
+def test_page_lists_stay_in_proportion_and_an_empty_cache_is_no_workload(tmp_path):
+    def workload(pages, used):
+        return {"axes": {"batch_size": 1, "num_pages": pages, "ends": 2, "used": used}}
+
+    fields = POOL | {"axes": POOL["axes"] | {"page_size": const(16)}}
+    op = declare(tmp_path, fields, workload(0, 2), workload(2, 8))
+    assert op.where == "ends == batch_size + 1 and used <= 4 * (num_pages)"
+    assert len(op.bench) == 1 and "does not meet num_pages >= 1" in op.warnings[0]
+    assert declare(tmp_path, fields, workload(2, 9)).where == "ends == batch_size + 1"
+
+
 def test_a_constraint_on_values_is_met_or_named(tmp_path):
     hook = declare(tmp_path, SCALE | {"constraints": ["(A >= 0).all()"]}).make["A"]
     assert all(hook(5, 1.0).min() >= 0 for _ in range(20))

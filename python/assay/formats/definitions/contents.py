@@ -15,6 +15,7 @@ FLOAT_KINDS = {
     r"(^|_)(cos|sin)(_cached?)?$": "range(-1, 1)",
     r"(^|_)(var|variance|r?std|inv_?std|temperature)\d*$": "positive",
 }
+MOST_USES_OF_PAGE = 4
 OFFSETS = r"indptr|cu_\w*len|(^|_)offsets$"
 POSITIONS = (
     r"(^|_)(ids?|idx|idxs|index|indexes|indices|tables?|mapping|slots?|loc|labels|targets?)$"
@@ -25,9 +26,10 @@ class Content(NamedTuple):
     kind: str = ""  # As a signature writes it.
     # "lengths" from 1 to `limit`, or "distinct" indices below it. A hook makes those.
     rule: str = ""
-    limit: str = ""
+    limit: str = ""  # Plain indices have it too.
     limits: tuple[str, ...] = ()  # For `where`.
     is_guess: bool = False
+    usual_limits: tuple[str, ...] = ()  # For `where` too, unless a workload breaks them.
 
 
 class ContentFinder:
@@ -122,15 +124,26 @@ class ContentFinder:
             # One expert for each token is no list of distinct ones.
             is_one_each = "expert" in pattern and len(tensor.sizes or ()) < 2
             if not is_distinct or not tensor.sizes or is_one_each:
-                return Content(kind)
+                return Content(kind, limit=limit, usual_limits=self.sharing(tensor, pages, limit))
             return Content(kind, "distinct", limit, (f"{tensor.sizes[-1]} <= {limit}",))
         return None
+
+    def sharing(self, tensor: Operand, pages: str, limit: str) -> tuple[str, ...]:
+        """A few sequences may share a page, but a long list of one large page is no real input.
+
+        Its work would also far exceed its operands, by which assay tells a hang from a long call.
+        """
+        is_page_list = limit == pages and len(tensor.sizes or ()) == 1 and tensor.sizes != [pages]
+        if not is_page_list or not tensor.sizes or self.axis(r"^(page|block)_size$") in ("", "1"):
+            return ()
+        return (f"{tensor.sizes[0]} <= {MOST_USES_OF_PAGE} * ({pages})",)
 
     def guess(self, tensor: Operand, name: str) -> Content:
         if re.search(r"^positions?(_ids)?$", name):
             return Content("range(0, 4095)")
         if re.search(POSITIONS, name):
-            return Content(f"index({self.other_size(tensor)})", is_guess=True)
+            limit = self.other_size(tensor)
+            return Content(f"index({limit})", limit=limit, is_guess=True)
         if re.search(r"(^|_)mask$", name):
             return Content("range(0, 1)")
         return Content()

@@ -64,11 +64,6 @@ class Declarer:
             # The definition's own function makes these offsets, so they are only checked.
             if each.name in self.custom and each.key in self.constraints.totals:
                 self.contents[each.name] = Content(f"offsets({self.constraints.totals[each.key]})")
-        self.limits += [
-            f"{dim} >= 0"
-            for dim in self.dims
-            if any(each.dims[dim] == 0 for each in self.workloads)
-        ]
 
     def needed_dims(self) -> list[str]:
         """An axis that nothing uses would only lengthen the case strings."""
@@ -203,9 +198,11 @@ class Declarer:
     def rows(self) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = []
         unmet = []
+        # Nothing can index an empty tensor, yet some recorded workloads say so.
+        sizes = [f"{each.limit} >= 1" for each in self.contents.values() if each.limit]
         for workload in self.workloads:
             row = self.row_of(workload)
-            if broken := [limit for limit in self.limits if not evaluate(limit, row)]:
+            if broken := [limit for limit in self.limits + sizes if not evaluate(limit, row)]:
                 unmet.append(f"{workload.place} does not meet {broken[0]}")
                 continue
             if workload.files:
@@ -219,6 +216,15 @@ class Declarer:
         lacking = [each.unavailable[0] for each in self.workloads if each.unavailable]
         self.warn_of(lacking, "timed on drawn values, for lack of stored ones")
         return rows
+
+    def where(self, rows: list[dict[str, Any]]) -> str:
+        usual = [limit for each in self.contents.values() for limit in each.usual_limits]
+        limits = [
+            *(f"({each})" if " or " in each else each for each in self.limits),
+            *(limit for limit in usual if all(evaluate(limit, row) for row in rows)),
+            *(f"{dim} >= 0" for dim in self.dims if any(row[dim] == 0 for row in rows)),
+        ]
+        return " and ".join(dict.fromkeys(limits))
 
     def warn_of(self, causes: list[str], effect: str) -> None:
         if causes:
@@ -236,14 +242,14 @@ class Declarer:
                     f"{self.name} does not say which values '{each.key}' may hold, so assay takes "
                     f"{self.contents[each.name].kind}. A constraint can state them."
                 )
-        bracketed = (f"({each})" if " or " in each else each for each in self.limits)
+        rows = self.rows()
         return Declaration(
             name=self.name,
             reference=self.program.reference(self.main),
             signature=signature,
             example=None,
-            where=" and ".join(dict.fromkeys(bracketed)),
-            bench=self.rows(),
+            where=self.where(rows),
+            bench=rows,
             make=hooks,
             grad=None,
             origin=(str(self.definition.path), 1),
