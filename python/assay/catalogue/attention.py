@@ -236,5 +236,6 @@ def write_kv_cache(
 ) -> None:
     """Stores each token's key and value in its slot of a paged cache. Slot -1 is padding."""
     is_token = slot_mapping >= 0
+    slots, block_size = slot_mapping[is_token], k_cache.shape[1]
     for cache, rows in ((k_cache, k), (v_cache, v)):
-        cache.flatten(0, 1)[slot_mapping[is_token]] = rows[is_token]
+        cache[slots // block_size, slots % block_size] = rows[is_token]

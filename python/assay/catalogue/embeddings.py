@@ -12,7 +12,7 @@ from .common import may_round, wide
 
 @op(
     "self: index(rows)[*batch], weight[rows, d] -> out[*batch, d]",
-    bench=[dict(batch=[8, 512], rows=30522, d=768)],
+    bench=[dict(batch=[8, 512], rows=30522, d=384)],
 )
 def embedding(self: Tensor, weight: Tensor) -> Tensor:
     """The rows of the weight that self names."""

@@ -93,7 +93,7 @@ def cross_entropy(
 
 @op(
     f"self[m, d], weight[n, d], {TARGET}, bias[n]?, {IGNORE}, {REDUCTION}, {EXTRAS} -> loss[]",
-    bench=[dict(m=64, d=576, n=49152, bias=None)],
+    bench=[dict(m=64, d=288, n=32000, bias=None)],
 )
 def fused_linear_cross_entropy(
     self: Tensor,

@@ -9,8 +9,8 @@ from torch import Tensor
 from ..declaration import op
 from .common import add_bias, may_round, nibbles, wide
 
-LLAMA = [dict(m=256, k=4096, n=4096), dict(m=1, k=4096, n=4096)]
-LAYERS = [dict(batch=[256], k=4096, n=4096, bias=None), dict(batch=[2, 512], k=768, n=3072)]
+LLAMA = [dict(m=256, k=2048, n=2048), dict(m=1, k=2048, n=2048)]
+LAYERS = [dict(batch=[256], k=2048, n=2048, bias=None), dict(batch=[2, 512], k=768, n=3072)]
 SCALES = "scale_a: f32 positive[m, 1], scale_b: f32 positive[1, n], bias: bf16[n]?"
 
 
@@ -55,7 +55,7 @@ def linear_gelu(self: Tensor, weight: Tensor, bias: Tensor | None, approximate: 
 @op(
     "self[m, k], mat2[groups, k, n], offsets: i32 offsets(m)[groups+1] -> out[m, n]",
     where="groups <= 256",
-    bench=[dict(m=1024, groups=8, k=2048, n=768)],
+    bench=[dict(m=1024, groups=8, k=1024, n=512)],
 )
 def grouped_mm(self: Tensor, mat2: Tensor, offsets: Tensor) -> Tensor:
     """Multiplies the rows from offsets[i] to offsets[i + 1] by mat2[i]. A group may be empty."""
@@ -75,7 +75,7 @@ def scaled_mm(
     "self: f8e4m3[m, k], weight: f8e4m3[n, k], scale_a: f32 positive[m, cdiv(k, block_size)],"
     " scale_b: f32 positive[cdiv(n, block_size), cdiv(k, block_size)],"
     " block_size: int = 128 in (32,) -> out: bf16[m, n]",
-    bench=[dict(m=128, k=7168, n=2048)],
+    bench=[dict(m=128, k=7168, n=576)],
 )
 def block_scaled_mm(
     self: Tensor, weight: Tensor, scale_a: Tensor, scale_b: Tensor, block_size: int
@@ -106,7 +106,7 @@ def int8_scaled_mm(
 @op(
     "self[m, k], weight: i8[n, k], scale: positive[n] -> out[m, n]",
     grad=["self"],
-    bench=[dict(m=16, k=4096, n=4096)],
+    bench=[dict(m=16, k=2048, n=2048)],
 )
 def int8_linear(self: Tensor, weight: Tensor, scale: Tensor) -> Tensor:
     """A linear layer with int8 weights and a scale for each output. The scaled weights may be
