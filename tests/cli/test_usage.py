@@ -39,7 +39,7 @@ def test_a_mistyped_name_gets_a_suggestion(tmp_path, line, meant):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["check", "--cases", "5"], "has no --cases. That is a flag of: fuzz, gate."),
+        (["check", "--cases", "5"], "has no --cases. That is a flag of: fuzz, gate, grade."),
         (["--op", "softmax", "fuzz"], "--op goes after a command"),
         (["list", "ops"], "'ops' needs a flag before it"),
         (["gate"], "--baseline is required"),

@@ -38,6 +38,12 @@ def test_a_report_loses_no_field(folder, name):
     assert_kept(old, report_in(folder), "")
 
 
+def test_grades_lose_no_field(tmp_path):
+    stored = STORED.with_name("grades") / "report.json"
+    run(tmp_path, "report", stored, status=1)
+    assert_kept(json.loads(stored.read_text())["grade"], report_in(tmp_path)["grade"], ".grade")
+
+
 def test_a_corpus_gives_the_same_cases_and_values(folder):
     lines = [
         line for file in sorted(folder.glob("corpus/*")) for line in file.read_text().splitlines()
