@@ -31,14 +31,16 @@ int run_check(CheckFlags& flags, Report& report) {
     fuzzing.ops = flags.timing.bench.filter.ops;
     fuzzing.dtypes = flags.timing.bench.filter.dtypes;
     fuzzing.on_progress = [&](const std::string& text) { progress.show(text); };
-    report.fuzz = fuzz::run(fuzzing);
     std::vector<std::string>& timed = flags.timing.judging.kernels;
+    fuzzing.on_interpreted = [&](const std::string& spec) { std::erase(timed, spec); };
+    report.fuzz = fuzz::run(fuzzing);
+    const bool has_timed = !timed.empty() || fuzzing.judging.kernels.empty();
     const auto is_simulated = [](const std::string& spec) {
       return registry().backends.find(spec).is_simulated;
     };
     if (timed.size() > 1) std::erase_if(timed, is_simulated);
     try {
-      if (!interrupted()) report.bench = run_benchmarks(flags.timing, progress);
+      if (has_timed && !interrupted()) report.bench = run_benchmarks(flags.timing, progress);
     } catch (const UsageError& error) {
       // For example, a dtype has no workload. The fuzzer's results must still be reported.
       report.fuzz->notes.push_back(std::string("nothing was timed: ") + error.what());

@@ -33,8 +33,9 @@ double parse_threshold(const std::string& text) {
 }
 
 /// Also fuzz, because tuning can break a kernel on every shape but the workloads'. The seed is
-/// fixed, so that a change does not fail by chance on an older fault.
-FuzzResult fuzz_briefly(const GateFlags& flags, const bench::BenchOptions& bench) {
+/// fixed, so that a change does not fail by chance on an older fault. Interpreted kernels are
+/// taken out of `bench`.
+FuzzResult fuzz_briefly(const GateFlags& flags, bench::BenchOptions& bench) {
   fuzz::FuzzOptions options{.judging = flags.timing.judging,
                             .dtypes = bench.filter.dtypes,
                             .cases_per_op = flags.cases_per_op,
@@ -42,6 +43,7 @@ FuzzResult fuzz_briefly(const GateFlags& flags, const bench::BenchOptions& bench
                             .min_judged = flags.min_judged,
                             .on_progress = bench.progress};
   options.judging.kernels = bench.worker.kernels;
+  options.on_interpreted = [&](const std::string& spec) { std::erase(bench.worker.kernels, spec); };
   for (const bench::Workload& workload : bench::select_workloads(bench)) {
     if (std::ranges::count(options.ops, workload.info.op) == 0)
       options.ops.push_back(workload.info.op);
@@ -69,7 +71,7 @@ void check_then_time(const GateFlags& flags, Report& report) {
   if (flags.cases_per_op > 0) report.fuzz = fuzz_briefly(flags, options.bench);
   if (report.fuzz && !report.fuzz->failures.empty()) {
     report.fuzz->notes.emplace_back("Nothing was timed, since a kernel is wrong.");
-  } else if (!interrupted()) {
+  } else if (!interrupted() && !options.bench.worker.kernels.empty()) {
     report.gate = bench::run_gate(options);
   }
 }

@@ -49,6 +49,8 @@ std::string device_named(const std::string& name) {
 void check_arrays_suit_device(const KernelOptions& options) {
   if (options.numpy && !options.device.empty())
     throw UsageError("--device needs --arrays torch, since NumPy's arrays are always on the CPU.");
+  if (options.interpret && !options.device.empty())
+    throw UsageError("--interpret runs a kernel on the CPU, so it does not go with --device.");
 }
 
 void add_bound_name(const std::string& pair, KernelOptions& options) {
@@ -105,9 +107,14 @@ void add_definition_flags(CLI::App& command, KernelOptions& options) {
       ->type_name("PATH")
       ->callback_priority(CLI::CallbackPriority::First);
   const auto define = [&options, &command](const std::vector<std::string>& files) {
+    const auto is_given = [&](const char* flag) {
+      const CLI::Option* const option = command.get_option_no_throw(flag);
+      return option != nullptr && !option->empty();
+    };
     // Python imports what autograd needs once, and not in each process that it forks.
-    const CLI::Option* const grad = command.get_option_no_throw("--grad");
-    options.grad = grad != nullptr && !grad->empty();
+    options.grad = is_given("--grad");
+    // The file may hold Triton kernels too.
+    options.interpret = is_given("--interpret") && command.get_option("--interpret")->as<bool>();
     options.definitions = files;
     define_ops(options);
   };
@@ -140,6 +147,13 @@ void add_kernel_flags(CLI::App& command, KernelOptions& options) {
           },
           "The torch device on which it gets its operands, such as cuda. By default cpu")
       ->type_name("DEVICE");
+  command.add_flag_callback(
+      "--interpret",
+      [&options] {
+        options.interpret = true;
+        check_arrays_suit_device(options);
+      },
+      "Run its Triton kernels in Triton's interpreter, which needs no GPU");
   command.add_flag("--grad", options.grad, "Also check gradients, through the kernel's autograd");
   add_list_flag(command, "--bind", "OWN=NAME",
                 "Pass it the op's argument under its own name, as in hidden=self; repeatable",

@@ -208,6 +208,12 @@ SearchConfig configure_judging(const JudgingOptions& options) {
       registry.ops.find(op).start_oracle(config.kernel_options);
     if (!kernel.device.empty())
       config.notes.push_back(fmt::format("{} ran on {}.", kernel.spec, kernel.device));
+    if (kernel.interpreter.empty()) continue;
+    config.notes.push_back(fmt::format(
+        "{} was not compiled, but ran in {}. Times would say nothing about a GPU, so it gets none.",
+        kernel.spec, kernel.interpreter));
+    // The environment or the file may have turned it on. Replay commands must say so too.
+    config.kernel_options.interpret = config.kernel_options.device.empty();
   }
   if (!config.kernel_options.device.empty() &&
       std::ranges::all_of(config.kernels, &std::string::empty, &KernelClaims::device))
@@ -224,7 +230,11 @@ SearchConfig configure_fuzzing(const FuzzOptions& given) {
   // The reference takes minutes over 2^31 elements.
   if (options.tier == Tier::Large && judging.kernels.empty())
     judging.kernels = {judging.registry->backends.tuned_spec};
+  judging.kernel_options.skips_slow_cases = options.tier == Tier::Default;
   SearchConfig config = configure_judging(judging);
+  for (const KernelClaims& kernel : config.kernels) {
+    if (!kernel.interpreter.empty()) options.on_interpreted(kernel.spec);
+  }
   config.rules.invalid = options.invalid;
   config.limits_simulator_share = judging.kernels.empty() && !options.cases_per_op;
   add_stored_cases(config, options);

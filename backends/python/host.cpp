@@ -103,6 +103,7 @@ Subprocess python_program(const KernelOptions& options, PythonRole role,
                 std::to_string(kWorkerDescriptor), library_path},
       .descriptors = {{archive, archive}, {library, library}}};
   program.words.insert(program.words.end(), arguments.begin(), arguments.end());
+  if (options.interpret) program.variables.emplace_back("TRITON_INTERPRET", "1");
   if (options.timed || role == PythonRole::Definition) return program;
   program.default_variables = {
       // All fuzzing workers together have more threads than cores, so idle threads must sleep.
@@ -110,8 +111,8 @@ Subprocess python_program(const KernelOptions& options, PythonRole role,
       // Blocks from malloc's thread cache would be reused without being poisoned.
       {"GLIBC_TUNABLES", "glibc.malloc.tcache_count=0"}};
   const char* const preloaded = std::getenv("LD_PRELOAD");
-  program.variables = {
-      {"LD_PRELOAD", library_path + ":" + (preloaded != nullptr ? preloaded : "")}};
+  program.variables.emplace_back("LD_PRELOAD",
+                                 library_path + ":" + (preloaded != nullptr ? preloaded : ""));
   return program;
 }
 

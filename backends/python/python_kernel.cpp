@@ -21,11 +21,17 @@ namespace {
 
 using nlohmann::json;
 
+constexpr const char* kInterpretedIsNotTimed =
+    "it runs in Triton's interpreter, whose times say nothing about a GPU. To time it on one, drop "
+    "--interpret or TRITON_INTERPRET, and give --device cuda.";
+
 class PythonFunction : public UserFunction {
  public:
   PythonFunction(std::shared_ptr<PythonSession> session, std::string name,
                  const KernelOptions& options)
       : session_(std::move(session)), name_(std::move(name)), device_(options.device) {
+    if (options.timed && session_->interpreter() != nullptr)
+      throw UsageError(kInterpretedIsNotTimed);
     const json reply = session_->ask(
         {{"action", "find"}, {"function", name_}, {"problems", problems_in(options)}});
     if (reply.contains("choices")) {
@@ -73,6 +79,8 @@ class PythonFunction : public UserFunction {
   std::optional<int> other_process() const override { return session_->process(); }
 
   const TorchDevice* torch_device() const override { return session_->device(); }
+
+  Interpreter* interpreter() override { return session_->interpreter(); }
 
   std::optional<PythonCall> python_call(
       const std::map<std::string, std::string>& arguments) override {
@@ -142,6 +150,7 @@ class PythonFunction : public UserFunction {
     last_timed_ = nullptr;
     json request = request_to("call");
     request["call"] = prepared.call;
+    request["config"] = interpreter() != nullptr ? interpreter()->next_config : 0;
     if (beside != nullptr) request["beside"] = beside->call;
     prepared.results = session_->receive_results(session_->ask(request));
   }
@@ -238,7 +247,8 @@ std::shared_ptr<void> start_library_host(const std::string& path, const KernelOp
 
 std::string python_kernel_flags(const KernelOptions& options) {
   return (options.python.empty() ? "" : " --python " + shell_quote(options.python)) +
-         (options.numpy ? " --arrays numpy" : "") + user_kernel_flags(options);
+         (options.numpy ? " --arrays numpy" : "") + (options.interpret ? " --interpret" : "") +
+         user_kernel_flags(options);
 }
 
 std::unique_ptr<UserFunction> find_reference(const std::string& path, const std::string& name,

@@ -92,6 +92,12 @@ PythonSession::PythonSession(const std::string& path, const KernelOptions& optio
     // A device's libraries load or compile each kernel on its first call.
     Worker::announce_compiler();
   }
+  if (role == PythonRole::Kernel && file == PythonFile::Source) {
+    interpreter_.description = ask({{"action", "find_interpreter"},
+                                    {"is_asked_for", options.interpret},
+                                    {"skips_slow_cases", options.skips_slow_cases}})
+                                   .at("description");
+  }
   Worker::count_memory_of(process_);
   is_loaded_ = true;
 }
@@ -119,6 +125,10 @@ json PythonSession::exchange(const json& request) {
     }
     if (reply.contains("stray_write")) {
       throw FatalFault(FailureKind::Memory, "wrote " + reply["stray_write"].get<std::string>());
+    }
+    if (reply.contains("configs")) {
+      interpreter_.configs = reply["configs"];
+      interpreter_.config = reply["config"];
     }
     if (reply.contains("float_mode") && request["action"] == "call")
       set_float_mode(reply["float_mode"]);

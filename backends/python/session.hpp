@@ -55,6 +55,9 @@ class PythonSession {
   /// Null on the CPU.
   const TorchDevice* device() const { return device_ ? &*device_ : nullptr; }
 
+  /// Null unless the file's kernels run in Triton's interpreter.
+  Interpreter* interpreter() { return interpreter_.description.empty() ? nullptr : &interpreter_; }
+
   /// Timed calls work on lasting copies on the device, which Python renews when this number grows.
   std::uint64_t operand_version() const { return operand_version_; }
   void note_changed_operands() { ++operand_version_; }
@@ -77,6 +80,7 @@ class PythonSession {
   Channel channel_;
   int process_ = 0;
   std::optional<TorchDevice> device_;
+  Interpreter interpreter_;
   std::uint64_t operand_version_ = 0;
   bool is_loaded_ = false;
   bool is_suspended_ = false;

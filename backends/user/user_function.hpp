@@ -72,6 +72,9 @@ class UserFunction {
   /// As Kernel::torch_device.
   virtual const TorchDevice* torch_device() const { return nullptr; }
 
+  /// As Kernel::interpreter.
+  virtual Interpreter* interpreter() { return nullptr; }
+
   /// Given the Python code of each argument, its `statements` are one expression that calls it.
   virtual std::optional<PythonCall> python_call(
       const std::map<std::string, std::string>& arguments) = 0;

@@ -62,6 +62,8 @@ class UserKernel : public Kernel {
 
   const TorchDevice* torch_device() const override { return function_->torch_device(); }
 
+  Interpreter* interpreter() override { return function_->interpreter(); }
+
   std::optional<PythonCall> python_call(const Call& call) override {
     std::optional<PythonCall> code = call.test_case->op == &op_
                                          ? forward_python_call(*function_, binding_, call)

@@ -43,7 +43,7 @@ ASSAY_MESSAGE_PART(Allowances, strict, ftz, signed_zero, tf32, fast_math, rounde
 ASSAY_MESSAGE_PART(Support, dtypes, index_dtypes, needs_contiguous_inputs, needs_contiguous_outputs,
                    alignment, lacks, requires_present)
 ASSAY_MESSAGE_PART(KernelOptions, ops, python, numpy, narrowing, definitions, descriptions,
-                   bound_names, compared_ops, device)
+                   bound_names, compared_ops, device, interpret)
 ASSAY_MESSAGE_PART(Finding, kind, message, where)
 
 namespace bench {

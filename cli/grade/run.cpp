@@ -102,6 +102,7 @@ std::vector<reports::MergeInput> run_steps(GradeRequest& request, std::vector<Pa
 
 void grade(GradeRequest request, Report& report) {
   const double start = now();
+  if (request.options.timing.judging.kernel_options.interpret) request.skips_timing = true;
   const std::string out = request.options.timing.out;
   const fuzz::FuzzOptions asked = request.options.fuzzing;
   const FoundFolder problems = read_folder(request.problems, out);

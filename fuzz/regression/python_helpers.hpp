@@ -138,6 +138,21 @@ def as_list(returned):
 
 )py";
 
+/// Precedes the kernel's import, and replaces `place` of kTestHelpers.
+inline constexpr std::string_view kInterpreterHelpers =
+    R"py(# The kernel runs in Triton's interpreter, with the corrections of the package assay-kernels.
+from assay.worker import interpreter
+
+interpreter.turn_on()
+place_in_memory = place
+
+def place(name, *arguments, **keywords):
+    tensor = place_in_memory(name, *arguments, **keywords)
+    interpreter.Call.current.add_operand(name, tensor)
+    return tensor
+
+)py";
+
 /// For a fault that may be in an array that the kernel allocates.
 inline constexpr std::string_view kAllocationHelpers = R"py(import contextlib
 from unittest import mock

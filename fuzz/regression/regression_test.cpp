@@ -191,6 +191,10 @@ std::string regression_test(Kernel& kernel, const Case& test_case, const Allowan
           code->statements + "check_writes()\n" + result_checks(kernel, call, allowances, focus);
     }
   }
+  if (kernel.interpreter() != nullptr) {
+    code->set_up.insert(0, kInterpreterHelpers);
+    body = "for call in interpreter.each_config():\n    with call:\n" + indented(indented(body));
+  }
   constexpr std::size_t kLongestComment = 2000;
   return fmt::format(
       "# A regression test for {}. Run it with pytest or python.\n# The case: "

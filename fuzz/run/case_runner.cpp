@@ -34,6 +34,7 @@ struct CaseRunner::KernelRun {
   int kernel;
   Outcome outcome;
   std::optional<std::uint64_t> digest;  ///< Of the results of the first pass.
+  int configs = 1;  ///< The most that its Interpreter has reported for this case.
 };
 
 namespace {
@@ -95,12 +96,14 @@ std::vector<Outcome> CaseRunner::run_case(const Case& test_case, std::span<const
   for (const int kernel : kernels) runs.push_back({kernel});
 
   const bool repeats = run_mode == RunMode::Thorough && !is_too_large_to_judge(test_case);
+  const Placement placement = run_mode == RunMode::AtStart ? Placement::AtStart : Placement::AtEnd;
   run_pass(test_case,
-           {.placement = run_mode == RunMode::AtStart ? Placement::AtStart : Placement::AtEnd,
+           {.placement = placement,
             .threads = 2,
             .compares_bits = repeats || rules_.same_bits.deterministic,
             .with_table = with_table},
            runs);
+  for (KernelRun& run : runs) run_other_configs(test_case, placement, with_table, run);
   for (int left = repeats ? 3 : 1; rules_.same_bits.deterministic && left > 0; --left) {
     run_pass(test_case,
              {.placement = Placement::AtEnd,
@@ -136,6 +139,19 @@ std::vector<Outcome> CaseRunner::run_case(const Case& test_case, std::span<const
   outcomes.reserve(runs.size());
   for (KernelRun& run : runs) outcomes.push_back(std::move(run.outcome));
   return outcomes;
+}
+
+void CaseRunner::run_other_configs(const Case& test_case, Placement placement, bool with_table,
+                                   KernelRun& run) {
+  Interpreter* const interpreter = kernels_[run.kernel]->interpreter();
+  if (interpreter == nullptr || run.configs == 1) return;
+  std::vector<KernelRun> alone{std::move(run)};
+  for (int config = 1; config < alone.front().configs; ++config) {
+    interpreter->next_config = config;
+    run_pass(test_case, {.placement = placement, .threads = 2, .with_table = with_table}, alone);
+  }
+  interpreter->next_config = 0;
+  run = std::move(alone.front());
 }
 
 void CaseRunner::enter_kernel(int kernel) {
@@ -307,6 +323,11 @@ void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, const
     outcome.table += explanation;
   }
 
+  if (const Interpreter* const interpreter = kernel.interpreter()) {
+    run.configs = std::max(run.configs, interpreter->configs);
+    if (outcome.failed() && !interpreter->config.empty())
+      outcome.finding.message += ", with " + interpreter->config;
+  }
   if (pass.remark.empty() || outcome.failed()) outcome.summary.covering = activity_.covering;
   if (!outcome.failed()) return;
   outcome.after_refill = pass.refill;

@@ -53,6 +53,9 @@ class CaseRunner {
 
   void run_earlier_calls(const Case& test_case, std::span<const int> kernels);
   void run_pass(const Case& test_case, const Pass& pass, std::vector<KernelRun>& runs);
+  /// For an interpreted kernel, repeats the first pass with each further autotune config.
+  void run_other_configs(const Case& test_case, Placement placement, bool with_table,
+                         KernelRun& run);
   void run_kernel(const Pass& pass, const std::string& validity, const Call& call, Judge& judge,
                   KernelRun& run);
   void enter_kernel(int kernel);

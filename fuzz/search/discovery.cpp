@@ -20,6 +20,8 @@ Discovery load_and_describe(const SearchConfig& config) {
       claims.on_gpu = kernel->is_on_gpu();
       if (const TorchDevice* const device = kernel->torch_device())
         claims.device = device->description;
+      if (const Interpreter* const interpreter = kernel->interpreter())
+        claims.interpreter = interpreter->description;
       claims.simulated = config.registry->backends.find(kernel->spec()).is_simulated;
       for (const Op* op : config.registry->ops.all()) {
         if (const auto support = kernel->support(*op)) claims.ops[op->name] = *support;

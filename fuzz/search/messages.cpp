@@ -13,7 +13,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorstElement, position, expected, got, bound)
 
 namespace fuzz {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelClaims, spec, ops, on_gpu, simulated, device)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelClaims, spec, ops, on_gpu, simulated, device, interpreter)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Discovery, kernels, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, stream, first, count, kernels, done_with_first)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestFocus, output, position, allocations)

@@ -17,7 +17,8 @@ struct KernelClaims {
   std::map<std::string, Support> ops;
   bool on_gpu = false;
   bool simulated = false;
-  std::string device;  ///< The description of its TorchDevice, if it has one.
+  std::string device;       ///< The description of its TorchDevice, if it has one.
+  std::string interpreter;  ///< Likewise, of its Interpreter.
 };
 
 /// A numbered sequence of cases, and the kernels that get them.

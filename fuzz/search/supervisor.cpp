@@ -29,6 +29,11 @@ Seconds default_timeout(std::int64_t elements) {
 /// On narrow bags, the simulator itself takes about ten microseconds for an index.
 constexpr int kSimulatorSlowdown = 20;
 
+/// Triton's interpreter takes about a millisecond for a program, and each element may have its own.
+Seconds interpreter_timeout(std::int64_t elements) {
+  return Seconds(std::min(20 + 2e-3 * static_cast<double>(elements), 3600.0));
+}
+
 /// Text that a dying worker may have left unterminated.
 template <std::size_t kSize>
 std::string text_of(const std::array<char, kSize>& buffer) {
@@ -135,10 +140,12 @@ std::optional<Finding> Supervisor::check_limits() {
                    fmt::format("grew to {} MiB, past --memory", resident >> 20)};
   }
   const auto kernel = static_cast<std::size_t>(activity.kernel);
-  const bool is_simulated =
-      is_kernel && kernel < config_.kernels.size() && config_.kernels[kernel].simulated;
-  const Seconds usual = default_timeout(elements) * (is_simulated ? kSimulatorSlowdown : 1) +
-                        (worker_->has_compiler() ? kCompileTime : 0s);
+  const bool is_known = is_kernel && kernel < config_.kernels.size();
+  const bool is_simulated = is_known && config_.kernels[kernel].simulated;
+  const Seconds usual = is_known && !config_.kernels[kernel].interpreter.empty()
+                            ? interpreter_timeout(elements)
+                            : default_timeout(elements) * (is_simulated ? kSimulatorSlowdown : 1) +
+                                  (worker_->has_compiler() ? kCompileTime : 0s);
   const Seconds timeout = is_kernel ? Seconds(config_.timeout.value_or(usual.count())) / cut
                                     : 120s + default_timeout(elements);
   if (worker_->watchdog().stalled_time() > timeout) {

@@ -72,6 +72,16 @@ struct TorchDevice {
   std::function<double(std::int64_t bytes)> measure_copy;
 };
 
+/// Triton's interpreter, as one kernel runs in it. It cannot tell which autotune config a GPU would
+/// choose, so each gets a call of its own.
+struct Interpreter {
+  std::string description;  ///< Such as "the interpreter of Triton 3.9.0".
+  int next_config = 0;
+  // Of the last call:
+  int configs = 1;
+  std::string config;  ///< Such as "the autotune config BLOCK=64". Empty if there was no choice.
+};
+
 /// Anything that computes ops: assay's kernels, LibTorch, or a user's.
 class Kernel {
  public:
@@ -89,6 +99,9 @@ class Kernel {
 
   /// Null unless `--device` applies to this kernel.
   virtual const TorchDevice* torch_device() const { return nullptr; }
+
+  /// Null unless the kernel runs in Triton's interpreter.
+  virtual Interpreter* interpreter() { return nullptr; }
 
   /// The reference kernel sometimes serves as the oracle, and must not be compared with itself.
   virtual bool is_reference() const { return false; }

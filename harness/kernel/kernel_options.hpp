@@ -11,10 +11,12 @@ namespace assay {
 /// Command-line options for torch and Python kernels, which cannot declare their support as a
 /// plug-in does.
 struct KernelOptions {
-  std::vector<std::string> ops;  ///< The ops that a kernel may implement.
-  std::string python;            ///< The interpreter or its environment. Empty means python3.
-  bool numpy = false;            ///< Arguments arrive as NumPy arrays, and not as torch tensors.
-  bool grad = false;             ///< A kernel has its op's backward ops too, through autograd.
+  std::vector<std::string> ops;   ///< The ops that a kernel may implement.
+  std::string python;             ///< The interpreter or its environment. Empty means python3.
+  bool numpy = false;             ///< Arguments arrive as NumPy arrays, and not as torch tensors.
+  bool grad = false;              ///< A kernel has its op's backward ops too, through autograd.
+  bool interpret = false;         ///< Python kernels run in Triton's interpreter.
+  bool skips_slow_cases = false;  ///< The interpreter declines cases that would take it seconds.
   Support narrowing;
   bool timed = false;  ///< The kernels are loaded for timing, so nothing may slow them.
   std::vector<std::string> definitions;  ///< The files of `--define`.

@@ -9,23 +9,18 @@ from pathlib import Path
 import pytest
 
 PAGE = os.environ.get("ASSAY_TUTORIAL")
-UNDECIDED = 3
 
 
 def run_commands(block, folder, environment):
     """Each line after a command is part of what it prints."""
     for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE):
-        if setting := re.fullmatch(r"export (\w+)=(.*)", command):
-            environment[setting[1]] = setting[2]
-            continue
         done = subprocess.run(
             command, shell=True, cwd=folder, env=environment, capture_output=True, text=True
         )
-        statuses = {1} if " failed" in shown else {0, UNDECIDED} if "gate" in command else {0}
-        assert done.returncode in statuses, (command, done.stdout, done.stderr)
+        assert done.returncode == (" failed" in shown), (command, done.stdout, done.stderr)
         for line in shown.splitlines():
-            # Parallel jobs race for the first failing case, so its numbers vary.
-            varies = re.match(r"E +(case|at|expected|got|bound) ", line)
+            # Parallel jobs race for the first failing case, so its numbers and dtype vary.
+            varies = re.match(r"E +(case|at|expected|got|bound|needs +in) ", line)
             assert (varies[0] if varies else line) in done.stdout, done.stdout
         yield command
 
@@ -35,8 +30,6 @@ def test_the_tutorial(tmp_path):
     environment = {
         **os.environ,
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        # The compiled peer would take longer than all the rest.
-        "TORCHDYNAMO_DISABLE": "1",
         **{f"GIT_{role}_NAME": "test" for role in ("AUTHOR", "COMMITTER")},
         **{f"GIT_{role}_EMAIL": "test@example.invalid" for role in ("AUTHOR", "COMMITTER")},
     }

@@ -45,7 +45,8 @@ def check(
     dtypes: such as ["f32", torch.bfloat16]. By default, all of the op's.
     grad: also check the gradients, through autograd.
     time, cases: when to stop. By default, after 10 seconds.
-    flags: any other flag of `assay fuzz`, such as contiguous=True or where="d <= 4096".
+    flags: any other flag of `assay fuzz`, such as where="d <= 4096", or interpret=True to run
+        Triton kernels with no GPU.
 
     Raises Failure if the kernel is wrong, Inconclusive if too little was proved, and UsageError.
     """
@@ -111,8 +112,6 @@ def require_pass(report: Report, footer: str = "") -> Report:
     __tracebackhide__ = True
     if report.failures:
         first = report.failures[0]
-        if os.environ.get("TRITON_INTERPRET") == "1" and "bf16" in first.case:
-            footer += "\nTriton's interpreter truncates to bf16, so leave that dtype out under it."
         # pytest's summary shows only this line.
         headline = f"{first.kernel} is wrong on {first.case}"
         raise Failure(f"{headline}\n{report._rendered.failures}{footer}".rstrip(), report)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import runtime
+from ..worker import interpreter
 from ..worker.channel import LENGTH, Channel
 from ..worker.installed import is_installed
 from . import settings
@@ -28,9 +29,11 @@ class Finished(NamedTuple):
     errors: str
 
 
-def environment() -> dict[str, str]:
+def environment(interprets: bool) -> dict[str, str]:
     # pytest changes this one for each test.
-    return {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+    own = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+    # The program's interpreters import Triton before they know of any flag.
+    return {**own, interpreter.VARIABLE: "1"} if interprets else own
 
 
 def spec_of(module: object) -> object:
@@ -45,14 +48,14 @@ def installed_modules() -> dict[str, object]:
 class Engine:
     """One `assay serve`, which cli/serve.cpp implements."""
 
-    def __init__(self) -> None:
+    def __init__(self, interprets: bool = False) -> None:
         try:
             # The first use downloads, with a progress bar.
             with settings.current.uncaptured():
                 program = runtime.engine_path()
         except runtime.SetupError as error:
             raise UsageError(str(error)) from None
-        self.environment = environment()
+        self.environment = environment(interprets)
         self.modules = installed_modules()
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the program)
         ours, theirs = socket.socketpair()
@@ -68,7 +71,7 @@ class Engine:
                 start_new_session=True,
             )
 
-    def is_usable(self) -> bool:
+    def is_usable(self, interprets: bool = False) -> bool:
         """False once its interpreters may hold other modules than a new import would give."""
         is_reloaded = any(
             spec_of(sys.modules[name]) is not spec
@@ -77,7 +80,8 @@ class Engine:
         )
         self.modules.update(installed_modules())
         # Libraries read variables such as TRITON_INTERPRET when they are imported.
-        return self.process.poll() is None and self.environment == environment() and not is_reloaded
+        is_same = self.environment == environment(interprets)
+        return self.process.poll() is None and is_same and not is_reloaded
 
     def run(self, arguments: list[str], scratch: Path) -> Finished:
         files = [scratch / "stdout", scratch / "stderr"]
@@ -114,10 +118,11 @@ _lock = threading.RLock()
 def run(arguments: list[str], scratch: Path) -> Finished:
     """Runs one command line of the program. Threads take turns."""
     global _engine
+    interprets = "--interpret" in arguments
     with _lock:
-        if _engine is not None and not _engine.is_usable():
+        if _engine is not None and not _engine.is_usable(interprets):
             stop()
-        _engine = _engine or Engine()
+        _engine = _engine or Engine(interprets)
         try:
             return _engine.run(arguments, scratch)
         except BaseException:

@@ -16,6 +16,7 @@ from collections.abc import Callable
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
+from ..worker import interpreter
 from ..worker.installed import file_of
 
 Reduced = tuple[Callable[..., Any], tuple[Any, ...]]
@@ -121,11 +122,24 @@ def reduce_torch(value: Any) -> Reduced | None:
     return None
 
 
+def is_triton_kernel(value: object) -> bool:
+    return is_instance(value, "triton.runtime.jit", "JITFunction") or is_instance(
+        value, interpreter.INTERPRETER, "InterpretedFunction"
+    )
+
+
+def make_triton_kernel(kind: type, function: Any, options: dict[str, Any]) -> Any:
+    """triton.jit chooses the class, since only one side may have the interpreter on."""
+    make = attribute_of("triton", "jit") if kind.__name__ == "JITFunction" else kind
+    return make(function, **options)
+
+
 def reduce_triton(value: Any) -> Reduced | None:
     if not is_instance(value, "triton.runtime.jit", "JITFunction"):
         return None
     options = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
-    return call_with, (type(value), value.fn, {name: getattr(value, name) for name in options})
+    given = {name: getattr(value, name) for name in options}
+    return make_triton_kernel, (type(value), value.fn, given)
 
 
 def reduce(value: object) -> Reduced | None:

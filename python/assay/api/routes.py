@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from . import reducers
 
 ABSENT = object()
+# Such a value is sent by its name, and Triton's interpreter has another under that name.
+OF_TRITON = "a part of Triton's language"
 
 
 class Step(NamedTuple):
@@ -53,9 +55,14 @@ def innermost(value: Any) -> Any:
 
 def kind_of(value: object) -> str:
     """Differs between a function and any other that has taken its place, mocks included."""
+    if isinstance(value, (FunctionType, type)) and str(value.__module__).startswith(
+        "triton.language"
+    ):
+        return f"{OF_TRITON}, {value.__module__}.{value.__name__}"
     codes = [each.__code__ for each in (value, innermost(value)) if isinstance(each, FunctionType)]
     places = (f"{code.co_name} of line {code.co_firstlineno}" for code in codes)
-    return ", ".join([type(value).__name__, *dict.fromkeys(places)])
+    kind = "Triton kernel" if reducers.is_triton_kernel(value) else type(value).__name__
+    return ", ".join([kind, *dict.fromkeys(places)])
 
 
 def parts_of(value: Any) -> Iterator[Route]:

@@ -17,7 +17,7 @@ from ..worker.errors import Unusable
 from .packer import Held, Packer
 from .packing import Package
 from .reducers import attribute_of
-from .routes import ABSENT, Route, Step, assign, follow, kind_of
+from .routes import ABSENT, OF_TRITON, Route, Step, assign, follow, kind_of
 
 # torch keeps only weak references to them.
 CUSTOM_OPS: list[object] = []
@@ -58,7 +58,7 @@ def restore(held: list[Held]) -> None:
             value = pickle.loads(each.pickled)
             changes[each.module, each.route] = (holder, each.route[-1], value)
         # What is not callable may be made on first use, as a handle or a cache is.
-        if callable(value) and kind_of(value) != each.kind:
+        if callable(value) and kind_of(value) != each.kind and not each.kind.startswith(OF_TRITON):
             raise refusal(each)
     # Only now, since a pickle names things as the import has left them.
     for each in held:

@@ -16,6 +16,11 @@ OWN_PACKAGES = (
     "assay.formats.definitions",
     "assay.formats.kernelbench",
 )
+# For what Triton says when it has no GPU, and when it has one but gets a CPU tensor.
+HINTS = {
+    "0 active drivers": "Triton has found no GPU. To run the kernel on the CPU, add --interpret",
+    "cannot be accessed from Triton": "Add --device cuda, or --interpret to run it on the CPU",
+}
 
 
 class Unusable(Exception):
@@ -41,7 +46,8 @@ def describe(error: BaseException) -> str:
     frames = error.__traceback__
     while frames is not None and frames.tb_frame.f_globals.get("__package__") in OWN_PACKAGES:
         frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    text = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    return "\n".join([text, *(hint for words, hint in HINTS.items() if words in text)])
 
 
 def is_raised_by_user(error: BaseException) -> bool:

@@ -18,7 +18,7 @@ from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
 from ..formats import file_at
-from . import system
+from . import interpreter, system
 from .channel import Channel
 from .debugging import attach_console
 from .definition_server import DefinitionServer
@@ -161,6 +161,7 @@ def main() -> None:
     descriptor, library, *arguments = sys.argv[1:]
     control = socket.socket(fileno=int(descriptor))
     native = Native(library)
+    interpreter.watch_imports()
     # That entry is this archive. The package `assay` finds its other modules without it.
     del sys.path[0]
     # The archive lacks the rest of the package, such as assay.torch_ops.

@@ -14,7 +14,7 @@ from time import perf_counter  # By name, so that a kernel which patches `time` 
 from typing import TYPE_CHECKING, Any, Callable, NoReturn
 
 from ..formats import kernelbench
-from . import system
+from . import interpreter, system
 from .arrays import Dense, NumpyArrays, TorchArrays, dense_of
 from .autograd import gradients
 from .channel import Channel, Message
@@ -27,6 +27,7 @@ from .errors import (
     is_raised_by_user,
 )
 from .function import Function
+from .interpreter.call import Call, blame_missing_gpu
 from .native import Native
 from .overlap import repeating
 from .user_file import UserFile
@@ -128,6 +129,9 @@ class Server:
         # For each function whose results are deferred, what forces them inside the timing.
         self.finishers: dict[str, Callable[[Any], None]] = {}
         self.timed_result: Any = None
+        self.interpreter = ""
+        self.skips_slow_cases = False
+        self.interpreted_call = Call()
 
     def serve(self, channel: Channel) -> NoReturn:
         self.channel = channel
@@ -141,6 +145,8 @@ class Server:
                 reply = reply_for(self.cause_of(error))
             if action in ("call", "time"):
                 reply.update(self.native.end_call())
+            if action == "call" and self.interpreter:
+                reply.update(self.interpreted_call.describe_configs())
             channel.send(reply, [result.data for result in self.outgoing])
             self.outgoing = []
 
@@ -154,6 +160,8 @@ class Server:
             self.channel.send({"sets_up": False})
 
     def cause_of(self, error: BaseException) -> BaseException:
+        if self.interpreter and self.device is None:
+            return blame_missing_gpu(error)
         if self.device is None or isinstance(error, FatalFault):
             return error
         try:
@@ -195,6 +203,11 @@ class Server:
             advice = advice_on_missing_modules() if isinstance(error, ModuleNotFoundError) else ""
             raise Unusable(f"it cannot be imported.\n{describe(error)}\n{advice}".strip()) from None
 
+    def find_interpreter(self, is_asked_for: bool, skips_slow_cases: bool) -> Message:
+        self.interpreter = interpreter.description(is_asked_for)
+        self.skips_slow_cases = skips_slow_cases
+        return {"description": self.interpreter}
+
     def find(self, function: str, problems: list[Any]) -> Message:
         found = None
         if problems and isinstance(self.file, UserFile):
@@ -221,7 +234,11 @@ class Server:
             addresses.append(ctypes.addressof(self.regions[region]))
         return {"addresses": addresses}
 
-    def call(self, function: str, threads: int, call: Message, beside: Any = None) -> Message:
+    def call(self, config: int, **request: Any) -> Message:
+        with Call(config, self.skips_slow_cases) as self.interpreted_call:
+            return self.make_call(**request)
+
+    def make_call(self, function: str, threads: int, call: Message, beside: Any = None) -> Message:
         device = self.device
         self.native.begin_call(None if self.timed or device else call["poison"])
         # Beside a device, more threads would only spin on cores that other workers need.
@@ -230,6 +247,8 @@ class Server:
             device.begin_call()
         values = self.values_of(call["arguments"])
         seeds = self.values_of(call["output_gradients"])
+        for name, value in [*values.items(), ("grad_output", seeds)] if self.interpreter else ():
+            self.interpreted_call.add_operand(name, value)
         variables = [each for name in call["variables"] for each in leading_results(values[name])]
         for variable in variables:
             variable.requires_grad_()
@@ -256,6 +275,7 @@ class Server:
         self, function: str, threads: int, cpu: int, calls: Any, count: int, version: int
     ) -> Message:
         self.native.begin_call()
+        Call.current.is_timed = True
         use_threads(threads)
         # Pinning to one CPU limits any library to one thread, but some size pools on first use.
         # A device's driver has threads of its own.
