@@ -57,8 +57,8 @@ int count_plain_uses(const TensorDeclaration& tensor, int variable) {
 bool have_same_values(const TensorView& a, const TensorView& b) {
   for (std::int64_t i = 0; i < a.numel(); ++i) {
     const double x = real_at(a, i), y = real_at(b, i);
-    if (x != y && !(std::abs(x - y) <= 1e-11 * std::abs(x)) && !(std::isnan(x) && std::isnan(y)))
-      return false;
+    const bool is_close = std::isfinite(x) && std::abs(x - y) <= 1e-11 * std::abs(x);
+    if (x != y && !is_close && !(std::isnan(x) && std::isnan(y))) return false;
   }
   return true;
 }
@@ -137,30 +137,40 @@ bool DeclaredOp::pieces_agree(Sizes sizes, int variable, DType dtype) const {
   }
   const std::optional<Sizes> small = nearest_sizes(signature_, sizes, std::array{variable});
   if (!small || (*small)[variable] < 4 || small->batches[variable].size() > 1) return false;
-  const FilledCase whole(plain_case(*small, dtype));
-  const Expectation expected = expect(whole.call(), Oracle::LibTorch, {});
-  std::vector<TensorView> values;
-  for (const ExpectedOutput& output : expected) values.push_back(output.values.view);
+  const auto agree_on = [&](const Case& test_case) {
+    const FilledCase whole(test_case);
+    const Expectation expected = expect(whole.call(), Oracle::LibTorch, {});
+    std::vector<TensorView> values;
+    for (const ExpectedOutput& output : expected) values.push_back(output.values.view);
 
-  const auto axis_of = [&](const Case& each) { return axis_along(each, variable, 0, true); };
-  const std::int64_t extent = (*small)[variable];
-  for (const auto& [begin, end] :
-       {std::pair<std::int64_t, std::int64_t>(0, 1), {1, extent - 1}, {extent - 1, extent}}) {
-    const Piece piece(whole.call(), axis_of, begin, end);
-    const std::vector<TensorView> parts = piece.cut(values);
-    try {
-      const Expectation alone = expect(piece.call(), Oracle::LibTorch, {});
-      for (std::size_t i = 0; i < parts.size(); ++i) {
-        if (results_[i].content != Content::Scratch &&
-            !have_same_values(parts[i], alone[i].values.view))
-          return false;
+    const auto axis_of = [&](const Case& each) { return axis_along(each, variable, 0, true); };
+    const std::int64_t extent = (*small)[variable];
+    for (const auto& [begin, end] :
+         {std::pair<std::int64_t, std::int64_t>(0, 1), {1, extent - 1}, {extent - 1, extent}}) {
+      const Piece piece(whole.call(), axis_of, begin, end);
+      const std::vector<TensorView> parts = piece.cut(values);
+      try {
+        const Expectation alone = expect(piece.call(), Oracle::LibTorch, {});
+        for (std::size_t i = 0; i < parts.size(); ++i) {
+          if (results_[i].content != Content::Scratch &&
+              !have_same_values(parts[i], alone[i].values.view))
+            return false;
+        }
+      } catch (const DefinitionError&) {
+        // A piece need not meet `where`, so the reference may refuse it.
+        return false;
       }
-    } catch (const DefinitionError&) {
-      // A piece need not meet `where`, so the reference may refuse it.
-      return false;
+    }
+    return true;
+  };
+  // A threshold, such as a sampling filter's, may act only on values that lie far apart.
+  Case spread = plain_case(*small, dtype);
+  for (Operand& input : spread.inputs) {
+    for (PatternStep& step : input.values.steps) {
+      if (step.name == "normal") step.arguments.back() = 4;
     }
   }
-  return true;
+  return agree_on(plain_case(*small, dtype)) && agree_on(spread);
 }
 
 }  // namespace assay::ops::declared

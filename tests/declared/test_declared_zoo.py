@@ -51,3 +51,15 @@ def test_errors_of_sums_that_cancel_to_zero_are_sampled_apart(tmp_path):
     [kernel] = [each for each in KERNELS if each.name == "attention_grad_flash"]
     flags = ["--define", EVERYTHING, "--kernel", spec_of(kernel), "--python", sys.executable]
     support.run(tmp_path, "replay", Path(__file__).with_name("cancellation.case"), *flags)
+
+
+@pytest.mark.parametrize(
+    ("name", "case"),
+    [
+        ("top_p_filter_keeps_ties", "top_p_filter self=f32[2,100000]:normal(1,0,1) p=0.9"),
+        ("min_p_filter_in_logs", "min_p_filter self=f32[2,100000]:normal(1,0,1) p=0.02"),
+    ],
+)
+def test_a_filters_long_rows_are_judged_whole(tmp_path, name, case):
+    flags = ["--define", EVERYTHING, "--kernel", f"python:{EVERYTHING}:{name}"]
+    support.run(tmp_path, "replay", case, *flags, "--python", sys.executable)
