@@ -41,8 +41,10 @@ bool KnownFailure::concerns(std::string_view kernel_spec, const Case& test_case)
     return input.name == test_case.inputs.front().name &&
            std::ranges::find(dtypes, input.dtype) != dtypes.end();
   };
+  // A declared op's first input need not have the case's dtype: it may hold indices.
   return names_kernel(kernel_spec) && std::ranges::find(ops, test_case.op->name) != ops.end() &&
-         (dtypes.empty() || std::ranges::any_of(test_case.inputs, is_listed));
+         (dtypes.empty() || std::ranges::find(dtypes, test_case.dtype()) != dtypes.end() ||
+          std::ranges::any_of(test_case.inputs, is_listed));
 }
 
 bool KnownFailure::conditions_hold(const Traits& traits) const {
