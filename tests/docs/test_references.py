@@ -27,7 +27,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("docs/*/*.md"))], ids=lambda x: x.name)
 def test_links_anchors_and_paths_resolve(page):
     for link in links_of(page):
         path, _, anchor = link.partition("#")
