@@ -40,16 +40,17 @@ def with_one_graph(op: str, reference: Callable[..., Any]) -> Callable[..., Any]
             raise NotImplementedError("the loop is too long to unroll")
         # A graph is for one number of threads.
         torch.set_num_threads(1)
-        is_gradient = any(x.requires_grad for x in tensors)
-        stance = "fail_on_recompile" if has_graph[is_gradient] else "default"
+        is_grad = any(x.requires_grad for x in tensors)
         try:
-            with torch.compiler.set_stance(stance):
+            with torch.compiler.set_stance(
+                "fail_on_recompile" if has_graph[is_grad] else "default"
+            ):
                 result = compiled(*arguments)
         except RuntimeError as error:
             if "stance is 'fail_on_recompile'" in str(error):
                 raise NotImplementedError("it would need another graph") from None
             raise
-        has_graph[is_gradient] = True
+        has_graph[is_grad] = True
         return result
 
     return kernel

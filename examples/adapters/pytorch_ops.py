@@ -204,7 +204,7 @@ def causal_conv1d(self: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return out[..., : self.shape[2]]
 
 
-def max_pool2d(self: Tensor, **rest: Any) -> Tensor:
+def max_pool2d(self: Tensor, **rest: Any) -> Any:
     return F.max_pool2d(self, **rest)
 
 
