@@ -91,21 +91,24 @@ class Fitter:
 
     def along(self, dim: Dim) -> list[Stairs | None]:
         """For each extent. None if it does not depend on the dim."""
+        far = FAR if dim.most is None else LONGEST_PERIOD
         near = NEAR
-        while True:
-            far = FAR if dim.most is None else LONGEST_PERIOD
+        while near <= 4 * LONGEST_PERIOD:
             values = sorted({dim.at(steps) for steps in (*range(near), far, far + 1)})
-            columns = zip(*(self.extents_at({**self.base, dim: x}, dim) for x in values))
-            fits: list[Stairs | None] = []
-            for column in columns:
-                varies = len(set(column)) > 1
-                fits.append(fit_stairs(dict(zip(values, column)), dim.step) if varies else None)
-                if varies and fits[-1] is None:
-                    raise NoFormula(dim)
-            needed = max((each.run // dim.step + 2 for each in fits if each), default=0)
-            if needed <= near:
-                return fits
-            near = needed
+            columns = list(zip(*(self.extents_at({**self.base, dim: x}, dim) for x in values)))
+            fits = {
+                column: fit_stairs(dict(zip(values, column)), dim.step)
+                for column in set(columns)
+                if len(set(column)) > 1
+            }
+            # The near probes must cover a whole stair, or its height and its phase are guesses.
+            if all(
+                stairs and stairs.run // dim.step + 2 <= near and len(set(column[:near])) > 1
+                for column, stairs in fits.items()
+            ):
+                return [fits.get(column) for column in columns]
+            near *= 2
+        raise NoFormula(dim)
 
     def candidates(self, extent: int, parts: dict[Dim, Stairs]) -> Iterator[str]:
         """`extent` is the value at the base point, where each part was fitted alone."""
