@@ -15,6 +15,7 @@
 #include "fuzz/run/table.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/edit/values.hpp"
+#include "harness/op/problem.hpp"
 #include "harness/verdict/pieces.hpp"
 #include "system/float_mode.hpp"
 #include "system/threads.hpp"
@@ -89,7 +90,8 @@ CaseRunner::~CaseRunner() { explain_guard_faults(nullptr, {}); }
 std::vector<Outcome> CaseRunner::run_case(const Case& test_case, std::span<const int> kernels,
                                           RunMode run_mode, bool with_table) {
   run_earlier_calls(test_case, kernels);
-  const std::int64_t elements = count_elements(test_case);
+  // They set the limits on a call's time and memory, so a problem's weights count too.
+  const std::int64_t elements = count_elements(test_case) + hidden_bytes(test_case) / 64;
   activity_.elements.store(elements, std::memory_order_relaxed);
   std::vector<KernelRun> runs;
   runs.reserve(kernels.size());

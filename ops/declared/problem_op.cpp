@@ -16,6 +16,8 @@ constexpr double kMostDrawnWork = 0x1p26;
 /// For the one call that shows whether a failure is there at the problem's own sizes too.
 constexpr double kMostTriedWork = 0x1p32;
 constexpr double kMostTriedElements = 0x1p23;
+/// Each timed model holds it in f32, and the oracle holds it as an interval.
+constexpr std::int64_t kBytesPerHiddenElement = 48;
 
 double elements_of(const TensorDeclaration& tensor, const Sizes& sizes) {
   double count = 1;
@@ -98,12 +100,10 @@ std::int64_t ProblemOp::absent_elements(const Case& test_case) const {
 }
 
 std::int64_t ProblemOp::hidden_bytes(const Case& test_case) const {
-  // Each timed model holds the weights in f32, and the oracle holds them as intervals.
-  constexpr std::int64_t kBytesPerElement = 48;
   if (test_case.expect_error) return 0;
   const std::int64_t intermediate =
       has_own_sizes(test_case) ? plan_.at("own_intermediate").get<std::int64_t>() : 0;
-  return kBytesPerElement * (absent_elements(test_case) + intermediate);
+  return kBytesPerHiddenElement * (absent_elements(test_case) + intermediate);
 }
 
 void ProblemOp::use_own_values(Case& test_case, double seed) const {
@@ -170,13 +170,14 @@ std::int64_t ProblemOp::most_elements_at_once(const Case& test_case) const {
 }
 
 Expectation ProblemOp::expect(const Call& call, Oracle oracle, const Allowances& allowances) const {
-  if (absent_elements(*call.test_case) > kMostEvaluatedElements) {
+  if (hidden_bytes(*call.test_case) / kBytesPerHiddenElement > kMostEvaluatedElements) {
     return unproven(call, "size",
-                    fmt::format("{}: a case with more than {} weights is unproven.", name,
-                                kMostEvaluatedElements));
+                    fmt::format("{}: a case whose weights and largest intermediate result have "
+                                "more than {} elements is unproven.",
+                                name, kMostEvaluatedElements));
   }
   Expectation expectation = DeclaredOp::expect(call, oracle, allowances);
-  // Their advice is to edit the reference, which is another's.
+  // The usual note advises an edit of the reference, which here is not the user's.
   Notes& notes = expectation.front().notes;
   if (notes.contains(name + " 16-bit")) {
     notes[name + " 16-bit"] =

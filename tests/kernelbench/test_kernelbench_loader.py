@@ -5,12 +5,11 @@ import textwrap
 
 import pytest
 import torch
-from kernelbench_support import BLOCK, problem_text, write
-
 from assay.formats import kernelbench
 from assay.formats.kernelbench.answers import Answer
 from assay.formats.kernelbench.models import DROPOUTS, turn_off_dropout
 from assay.worker.errors import Declined, Unusable
+from kernelbench_support import BLOCK, problem_text, write
 
 
 @pytest.fixture(autouse=True)
@@ -88,7 +87,8 @@ def test_sizes_become_dims_with_limits(tmp_path, problem, signature, where):
     ("drawn", "forward", "holds"),
     [
         ("torch.rand(n, n)", "x.log()", lambda x: x.min() >= 0),
-        ("torch.rand(n, n) + 1", "1 / x", lambda x: x.min() >= 1),
+        ("torch.rand(n, n).cuda()", "F.cross_entropy(x * 2, x)", lambda x: x.min() >= 0),
+        ("torch.rand(n, n, device='cuda') + 1", "1 / x", lambda x: x.min() >= 1),
         ("torch.rand(n, n).softmax(1)", "x", lambda x: x.sum(1).allclose(torch.ones(5))),
         ("torch.rand(n, n).triu()", "x", lambda x: x.equal(x.triu())),
         ("(torch.rand(n, n) > 0.5).float()", "x", lambda x: x.equal(x * x)),
@@ -123,7 +123,9 @@ def answer_to(folder, problem, body, before=""):
 def block_case(*given):
     torch.manual_seed(1)
     shapes = {"linear_weight": (3, 4), "linear_bias": (3,), "norm_weight": (3,), "norm_bias": (3,)}
-    weights = {name: torch.randn(shape) if name in given else None for name, shape in shapes.items()}
+    weights = {
+        name: torch.randn(shape) if name in given else None for name, shape in shapes.items()
+    }
     return {"x": torch.randn(5, 4), **weights, "batch_size": 5, "features": 4, "width": 3}
 
 
@@ -190,7 +192,7 @@ def test_copied_globals_follow_the_case_unless_the_import_has_used_them(tmp_path
     _, answer = answer_to(tmp_path, problem, body.format("(1 / n)"), "n = 64")
     assert answer(x=torch.ones(4), n=4)[0].tolist() == [0.25] * 4
     _, answer = answer_to(tmp_path, problem, body.format("SHARE"), "n = 64; SHARE = 1 / n")
-    with pytest.raises(Declined, match="refuses sizes"):
+    with pytest.raises(Declined, match="counts as a refusal"):
         answer(x=torch.ones(4), n=4)
     assert answer(x=torch.ones(64), n=64)[0].tolist() == [1 / 64] * 64
 
@@ -209,7 +211,10 @@ def test_a_model_that_keeps_state_or_writes_its_input_starts_afresh(tmp_path):
     forward = "x.add_(self.calls.add_(1))"
     layers = "self.register_buffer('calls', torch.zeros(()))"
     problem = problem_text("n = 64", "torch.rand(n)", forward, "x", layers)
-    body = f"\ndef __init__(self): super().__init__(); {layers}\ndef forward(self, x): return {forward}"
+    body = f"""
+        def __init__(self): super().__init__(); {layers}
+        def forward(self, x): return {forward}
+        """
     x = torch.zeros(2)
     for function in answer_to(tmp_path, problem, body) * 2:
         assert function(x=x, n=2)[0].tolist() == [1, 1]

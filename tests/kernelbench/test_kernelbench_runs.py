@@ -2,11 +2,10 @@
 
 import sys
 
-import pytest
-from kernelbench_support import BLOCK, write
-from support import ASSAY, ROOT, report_in, run, run_line
-
 import assay
+import pytest
+from kernelbench_support import BLOCK, problem_text, write
+from support import ASSAY, ROOT, report_in, run, run_line
 
 # As under KernelBench, these use the problem's globals.
 ANSWERS = """
@@ -108,7 +107,9 @@ def test_a_class_is_checked_from_python(problem):
         def forward(self, x):
             return self.layers(x.abs())
 
-    assert assay.check(ModelNew, problem, cases=8, **QUICK).data["fuzz"]["tallies"][0]["judged"] == 8
+    assert (
+        assay.check(ModelNew, problem, cases=8, **QUICK).data["fuzz"]["tallies"][0]["judged"] == 8
+    )
 
 
 def test_constructing_is_no_hang(tmp_path, problem):
@@ -116,7 +117,7 @@ def test_constructing_is_no_hang(tmp_path, problem):
     assert assay.replay(case, specs(tmp_path, "SlowToConstruct"), problem, timeout="1s").passed
 
 
-def test_the_command_line_times_own_sizes_and_its_failures_replay(tmp_path, problem):
+def test_a_failure_replays_and_its_programs_run(tmp_path, problem):
     flags = ["--define", problem, "--python", sys.executable, "--time", "100ms", "--seed", "1"]
     kernel = ["--kernel", "python:answers.py:AssumesPositive", "--where", "own_sizes"]
     run(tmp_path, "fuzz", *flags, "--cases", "4", *kernel, status=1)
@@ -133,3 +134,28 @@ def test_a_row_that_does_not_fit_is_refused(tmp_path, problem):
     huge = write(tmp_path, "huge.py", BLOCK.format(batch=2).replace("12, 8 * 2", "2**20, 2**20"))
     with pytest.raises(assay.UsageError, match="GB of memory"):
         assay.bench(f"python:{huge}:Model", huge)
+
+
+def test_the_gate_times_the_own_sizes_in_the_own_dtype(tmp_path, problem):
+    flags = ["--define", problem, "--python", sys.executable, "--cases", "0", "--time", "100ms"]
+    kernels = ["--kernel", "python:answers.py:Right", "--baseline", "libtorch"]
+    run(tmp_path, "gate", *flags, *kernels, "--threshold", "10000%")
+    (row,) = report_in(tmp_path)["gate"]["rows"]
+    assert row["workload"] == "problem_7_Block batch_size=6 features=12 width=16 f32"
+
+
+def test_the_answer_and_its_weights_are_on_the_device(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/user"))
+    layers = "self.w = nn.Parameter(torch.ones(n))"
+    write(tmp_path, "scale.py", problem_text("n = 64", "torch.rand(n)", "x * self.w", "x", layers))
+    answer = """
+        import toy_device
+        class ModelNew(Model):
+            def forward(self, x):
+                assert x.device.type == self.w.device.type == "toy"
+                return x * self.w
+        """
+    write(tmp_path, "answer.py", answer)
+    flags = ["--define", "scale.py", "--python", sys.executable, "--device", "toy", "--jobs", "1"]
+    run(tmp_path, "fuzz", *flags, "--kernel", "python:answer.py:ModelNew", "--cases", "8")
+    assert report_in(tmp_path)["fuzz"]["tallies"][0]["judged"] == 8

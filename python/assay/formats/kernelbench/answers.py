@@ -7,7 +7,7 @@ import contextlib
 import functools
 import importlib
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,8 +47,10 @@ def names_read_on_import(node: ast.AST, copied: set[str]) -> Iterator[str]:
         return
     if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
         yield node.id
-    is_function = isinstance(node, (ast.FunctionDef, ast.Lambda))
-    for child in [getattr(node, "args")] if is_function else ast.iter_child_nodes(node):  # noqa: B009
+    children: Iterable[ast.AST] = ast.iter_child_nodes(node)
+    if isinstance(node, ast.FunctionDef):
+        children = [node.args, *node.decorator_list]
+    for child in children:
         yield from names_read_on_import(child, copied)
 
 
@@ -80,6 +82,10 @@ class CopiedGlobals:
         file = Path(self.namespace.get("__file__", ""))
         tree = ast.parse(file.read_bytes() if file.is_file() else "")
         self.baked_in = set(names_read_on_import(tree, set(self.stated)))
+        # From the last function up, since one mostly calls those above it.
+        for each in reversed(tree.body):
+            if isinstance(each, ast.FunctionDef) and each.name in self.baked_in:
+                self.baked_in.update(n.id for n in ast.walk(each) if isinstance(n, ast.Name))
 
     def follow(self, problem: Mapping[str, Any]) -> None:
         changed = {name: problem[name] for name, x in self.stated.items() if problem[name] != x}
@@ -163,8 +169,8 @@ class Answer(Function):
             if sizes == self.problem.own_sizes or self.kind is None:
                 raise
             raise Declined(
-                "it refuses sizes that the problem does not state, so check it with --where "
-                f"own_sizes. {type(error).__name__}: {error}".removesuffix(": ")
+                "an error at sizes that the problem does not state counts as a refusal, so try "
+                f"--where own_sizes. {type(error).__name__}: {error}".removesuffix(": ")
             ) from error
 
     def build(

@@ -17,7 +17,7 @@ from ...worker.dtype_names import dtype_name
 from ...worker.errors import Unusable, describe
 from .answers import Answer
 from .dims import Dim, DimFinder, changes_at
-from .domains import Domain, domains_of, draw_inputs
+from .domains import Domain, TargetsOfLosses, domains_of, draw_inputs
 from .formulas import Fitter, NoFormula
 from .models import construct_problem, own_inputs, seed_generators, tensors_in, with_names
 from .probing import OnMeta, Prober, float_dtype
@@ -124,14 +124,22 @@ class Trial:
         except Exception:
             return False
 
+    def labels(self) -> set[int]:
+        """The inputs that a loss takes as its target probabilities, by their ids."""
+        with TargetsOfLosses() as targets:
+            self.takes({})
+        return targets.ids
+
     def narrowed(self, domains: list[Domain]) -> Iterator[Domain]:
         """An input of which the model takes a logarithm, say, keeps the problem's own values."""
+        labels = self.labels()
         for i, (name, domain) in enumerate(zip(self.problem.plan["inputs"], domains)):
             signed = draw_inputs(self.namespace, scale=3)[i]
             tries = [signed, signed.abs(), -signed.abs()] if domain.kind == "any" else [signed]
             is_free = domain.kind in ("any", "structured")
             is_narrow = is_free and not all(self.takes({name: each}) for each in tries)
-            yield Domain("own") if is_narrow else domain
+            is_label = domain.kind == "any" and id(self.values[name]) in labels
+            yield Domain("own") if is_narrow or is_label else domain
 
     def free_weights(self) -> dict[str, str]:
         """Those that may be signed, and from which the model derives nothing in its constructor."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from .models import Mode, is_random, op_name, own_inputs, storage_of, tensors_in
 
@@ -72,6 +73,17 @@ class Redrawing(Mode):
         first, second = (*args[1:], *(0, 1)[len(args) - 1 :]) if name.endswith("_") else (0, 1)
         width = second - first if name in UNIFORM else second
         return result.copy_(first + width * self.values_like(result))
+
+
+class TargetsOfLosses(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.ids: set[int] = set()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if re.search("cross_entropy|kl_div", getattr(func, "__name__", "")):
+            self.ids.update(map(id, args[1:2]))
+        return func(*args, **kwargs or {})
 
 
 class Domain(NamedTuple):

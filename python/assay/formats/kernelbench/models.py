@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -36,6 +37,19 @@ class Mode(TorchDispatchMode):  # type: ignore[no-untyped-call]
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
+
+
+class OnCpu(TorchFunctionMode):
+    """Some problems put their inputs on a GPU themselves."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def on_cpu(value: Any) -> Any:
+            is_gpu = isinstance(value, (str, torch.device)) and str(value).startswith("cuda")
+            return "cpu" if is_gpu else value
+
+        if func is Tensor.cuda:
+            return args[0]
+        return func(*map(on_cpu, args), **{key: on_cpu(x) for key, x in (kwargs or {}).items()})
 
 
 def op_name(func: Any) -> str:
@@ -94,7 +108,8 @@ def seed_generators(seed: int = SEED) -> None:
 def init_arguments(namespace: dict[str, Any]) -> list[Any]:
     """An answer may apply a dropout rate in a kernel of its own, so it gets 0 for one."""
     seed_generators()
-    arguments = list(namespace["get_init_inputs"]() or ())
+    with OnCpu():
+        arguments = list(namespace["get_init_inputs"]() or ())
     names = list(inspect.signature(namespace["Model"].__init__).parameters)[1:]
     names += [""] * len(arguments)
     return [0.0 if is_dropout_rate(name, x) else x for name, x in zip(names, arguments)]
@@ -118,5 +133,6 @@ def construct_problem(namespace: dict[str, Any]) -> nn.Module:
 
 
 def own_inputs(namespace: dict[str, Any]) -> list[Any]:
-    inputs = namespace["get_inputs"]()
+    with OnCpu():
+        inputs = namespace["get_inputs"]()
     return [inputs] if isinstance(inputs, Tensor) else list(inputs)

@@ -16,10 +16,11 @@ import torch
 from torch import Tensor, nn
 
 from ...worker.errors import Declined
-from .models import Mode, is_random, op_name, storage_of
+from .models import Mode, is_random, op_name, storage_of, tensors_in
 
 # Two constructors may compute the limits of one distribution with different roundings.
 LIKENESS = 1e-5
+FILLS = ("fill_", "zero_", "zeros_like", "ones_like", "full_like")
 # An op, the elements of its result, and how many such calls came before it.
 Call = tuple[str, int, int]
 
@@ -32,6 +33,7 @@ class Writes(Mode):
         self.on_write = on_write
         self.counts: Counter[tuple[str, int]] = Counter()
         self.draws: list[tuple[str, int]] = []
+        self.drawn: dict[int, Tensor] = {}  # By storage: what has come from random numbers.
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result, name = func(*args, **kwargs), op_name(func)
@@ -41,13 +43,14 @@ class Writes(Mode):
             kind = (name, result.numel())
             if is_random(func):
                 self.draws.append(("uniform" if name == "rand" else name.rstrip("_"), kind[1]))
+            sources = [] if name in FILLS else map(storage_of, tensors_in((args, kwargs)))
+            if is_random(func) or any(each in self.drawn for each in sources):
+                self.drawn[storage_of(result)] = result
+            elif result.nbytes == result.untyped_storage().nbytes():
+                self.drawn.pop(storage_of(result), None)
             self.on_write((*kind, self.counts[kind]), result)
             self.counts[kind] += 1
         return result
-
-
-def is_constant(weight: Tensor, drawn: set[int]) -> bool:
-    return storage_of(weight) not in drawn and bool(weight.min() == weight.max())
 
 
 def is_like(tensor: Tensor, weight: Tensor) -> bool:
@@ -70,25 +73,14 @@ class Seeded(NamedTuple):
 
 
 def seeded_weights(construct: Callable[[], nn.Module]) -> Seeded:
-    drawn: dict[int, Tensor] = {}
-
-    def note(call: Call, tensor: Tensor) -> None:
-        # One value alone does not show whether it was drawn.
-        if tensor.numel() == 1 and writes.draws[-1:] and writes.draws[-1][1] == 1:
-            if call[0] in ("fill_", "zero_", "ones", "zeros", "full", "lift_fresh"):
-                drawn.pop(storage_of(tensor), None)
-            else:
-                drawn[storage_of(tensor)] = tensor
-
-    writes = Writes(note)
-    with writes:
+    with Writes() as writes:
         model = construct()
     weights = {
         path: each.detach()
         for path, each in model.named_parameters()
         if each.is_floating_point() and each.numel() > 0
     }
-    constants = {path for path, each in weights.items() if is_constant(each, set(drawn))}
+    constants = {path for path, each in weights.items() if storage_of(each) not in writes.drawn}
     return Seeded(weights, constants, writes.draws)
 
 
