@@ -99,7 +99,9 @@ def tolerance_of(checkout: Path) -> float:
     """KernelBench's atol and rtol for f32."""
     tree = ast.parse((checkout / "src/kernelbench/eval.py").read_bytes())
     for node in ast.walk(tree):
-        for key, value in zip(node.keys, node.values) if isinstance(node, ast.Dict) else ():
+        if not isinstance(node, ast.Dict):
+            continue
+        for key, value in zip(node.keys, node.values, strict=True):
             if key is not None and ast.unparse(key) == "torch.float32":
                 return float(ast.literal_eval(value))
     raise SystemExit("src/kernelbench/eval.py has no tolerance for torch.float32")

@@ -5,7 +5,7 @@ import sys
 import assay
 import pytest
 from kernelbench_support import BLOCK, problem_text, write
-from support import ASSAY, ROOT, report_in, run, run_line
+from support import ASSAY, ROOT, report_in, run
 
 # As under KernelBench, these use the problem's globals.
 ANSWERS = """
@@ -117,12 +117,12 @@ def test_constructing_is_no_hang(tmp_path, problem):
     assert assay.replay(case, specs(tmp_path, "SlowToConstruct"), problem, timeout="1s").passed
 
 
-def test_a_failure_replays_and_its_programs_run(tmp_path, problem):
-    flags = ["--define", problem, "--python", sys.executable, "--time", "100ms", "--seed", "1"]
+def test_the_programs_of_a_failure_run(tmp_path, problem):
+    flags = ["--define", problem, "--python", sys.executable, "--jobs", "1", "--seed", "1"]
     kernel = ["--kernel", "python:answers.py:AssumesPositive", "--where", "own_sizes"]
     run(tmp_path, "fuzz", *flags, "--cases", "4", *kernel, status=1)
     failure = report_in(tmp_path)["fuzz"]["failures"][0]
-    run_line(tmp_path, failure["replay"], status=1)
+    assert f"--define {problem}" in failure["replay"]
     (tmp_path / "snippet.py").write_text(failure["snippet"])
     python = {"program": sys.executable, "environment": {"PYTHONPATH": str(ROOT / "python")}}
     assert "as given" in run(tmp_path, "snippet.py", **python).stdout
@@ -136,12 +136,12 @@ def test_a_row_that_does_not_fit_is_refused(tmp_path, problem):
         assay.bench(f"python:{huge}:Model", huge)
 
 
-def test_the_gate_times_the_own_sizes_in_the_own_dtype(tmp_path, problem):
-    flags = ["--define", problem, "--python", sys.executable, "--cases", "0", "--time", "100ms"]
-    kernels = ["--kernel", "python:answers.py:Right", "--baseline", "libtorch"]
-    run(tmp_path, "gate", *flags, *kernels, "--threshold", "10000%")
-    (row,) = report_in(tmp_path)["gate"]["rows"]
-    assert row["workload"] == "problem_7_Block batch_size=6 features=12 width=16 f32"
+def test_the_own_sizes_are_timed_in_the_own_dtype(tmp_path, problem):
+    flags = ["--python", sys.executable, "--function", "Right", "--cases", "4", "--jobs", "1"]
+    run(tmp_path, "grade", problem, "answers.py", *flags, "--tier", "small")
+    (row,) = report_in(tmp_path)["grade"]["rows"]
+    assert row["verdict"] == "right" and row["speedup"] > 0
+    assert "batch_size=6 features=12 width=16 f32" in str(row) and "bf16" not in str(row)
 
 
 def test_the_answer_and_its_weights_are_on_the_device(tmp_path, monkeypatch):

@@ -40,7 +40,8 @@ def check(
     """Fuzzes a kernel in a process of its own, and returns the report if it passes.
 
     kernel: any callable, or a SPEC such as "plugin:libmine.so", or a list or a dict of several.
-    op: a function with @assay.op, or a shipped op's name. By default, the kernel's name.
+    op: a function with @assay.op, a shipped op's name, or the path of a KernelBench problem or a
+        JSON definition. By default, the kernel's name.
     reference, example: in place of `op`, a PyTorch function and example arguments for it.
     dtypes: such as ["f32", torch.bfloat16]. By default, all of the op's.
     grad: also check the gradients, through autograd.

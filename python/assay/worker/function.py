@@ -110,6 +110,9 @@ class SourceCode(str):
 
 
 class Function:
+    # Source code that sets `kernel` to it, if importing its file is not enough.
+    import_text = ""
+
     def __init__(self, target: Callable[..., Any]) -> None:
         if not callable(target):
             raise Unusable(f"it is a {type(target).__name__}, and not a function.")
@@ -157,10 +160,6 @@ class Function:
             else:
                 break
         return functools.partial(self.target, *positional, **keywords)
-
-    def wrapping_text(self, variable: str) -> str:
-        """Source code that turns what the user has named, in `variable`, into what is called."""
-        return ""
 
     def call_text(self, name: str, arguments: dict[str, str]) -> str:
         """Source code that calls it as `bind` does, given the source code of each argument."""

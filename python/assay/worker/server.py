@@ -322,8 +322,8 @@ class Server:
         return {"text": self.functions[function].call_text("kernel", arguments)}
 
     def import_text(self, function: str) -> Message:
-        wrapping = self.functions[function].wrapping_text("kernel")
-        return {"text": self.file.import_text(function, "kernel") + wrapping}
+        own = self.functions[function].import_text
+        return {"text": own or self.file.import_text(function, "kernel")}
 
     def loaded_files(self) -> Message:
         # Imported here, because only the gate needs it and importlib.metadata is slow to load.

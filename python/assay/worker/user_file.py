@@ -66,7 +66,7 @@ class UserFile:
         return module
 
     def load_definitions(self) -> None:
-        """Also declares the op of a KernelBench problem, which a kernel's process has no use for."""
+        """Also declares the op of a KernelBench problem, which no kernel's process needs."""
         names = vars(self.load())
         if not DECLARATIONS and kernelbench.is_problem(names):
             DECLARATIONS.append(kernelbench.declare(str(self.path)))

@@ -6,7 +6,7 @@ The worker imports this file in any interpreter, so only its functions import to
 from __future__ import annotations
 
 import operator
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import TYPE_CHECKING, Any
 
 from ...worker.errors import Unusable
@@ -39,7 +39,7 @@ def globals_for_answer(plans: list[Plan]) -> dict[str, Any]:
 def find_answer(
     file: UserFile, name: str, plans: list[Plan], setting_up: Announcer
 ) -> Function | None:
-    """None unless `name` is a class of modules, or eager:OP or compiled:OP for the problem's own."""
+    """None unless `name` is a class of modules, or is eager:OP or compiled:OP for Model."""
     from .answers import Answer, is_model_class
 
     form, _, op = name.partition(":")
@@ -55,4 +55,20 @@ def find_answer(
         raise Unusable(f"the file defines no '{name}'. Only its problem does.")
     if len(plans) > 1:
         raise Unusable("several problems are defined, so say which one it answers with --op.")
-    return Answer(plans[0], kind, False, setting_up)
+    answer = Answer(plans[0], kind, False, setting_up)
+    answer.import_text = (
+        "from assay.formats import kernelbench\n"
+        f"kernel = kernelbench.load_answer({plans[0]['path']!a}, {str(file.path)!a}, {name!a})\n"
+    )
+    return answer
+
+
+def load_answer(problem: str, path: str, name: str) -> Callable[..., Any]:
+    """For regression tests. The function takes the op's inputs, weights and dims by name."""
+    from ...worker.user_file import UserFile
+    from .answers import Answer
+
+    plan: Any = declare(problem).problem
+    file = UserFile(path)
+    file.given_globals = globals_for_answer([plan])
+    return Answer(plan, operator.attrgetter(name)(file.load())).target

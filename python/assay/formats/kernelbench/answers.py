@@ -100,8 +100,11 @@ class Built(NamedTuple):
     paths: dict[str, str]  # The answer's own path for each weight that it keeps as it is.
 
 
-def have_same_bits(a: Tensor, b: Tensor) -> bool:
-    return torch.equal(*(each.detach().cpu().reshape(-1).view(torch.uint8) for each in (a, b)))
+def have_same_bits(ours: dict[str, Tensor], theirs: dict[str, Tensor]) -> bool:
+    def bits_of(tensor: Tensor) -> Tensor:
+        return tensor.detach().cpu().reshape(-1).view(torch.uint8)
+
+    return all(torch.equal(bits_of(each), bits_of(theirs[path])) for path, each in ours.items())
 
 
 class Answer(Function):
@@ -151,16 +154,9 @@ class Answer(Function):
     def call_text(self, name: str, arguments: dict[str, str]) -> str:
         return f"{name}({', '.join(f'{key}={text}' for key, text in arguments.items())})"
 
-    def wrapping_text(self, variable: str) -> str:
-        return (
-            "# Constructing the answer with the case's sizes and weights needs assay's package.\n"
-            "from assay.formats.kernelbench.answers import Answer\n"
-            f"{variable} = Answer({self.problem.plan!a}, {variable}).target\n"
-        )
-
     @contextlib.contextmanager
     def refusals(self, sizes: Sizes) -> Iterator[None]:
-        """An answer has promised only the problem's own sizes, so an error at others is no fault."""
+        """An answer has promised only the problem's own sizes, so it may raise at others."""
         try:
             yield
         except MISTAKES:
@@ -178,9 +174,8 @@ class Answer(Function):
     ) -> Built:
         key = (sizes, dtype, device, list(weights))
         last = None if self.problem.plan["keeps_state"] else self.built
-        if last and last.key == key:
-            if all(have_same_bits(weights[path], each) for path, each in last.weights.items()):
-                return last
+        if last and last.key == key and have_same_bits(weights, last.weights):
+            return last
         self.built = last = None
         copies = {path: each.detach().to("cpu", copy=True) for path, each in weights.items()}
         with self.setting_up():

@@ -289,7 +289,7 @@ def declare(path: str) -> Declaration:
         is_dense=True,
         source=(
             "from assay.formats import kernelbench\n\n"
-            "# It constructs Model at the given sizes. A weight that is None stays as constructed.\n"
+            "# Model, at the given sizes. A weight that is None stays as it is constructed.\n"
             f"{op_name_for(source)} = kernelbench.declare({path!a}).reference"
         ),
         problem=plan,

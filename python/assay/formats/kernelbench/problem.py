@@ -79,7 +79,7 @@ class Problem:
         return list(tree_map_only(Tensor, lambda _: next(tensors), own))
 
     def evaluate(self, values: Mapping[str, Any]) -> list[Tensor]:
-        # The model's own weights are constants of the reference, and their drawing is no part of it.
+        # The model's own weights are constants of the reference, so drawing them is not recorded.
         with _disable_current_modes():
             make = self.construct if self.plan["keeps_state"] else self.model
             model = make(self.sizes_in(values), self.dtype_in(values))

@@ -136,7 +136,7 @@ class Matching:
                 self.calls[path] = writes[-1].call
 
     def match_lone_constants(self) -> None:
-        """A constant says nothing of its role, so it is matched only if there is no other like it."""
+        """A constant says nothing of its role, so it is matched only if no other is like it."""
         candidates: dict[str, list[Call]] = {}
         for parameter in self.model.parameters():
             for write in [each for each in self.writes_of(parameter) if each.constants][:1]:
