@@ -73,6 +73,7 @@ def fuzz(problem: Path, folder: Path, cases: int, seed: int, dtype: str | None) 
     (folder / "known.toml").write_text(KNOWN.format(op=op_name_for(Source(str(problem)))))
     wrong = [f"python:{folder}/wrong.py:{name}" for name in ("Zeros", "Off")]
     flags: dict[str, Any] = {"tier": "small", "jobs": 1, "known": folder / "known.toml"}
+    flags["fail_fast"] = False
     try:
         kernels = [f"python:{problem}:Model", *wrong]
         report = assay.check(kernels, problem, cases=cases, seed=seed, dtypes=dtype, **flags)

@@ -75,6 +75,8 @@ class DeclaredOp : public Op, public HasPythonReference {
   std::int64_t most_elements_at_once(const Case& test_case) const override;
 
  protected:
+  /// For each variable. It is measured on first use, by recording the reference at two sizes.
+  const std::vector<Growth>& growth() const;
   /// Any result passes. `note` says why, and is shown once for each `topic`.
   Expectation unproven(const Call& call, const std::string& topic, std::string note) const;
 
@@ -111,8 +113,6 @@ class DeclaredOp : public Op, public HasPythonReference {
   void check_against_itself(const Call& call, const Allowances& allowances,
                             Expectation& expectation) const;
 
-  /// For each variable. It is measured on first use, by recording the reference at two sizes.
-  const std::vector<Growth>& growth() const;
   /// Whether the positions along a variable can be computed apart, with these options.
   bool is_independent(const Sizes& sizes, int variable, DType dtype) const;
   bool pieces_agree(Sizes sizes, int variable, DType dtype) const;

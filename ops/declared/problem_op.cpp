@@ -66,7 +66,8 @@ double ProblemOp::work_of(const Sizes& sizes) const {
       window *= size.kind == Expression::Kind::Constant ? size.number : 1;
     work = std::max(work, window);
   }
-  for (const auto& [variable, size] : own_dims_) work *= sizes.values[variable].low;
+  for (const auto& [variable, size] : own_dims_)
+    work *= std::pow(sizes.values[variable].low, growth()[variable].is_quadratic ? 2 : 1);
   // A dim may stand twice in one tensor, and then a third time in a product of two.
   const double most = most_elements(signature(), sizes);
   return most > work ? most * std::sqrt(most) : work;
