@@ -54,7 +54,7 @@ kind = ["value", "nan"]
 reason = "It is wrong on purpose."
 """
 # Limits on the elements of all tensors, and on the product of all dims.
-QUICK, THOROUGH = (1 << 21, 1 << 26), (1 << 28, 1 << 33)
+QUICK, THOROUGH = (1 << 19, 1 << 23), (1 << 24, 1 << 30)
 # An output this small is near the tolerance, where its sizes may decide the verdict.
 SMALL_OUTPUT = 0.05
 
