@@ -141,7 +141,8 @@ def test_the_own_sizes_are_timed_in_the_own_dtype(tmp_path, problem):
     run(tmp_path, "grade", problem, "answers.py", *flags, "--tier", "small")
     (row,) = report_in(tmp_path)["grade"]["rows"]
     assert row["verdict"] == "right" and row["speedup"] > 0
-    assert "batch_size=6 features=12 width=16 f32" in str(row) and "bf16" not in str(row)
+    timed = [each["workload"] for each in report_in(tmp_path)["bench"]["rows"]]
+    assert timed == ["problem_7_Block batch_size=6 features=12 width=16 f32"]
 
 
 def test_the_answer_and_its_weights_are_on_the_device(tmp_path, monkeypatch):
