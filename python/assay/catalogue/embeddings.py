@@ -20,11 +20,11 @@ def embedding(self: Tensor, weight: Tensor) -> Tensor:
 
 
 def rotated(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool, like: Tensor) -> Tensor:
-    """Each product may be rounded to the dtype of `like`."""
-    h, cos, sin = wide(x), wide(cos), wide(sin)
+    """Each product may be rounded to the dtype of `like`, in the gradient too."""
+    h, cos, sin = x.to(like.dtype), wide(cos), wide(sin)
     a, b = (h[..., 0::2], h[..., 1::2]) if interleaved else h.chunk(2, -1)
-    first = may_round(a * cos, like) - may_round(b * sin, like)
-    second = may_round(b * cos, like) + may_round(a * sin, like)
+    first = may_round(wide(a) * cos, like) - may_round(wide(b) * sin, like)
+    second = may_round(wide(b) * cos, like) + may_round(wide(a) * sin, like)
     return torch.stack((first, second), -1 if interleaved else -2).flatten(-2).to(x.dtype)
 
 

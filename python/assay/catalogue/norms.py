@@ -40,7 +40,9 @@ def rms_norm(self: Tensor, weight: Tensor | None, eps: float) -> Tensor:
 def llama_rms_norm(self: Tensor, weight: Tensor, eps: float) -> Tensor:
     """RMS norm that may also round before the weight, as Llama's does."""
     x = wide(self)
-    return affine(may_round(x * inverse_rms(x, eps), weight), weight).to(self.dtype)
+    # Expanded before it is widened, so that each term of its gradient may be rounded too.
+    weights = weight.expand_as(self)
+    return affine(may_round(x * inverse_rms(x, eps), weight), weights).to(self.dtype)
 
 
 @op(f"self[*batch, d], weight[d], {RMS_EPS} -> out[*batch, d]", bench=[dict(batch=[2048], d=3584)])
