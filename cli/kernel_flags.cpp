@@ -120,7 +120,8 @@ void add_definition_flags(CLI::App& command, KernelOptions& options) {
   };
   command
       .add_option_function<std::vector<std::string>>(
-          "--define", define, "A Python file with @assay.op functions; repeatable")
+          "--define", define,
+          "A file with @assay.op functions, a KernelBench problem or a JSON definition; repeatable")
       ->type_name("FILE")
       ->allow_extra_args(false)
       ->callback_priority(CLI::CallbackPriority::First);

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <ranges>
 #include <set>
 #include <span>
@@ -18,9 +17,6 @@ namespace assay {
 namespace {
 
 using Names = std::map<std::string, std::string>;
-
-/// The usual names of an op's main input. Each stands for any other.
-constexpr std::array kMainInputNames{"self", "input", "x"};
 
 std::vector<std::string> names_in(const Op& op) {
   std::vector<std::string> names = op.outputs;
@@ -94,11 +90,11 @@ Names other_names(const Op& op, const Signature& signature, const Names& flags) 
       throw UsageError(fmt::format("cannot bind '{}' to {}: it has no such argument.", own, name));
     names[own] = name;
   }
-  for (const char* name : kMainInputNames) {
-    for (const char* own : kMainInputNames) {
-      if (op.parameter(name) != nullptr && !is_given(name) && takes(own) && !names.contains(own) &&
+  for (const Parameter& parameter : op.parameters) {
+    for (const std::string& own : parameter.aliases) {
+      if (!is_given(parameter.name) && takes(own) && !names.contains(own) &&
           std::ranges::count(known, own) == 0)
-        names[own] = name;
+        names[own] = parameter.name;
     }
   }
   return names;

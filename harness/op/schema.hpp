@@ -23,6 +23,7 @@ struct Parameter {
   ParameterKind kind;
   std::optional<OptionValue> default_value;
   std::vector<std::string> choices;  ///< The valid values of a String.
+  std::vector<std::string> aliases;  ///< Other names that a user's function may give it.
   /// The op computes this input from the others, as a forward pass does for what it saves.
   bool is_derived = false;
   bool has_fixed_dtype = false;  ///< Its dtype does not follow the case's.

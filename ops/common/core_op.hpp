@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/builtin/core_struct.hpp"
+#include "ops/common/aliases.hpp"
 #include "ops/common/aten_op.hpp"
 
 namespace assay::ops {
@@ -48,7 +49,9 @@ class CoreOp : public AtenOp, public HasCoreStruct {
 };
 
 /// The first input of a forward op.
-inline Parameter self_parameter() { return {.name = "self", .kind = ParameterKind::Tensor}; }
+inline Parameter self_parameter() {
+  return {.name = "self", .kind = ParameterKind::Tensor, .aliases = aliases_of("self")};
+}
 
 /// An input that the forward pass saves.
 inline Parameter saved_parameter(std::string name, ParameterKind kind = ParameterKind::Tensor) {

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "harness/case/case_text.hpp"
+#include "ops/common/aliases.hpp"
 
 namespace assay::ops::declared {
 namespace {
@@ -18,6 +19,7 @@ Schema schema_of(const std::string& name, const Signature& signature) {
   for (const TensorDeclaration& input : signature.inputs) {
     Parameter& parameter = *std::ranges::find(schema.parameters, input.name, &Parameter::name);
     parameter.is_derived = input.has_hook || input.content == Content::Probabilities;
+    parameter.aliases = aliases_of(input.name);
     parameter.has_fixed_dtype = input.dtype.has_value();
     if (!input.is_overwritten()) continue;
     parameter.access = input.content == Content::Scratch ? Access::Scratch : Access::InPlace;

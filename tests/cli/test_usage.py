@@ -41,7 +41,7 @@ def test_a_mistyped_name_gets_a_suggestion(tmp_path, line, meant):
     [
         (["check", "--cases", "5"], "has no --cases. That is a flag of: fuzz, gate, grade."),
         (["--op", "softmax", "fuzz"], "--op goes after a command"),
-        (["list", "ops"], "'ops' needs a flag before it"),
+        (["list", "ops"], "unknown op 'ops'"),
         (["gate"], "--baseline is required"),
         (["fuzz", "--out", "--strict"], "--out: its value is missing before --strict"),
         (["fuzz", "--kernel", "cpu,reference"], "once for each kernel"),

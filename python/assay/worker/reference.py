@@ -83,8 +83,9 @@ class Reference:
         target = self.declaration.reference
         if is_compiled:
             torch = importlib.import_module("torch")
-            # Past this limit, further shapes would silently run eagerly.
-            importlib.import_module("torch._dynamo").config.cache_size_limit = 256
+            # Past these limits, further shapes would silently run eagerly.
+            config = importlib.import_module("torch._dynamo").config
+            config.cache_size_limit = config.accumulated_cache_size_limit = 2**30
             target = torch.compile(target, dynamic=False)
         return Function(by_position(target, self.names) if self.is_positional else target)
 
