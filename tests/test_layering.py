@@ -7,7 +7,7 @@ from support import ROOT, run
 
 SUFFIXES = (".c", ".h", ".cpp", ".hpp", ".cu", ".cuh")
 LIBTORCH = r"(ATen|c10|torch)/"
-PUBLIC = r"assay/(?!(cpu|cuda|cuda_sim|reference)\.hpp)"
+PUBLIC = r"assay/(?!(cpu|cuda\w*|reference)\.hpp)"
 # The headers of core that declare no op.
 MODEL = r"assay/(?!ops|reduction|cpu|cuda|reference)"
 FOR_OPS = "backends/(builtin/core_struct|libtorch/aten|python/)"
@@ -16,7 +16,7 @@ MAY_INCLUDE = {
     "core": [PUBLIC],
     "reference": [PUBLIC, r"assay/reference\.hpp"],
     "optimized/cpu": [PUBLIC, r"assay/cpu\.hpp"],
-    "optimized/cuda": [PUBLIC, r"assay/cuda(_sim)?\.hpp"],
+    "optimized/cuda": [PUBLIC, r"assay/cuda\w*\.hpp"],
     "optimized/torch": [PUBLIC, r"assay/(cpu|cuda)\.hpp", LIBTORCH],
     "system": [],
     "harness": [MODEL, "system/", "reports/model/"],
@@ -32,6 +32,8 @@ OF_THE_PROJECT = rf"({FOLDERS})/|{LIBTORCH}|\.\./"
 ENGINES = ("system", "harness", "backends", "fuzz", "bench", "reports")
 # It maps ops to another library's primitives.
 NAMES_OPS = "backends/onednn/"
+# The public headers, and the small files that define what they declare.
+MAY_SEE_EVERY_OP = r"/include/|base/(enqueue\.hpp|targets\.cpp)|/run\.cpp|sim/queue\.cpp"
 # Names of tensors that are also keys of messages and reports.
 COMMON_WORDS = {"count", "rows", "result", "offsets"}
 
@@ -55,12 +57,18 @@ def test_dependencies_point_one_way(folder):
     ]
 
 
+@pytest.mark.parametrize("folder", ["optimized/cpu", "optimized/cuda"])
+def test_a_new_op_rebuilds_no_other_kernel(folder):
+    list_of_ops = r'#include "(assay/(ops|cpu|cuda|cuda_sim)|base/enqueue)\.hpp"'
+    users = {path for path, text in sources_in(folder) if re.search(list_of_ops, text)}
+    assert users and all(re.search(MAY_SEE_EVERY_OP, path) for path in users), users
+
+
 def test_only_the_ops_own_files_know_them_or_their_tensors_by_name(tmp_path):
     listing = run(tmp_path, "list").stdout
     names = re.findall(r"^ +(\w+)\(Tensor", listing, re.MULTILINE)
     arguments = set(re.findall(r"Tensor\S* (\w+)", listing))
-    variant = (ROOT / "core/include/assay/ops.hpp").read_text().partition("std::variant<")[2]
-    structs = re.findall(r"\w+", variant.partition(">")[0])
+    structs = re.findall(r"\bX\((\w+)\)", (ROOT / "core/include/assay/ops.hpp").read_text())
     assert "softmax" in names and "Softmax" in structs
     assert {"self", "max_indices"} <= arguments
     spellings = [*names, *(arguments - COMMON_WORDS), r"\w*_backward"]

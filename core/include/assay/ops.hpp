@@ -19,12 +19,38 @@
 //   validate_values(op)  After validate, for ops with indices: checks each index and offset.
 //
 // `run` does all of this validation itself.
-namespace assay {
 
-using AnyOp =
-    std::variant<EmbeddingBag, EmbeddingBagBackward, EmbeddingBagSparseBackward,
-                 EmbeddingBagPerSampleWeightsBackward, Reduce, ReduceBackward, BroadcastedReduce,
-                 BroadcastedReduceBackward, Softmax, SoftmaxBackward, BatchIndexSelect,
-                 BatchIndexSelectBackward, GroupIndexSelect, GroupIndexSelectBackward>;
+/// The one list of the op structs, from which each back end declares its `run`. A kernel's own file
+/// includes only its family's header, so that a new op does not rebuild it.
+// clang-format off
+#define ASSAY_FOR_EACH_OP(X) \
+  X(EmbeddingBag) \
+  X(EmbeddingBagBackward) \
+  X(EmbeddingBagSparseBackward) \
+  X(EmbeddingBagPerSampleWeightsBackward) \
+  X(Reduce) \
+  X(ReduceBackward) \
+  X(BroadcastedReduce) \
+  X(BroadcastedReduceBackward) \
+  X(Softmax) \
+  X(SoftmaxBackward) \
+  X(BatchIndexSelect) \
+  X(BatchIndexSelectBackward) \
+  X(GroupIndexSelect) \
+  X(GroupIndexSelectBackward)
+// clang-format on
+
+namespace assay {
+namespace detail {
+
+template <class Ignored, class... Ops>
+using VariantOfRest = std::variant<Ops...>;
+
+}  // namespace detail
+
+/// A std::variant of all the op structs.
+#define ASSAY_AFTER_COMMA(Op) , Op
+using AnyOp = detail::VariantOfRest<void ASSAY_FOR_EACH_OP(ASSAY_AFTER_COMMA)>;
+#undef ASSAY_AFTER_COMMA
 
 }  // namespace assay

@@ -7,6 +7,7 @@
 //   #define HWY_TARGET_INCLUDE "folder/file.cpp"
 //   #include <hwy/foreach_target.h>
 //
+//   #include "assay/ops/family.hpp"
 //   #include "base/vectors-inl.hpp"
 //
 //   HWY_BEFORE_NAMESPACE();
@@ -14,7 +15,7 @@
 //   HWY_AFTER_NAMESPACE();
 //
 //   #if HWY_ONCE
-//   void assay::cpu::run(const Op& op) { ASSAY_DISPATCH(kernel)(op); }
+//   namespace assay::cpu { void run(const Op& op) { ASSAY_DISPATCH(kernel)(op); } }
 //   #endif
 
 // Each further target would add a third to the build time.

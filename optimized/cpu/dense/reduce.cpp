@@ -7,8 +7,9 @@
 #include <array>
 #include <limits>
 
-#include "assay/cpu.hpp"
 #include "assay/elements.hpp"
+#include "assay/ops/broadcasted_reduce.hpp"
+#include "assay/ops/reduce.hpp"
 #include "dense/fold_map_op-inl.hpp"
 #include "dense/product-inl.hpp"
 #include "dense/short_rows-inl.hpp"

@@ -10,7 +10,7 @@
 #include <cmath>
 #include <limits>
 
-#include "assay/cpu.hpp"
+#include "assay/ops/softmax.hpp"
 #include "dense/exp-inl.hpp"
 #include "dense/fold_map_op-inl.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "assay/ops.hpp"
+#include "assay/error.hpp"
 
 namespace assay::cpu {
 

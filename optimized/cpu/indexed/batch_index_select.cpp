@@ -1,6 +1,6 @@
 #include <array>
 
-#include "assay/cpu.hpp"
+#include "assay/ops/batch_index_select.hpp"
 #include "indexed/bad_value.hpp"
 #include "indexed/lists.hpp"
 #include "indexed/selection.hpp"

@@ -1,4 +1,4 @@
-#include "assay/cpu.hpp"
+#include "assay/ops/embedding_bag.hpp"
 #include "indexed/bad_value.hpp"
 #include "indexed/lists.hpp"
 #include "indexed/pool.hpp"

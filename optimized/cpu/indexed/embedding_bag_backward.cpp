@@ -2,7 +2,7 @@
 #include <array>
 #include <utility>
 
-#include "assay/cpu.hpp"
+#include "assay/ops/embedding_bag.hpp"
 #include "base/off_stack.hpp"
 #include "base/storage.hpp"
 #include "indexed/bad_value.hpp"

@@ -1,6 +1,6 @@
 #include <span>
 
-#include "assay/cpu.hpp"
+#include "assay/ops/group_index_select.hpp"
 #include "indexed/bad_value.hpp"
 #include "indexed/selection.hpp"
 

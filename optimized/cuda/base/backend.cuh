@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #ifdef __CUDACC__
 #include "gpu/intrinsics.cuh"
 #include "gpu/launch.cuh"
@@ -8,7 +10,6 @@
 #include "sim/queue.hpp"
 #endif
 
-#include "base/enqueue.hpp"
 #include "base/grid.hpp"
 
 namespace assay::cuda::ASSAY_BACKEND {

@@ -8,19 +8,8 @@ namespace assay::cuda::ASSAY_BACKEND {
 
 class Queue;
 
-void enqueue(const EmbeddingBag& op, Queue& queue);
-void enqueue(const EmbeddingBagBackward& op, Queue& queue);
-void enqueue(const EmbeddingBagSparseBackward& op, Queue& queue);
-void enqueue(const EmbeddingBagPerSampleWeightsBackward& op, Queue& queue);
-void enqueue(const Reduce& op, Queue& queue);
-void enqueue(const ReduceBackward& op, Queue& queue);
-void enqueue(const BroadcastedReduce& op, Queue& queue);
-void enqueue(const BroadcastedReduceBackward& op, Queue& queue);
-void enqueue(const Softmax& op, Queue& queue);
-void enqueue(const SoftmaxBackward& op, Queue& queue);
-void enqueue(const BatchIndexSelect& op, Queue& queue);
-void enqueue(const BatchIndexSelectBackward& op, Queue& queue);
-void enqueue(const GroupIndexSelect& op, Queue& queue);
-void enqueue(const GroupIndexSelectBackward& op, Queue& queue);
+#define ASSAY_DECLARE(Op) void enqueue(const Op& op, Queue& queue);
+ASSAY_FOR_EACH_OP(ASSAY_DECLARE)
+#undef ASSAY_DECLARE
 
 }  // namespace assay::cuda::ASSAY_BACKEND

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
-#include "assay/cuda.hpp"
+#include "assay/cuda_context.hpp"
+#include "assay/dims.hpp"
 #include "base/problem.hpp"
 
 namespace assay::cuda {

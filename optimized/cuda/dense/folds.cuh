@@ -1,5 +1,6 @@
 #pragma once
 
+#include "assay/reduction.hpp"
 #include "base/reals.cuh"
 
 // Pieces that a reduction and its gradient share.

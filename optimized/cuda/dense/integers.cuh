@@ -1,5 +1,6 @@
 #pragma once
 
+#include "assay/reduction.hpp"
 #include "dense/program.cuh"
 
 namespace assay::cuda::ASSAY_BACKEND {

@@ -1,3 +1,5 @@
+#include "assay/ops/broadcasted_reduce.hpp"
+#include "assay/ops/reduce.hpp"
 #include "dense/folds.cuh"
 #include "dense/integers.cuh"
 #include "dense/sweep.cuh"

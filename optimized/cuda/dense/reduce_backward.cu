@@ -1,3 +1,5 @@
+#include "assay/ops/broadcasted_reduce.hpp"
+#include "assay/ops/reduce.hpp"
 #include "dense/folds.cuh"
 #include "dense/sweep.cuh"
 
@@ -147,6 +149,8 @@ struct ProductGradient : FloatProgram<Format, /*kInputCount=*/2> {
 };
 
 }  // namespace
+
+void enqueue(const BroadcastedReduce& op, Queue& queue);  // In reduce.cu.
 
 void enqueue(const ReduceBackward& op, Queue& queue) {
   const DimMask dims = dim_mask(op.dim, op.input_sizes.size());

@@ -1,3 +1,4 @@
+#include "assay/ops/softmax.hpp"
 #include "dense/sweep.cuh"
 
 namespace assay::cuda::ASSAY_BACKEND {

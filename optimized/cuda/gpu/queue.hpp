@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "assay/cuda.hpp"
+#include "assay/cuda_context.hpp"
+#include "assay/view.hpp"
 
 namespace assay::cuda::gpu {
 

@@ -1,3 +1,4 @@
+#include "assay/cuda.hpp"
 #include "gpu/queue.hpp"
 
 #define ASSAY_BACKEND gpu
@@ -15,21 +16,8 @@ void submit(const Op& op, const Context& context) {
 
 }  // namespace
 
-void run(const EmbeddingBag& op, const Context& context) { submit(op, context); }
-void run(const EmbeddingBagBackward& op, const Context& context) { submit(op, context); }
-void run(const EmbeddingBagSparseBackward& op, const Context& context) { submit(op, context); }
-void run(const EmbeddingBagPerSampleWeightsBackward& op, const Context& context) {
-  submit(op, context);
-}
-void run(const Reduce& op, const Context& context) { submit(op, context); }
-void run(const ReduceBackward& op, const Context& context) { submit(op, context); }
-void run(const BroadcastedReduce& op, const Context& context) { submit(op, context); }
-void run(const BroadcastedReduceBackward& op, const Context& context) { submit(op, context); }
-void run(const Softmax& op, const Context& context) { submit(op, context); }
-void run(const SoftmaxBackward& op, const Context& context) { submit(op, context); }
-void run(const BatchIndexSelect& op, const Context& context) { submit(op, context); }
-void run(const BatchIndexSelectBackward& op, const Context& context) { submit(op, context); }
-void run(const GroupIndexSelect& op, const Context& context) { submit(op, context); }
-void run(const GroupIndexSelectBackward& op, const Context& context) { submit(op, context); }
+#define DEFINE_RUN(Op) \
+  void run(const Op& op, const Context& context) { submit(op, context); }
+ASSAY_FOR_EACH_OP(DEFINE_RUN)
 
 }  // namespace assay::cuda

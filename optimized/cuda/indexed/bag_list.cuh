@@ -1,5 +1,6 @@
 #pragma once
 
+#include "assay/ops/embedding_bag.hpp"
 #include "indexed/operands.cuh"
 
 namespace assay::cuda::ASSAY_BACKEND {

@@ -1,3 +1,4 @@
+#include "assay/ops/batch_index_select.hpp"
 #include "indexed/selection.cuh"
 
 namespace assay::cuda::ASSAY_BACKEND {

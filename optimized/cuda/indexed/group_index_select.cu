@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "assay/ops/group_index_select.hpp"
 #include "base/addresses.cuh"
 #include "indexed/selection.cuh"
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "assay/elements.hpp"
 #include "base/problem.hpp"
 #include "base/reals.cuh"
 

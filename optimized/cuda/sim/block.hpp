@@ -7,7 +7,7 @@
 #include <random>
 #include <vector>
 
-#include "assay/cuda_sim.hpp"
+#include "assay/cuda_sim_types.hpp"
 #include "sim/clock.hpp"
 #include "sim/fiber.hpp"
 

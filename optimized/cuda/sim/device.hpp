@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "assay/cuda.hpp"
+#include "assay/cuda_context.hpp"
 #include "sim/block.hpp"
 #include "sim/memory.hpp"
 #include "sim/sectors.hpp"

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "assay/cuda_sim.hpp"
+#include "assay/cuda_sim_types.hpp"
+#include "assay/view.hpp"
 #include "sim/clock.hpp"
 
 namespace assay::cuda::sim {

@@ -5,6 +5,7 @@
 #include <boost/core/demangle.hpp>
 #include <mutex>
 
+#include "assay/cuda_sim.hpp"
 #include "sim/device.hpp"
 #include "sim/intrinsics.hpp"
 

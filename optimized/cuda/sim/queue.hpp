@@ -4,9 +4,11 @@
 #include <memory>
 #include <type_traits>
 #include <typeinfo>
+#include <vector>
 
-#include "assay/cuda.hpp"
-#include "assay/cuda_sim.hpp"
+#include "assay/cuda_context.hpp"
+#include "assay/cuda_sim_types.hpp"
+#include "assay/view.hpp"
 
 namespace assay::cuda::sim {
 

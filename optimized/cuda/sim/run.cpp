@@ -1,4 +1,6 @@
+#include "assay/cuda_sim.hpp"
 #include "base/backend.cuh"
+#include "base/enqueue.hpp"
 
 namespace assay::cuda::sim {
 

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "assay/cuda_sim.hpp"
+#include "assay/cuda_sim_types.hpp"
 
 namespace assay::cuda::sim {
 

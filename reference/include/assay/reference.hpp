@@ -5,19 +5,8 @@
 /// One plain loop per op, on one thread, in long double. Bad input throws InvalidArgument.
 namespace assay::reference {
 
-void run(const EmbeddingBag& op);
-void run(const EmbeddingBagBackward& op);
-void run(const EmbeddingBagSparseBackward& op);
-void run(const EmbeddingBagPerSampleWeightsBackward& op);
-void run(const Reduce& op);
-void run(const ReduceBackward& op);
-void run(const BroadcastedReduce& op);
-void run(const BroadcastedReduceBackward& op);
-void run(const Softmax& op);
-void run(const SoftmaxBackward& op);
-void run(const BatchIndexSelect& op);
-void run(const BatchIndexSelectBackward& op);
-void run(const GroupIndexSelect& op);
-void run(const GroupIndexSelectBackward& op);
+#define ASSAY_DECLARE(Op) void run(const Op& op);
+ASSAY_FOR_EACH_OP(ASSAY_DECLARE)
+#undef ASSAY_DECLARE
 
 }  // namespace assay::reference

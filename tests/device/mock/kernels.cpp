@@ -61,20 +61,7 @@ namespace cuda {
 
 #define DEFINE_RUN(Op) \
   void run(const Op& op, const Context& context) { launch_reference(op, context); }
-DEFINE_RUN(EmbeddingBag)
-DEFINE_RUN(EmbeddingBagBackward)
-DEFINE_RUN(EmbeddingBagSparseBackward)
-DEFINE_RUN(EmbeddingBagPerSampleWeightsBackward)
-DEFINE_RUN(Reduce)
-DEFINE_RUN(ReduceBackward)
-DEFINE_RUN(BroadcastedReduce)
-DEFINE_RUN(BroadcastedReduceBackward)
-DEFINE_RUN(Softmax)
-DEFINE_RUN(SoftmaxBackward)
-DEFINE_RUN(BatchIndexSelect)
-DEFINE_RUN(BatchIndexSelectBackward)
-DEFINE_RUN(GroupIndexSelect)
-DEFINE_RUN(GroupIndexSelectBackward)
+ASSAY_FOR_EACH_OP(DEFINE_RUN)
 
 }  // namespace cuda
 }  // namespace assay

@@ -10,20 +10,9 @@
 /// the same bits for any count. 16-bit floats accumulate in f32. Bad input throws InvalidArgument.
 namespace assay::cpu {
 
-void run(const EmbeddingBag& op);
-void run(const EmbeddingBagBackward& op);
-void run(const EmbeddingBagSparseBackward& op);
-void run(const EmbeddingBagPerSampleWeightsBackward& op);
-void run(const Reduce& op);
-void run(const ReduceBackward& op);
-void run(const BroadcastedReduce& op);
-void run(const BroadcastedReduceBackward& op);
-void run(const Softmax& op);
-void run(const SoftmaxBackward& op);
-void run(const BatchIndexSelect& op);
-void run(const BatchIndexSelectBackward& op);
-void run(const GroupIndexSelect& op);
-void run(const GroupIndexSelectBackward& op);
+#define ASSAY_DECLARE(Op) void run(const Op& op);
+ASSAY_FOR_EACH_OP(ASSAY_DECLARE)
+#undef ASSAY_DECLARE
 
 /// The instruction sets that this build has and this machine runs, best first, such as "avx2".
 std::vector<std::string> targets();

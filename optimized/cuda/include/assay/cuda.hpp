@@ -1,12 +1,7 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <stdexcept>
-
+#include "assay/cuda_context.hpp"
 #include "assay/ops.hpp"
-
-struct CUstream_st;
 
 /// The CUDA kernels. Views point at memory of the current device, and spans at host memory, which
 /// may go away when `run` returns. A call only queues work: it never waits for the device.
@@ -15,57 +10,8 @@ struct CUstream_st;
 /// on the device, and raise an ErrorFlag. On one device, results have the same bits on every run.
 namespace assay::cuda {
 
-/// A failed call to the CUDA runtime.
-class RuntimeError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-/// Where kernels record a bad index or offset, which they never dereference. It starts as all
-/// zeros, in memory that the device can write. It keeps one error until it is zeroed again.
-struct ErrorFlag {
-  std::uint32_t problem = 0;  ///< Not 0 once raised.
-  std::int32_t member = 0;    ///< Of a group.
-  std::int64_t position = 0;
-  std::int64_t columns = 0;  ///< Of the operand at fault, if it is a matrix.
-  std::int64_t value = 0;
-  std::int64_t limit = 0;
-};
-
-/// Throws InvalidArgument if `flag` is raised. It reads `flag` on the host, so wait for the stream
-/// first, and pass a copy or mapped memory.
-void throw_if_raised(const ErrorFlag& flag);
-
-/// Device memory for temporaries, aligned to 16 bytes or more. Both calls take effect in the order
-/// of the stream: a block is released while the kernels that use it may still be queued.
-class ScratchAllocator {
- public:
-  virtual ~ScratchAllocator() = default;
-  virtual void* allocate(std::size_t bytes, CUstream_st* stream) = 0;
-  virtual void release(void* block, CUstream_st* stream) noexcept = 0;
-};
-
-struct Context {
-  CUstream_st* stream = nullptr;  ///< A cudaStream_t.
-  /// Without one, bad values are still never dereferenced, but go unreported.
-  ErrorFlag* errors = nullptr;
-  /// Without one, scratch comes from a memory pool that the library keeps for each device.
-  ScratchAllocator* scratch = nullptr;
-};
-
-void run(const EmbeddingBag& op, const Context& context);
-void run(const EmbeddingBagBackward& op, const Context& context);
-void run(const EmbeddingBagSparseBackward& op, const Context& context);
-void run(const EmbeddingBagPerSampleWeightsBackward& op, const Context& context);
-void run(const Reduce& op, const Context& context);
-void run(const ReduceBackward& op, const Context& context);
-void run(const BroadcastedReduce& op, const Context& context);
-void run(const BroadcastedReduceBackward& op, const Context& context);
-void run(const Softmax& op, const Context& context);
-void run(const SoftmaxBackward& op, const Context& context);
-void run(const BatchIndexSelect& op, const Context& context);
-void run(const BatchIndexSelectBackward& op, const Context& context);
-void run(const GroupIndexSelect& op, const Context& context);
-void run(const GroupIndexSelectBackward& op, const Context& context);
+#define ASSAY_DECLARE(Op) void run(const Op& op, const Context& context);
+ASSAY_FOR_EACH_OP(ASSAY_DECLARE)
+#undef ASSAY_DECLARE
 
 }  // namespace assay::cuda

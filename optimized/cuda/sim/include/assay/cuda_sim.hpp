@@ -1,62 +1,14 @@
 #pragma once
 
-#include <cstdint>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "assay/cuda_sim_types.hpp"
 #include "assay/ops.hpp"
 
 /// Runs the CUDA kernels and their launch logic on the CPU, with a fiber for each CUDA thread, and
 /// checks what a GPU would let pass. It is for finding faults: its speed says nothing about a GPU.
 namespace assay::cuda::sim {
-
-enum class FaultKind : std::uint8_t {
-  Misaligned,
-  OutOfBounds,
-  WriteToInput,
-  UnwrittenRead,
-  Race,
-  DivergentBarrier,
-  BadMask,
-  LaunchLimit,
-};
-
-/// A kernel broke a rule of CUDA.
-class Fault : public std::runtime_error {
- public:
-  Fault(FaultKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
-
-  FaultKind kind() const { return kind_; }
-
- private:
-  FaultKind kind_;
-};
-
-/// The op is more than the simulator takes.
-class TooLarge : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-/// In which blocks, the warps of a block and the lanes of a warp get their turns.
-enum class Order : std::uint8_t { Forward, Backward, Shuffled };
-
-struct Options {
-  /// Few, so that small cases already loop over the grid and split long slices.
-  int processors = 2;
-  Order order = Order::Forward;
-  bool counts_sectors = false;
-};
-
-struct LaunchRecord {
-  std::size_t variant = 0;  ///< A position in `kernel_variants()`.
-  std::int64_t blocks = 0;
-  /// The 32-byte sectors of global memory that each access of a warp touches, added up.
-  std::int64_t requested_sectors = 0;
-  /// The bytes that those accesses really move, in sectors.
-  std::int64_t least_sectors = 0;
-};
 
 /// The views point at host memory. Throws InvalidArgument as the kernels would, whether at once or
 /// through the error flag, and also Fault and TooLarge.
