@@ -20,6 +20,7 @@
 #include <fstream>
 #include <vector>
 
+#include "system/descendants.hpp"
 #include "system/interrupt.hpp"
 #include "system/shared_object.hpp"
 #include "system/usage_error.hpp"
@@ -28,18 +29,7 @@ namespace assay {
 namespace {
 
 constexpr off_t kKeptOutputBytes = 2000;
-
-struct ResidentPages {
-  std::int64_t all = 0;
-  std::int64_t shared = 0;
-};
-
-ResidentPages resident_pages_of(pid_t process) {
-  std::int64_t mapped = 0;
-  ResidentPages pages;
-  std::ifstream(fmt::format("/proc/{}/statm", process)) >> mapped >> pages.all >> pages.shared;
-  return pages;
-}
+constexpr std::chrono::minutes kLongestSetUp{10};
 
 /// glibc has sigabbrev_np only from 2.32 on. Linux numbers these alike on x86 and Arm.
 std::string signal_name(int signal) {
@@ -79,6 +69,7 @@ struct Worker::Notices {
   std::array<std::atomic<pid_t>, 64> helpers{};
   std::atomic<bool> has_compiler{false};
   std::atomic<bool> has_debugger{false};
+  std::atomic<Clock::time_point> end_of_set_up{};
   bool has_console = false;
 };
 
@@ -94,6 +85,13 @@ void Worker::count_memory_of(pid_t helper) {
 void Worker::announce_compiler() {
   if (own_notices_ != nullptr) own_notices_->has_compiler = true;
 }
+
+void Worker::announce_set_up(bool begins) {
+  if (own_notices_ == nullptr) return;
+  own_notices_->end_of_set_up = begins ? Clock::now() + kLongestSetUp : Clock::time_point();
+}
+
+bool Worker::is_setting_up() const { return Clock::now() < notices_->end_of_set_up.load(); }
 
 void Worker::announce_debugger() {
   if (has_console()) own_notices_->has_debugger = true;
@@ -172,6 +170,7 @@ WorkerEvent Worker::receive(Seconds timeout) {
     std::optional<WorkerEvent> event = try_receive(kWatchPeriod);
     if (interrupted()) throw Interrupted();
     if (event) return std::move(*event);
+    if (is_setting_up()) watchdog_.note_progress();
     if (watchdog_.stalled_time() > timeout) return {WorkerEvent::Kind::TimedOut, stop()};
   }
 }
@@ -185,14 +184,14 @@ bool Worker::signal_member(pid_t process, int signal) const {
 }
 
 std::int64_t Worker::resident_bytes() const {
-  std::int64_t pages = resident_pages_of(pid_).all;
+  std::int64_t bytes = resident_bytes_of(pid_).all;
   for (const pid_t helper : notices_->helpers) {
     if (helper == 0) break;
     // Memory that the helper shares with the worker is already counted.
-    const ResidentPages more = resident_pages_of(helper);
-    pages += more.all - more.shared;
+    const ResidentBytes more = resident_bytes_of(helper);
+    bytes += more.all - more.shared;
   }
-  return pages * sysconf(_SC_PAGESIZE);
+  return bytes;
 }
 
 std::string Worker::stop() {

@@ -6,7 +6,9 @@
 #include <array>
 #include <ranges>
 #include <set>
+#include <span>
 
+#include "backends/python/reference_kernel.hpp"
 #include "harness/case/in_place.hpp"
 #include "harness/op/op_set.hpp"
 #include "system/suggestions.hpp"
@@ -27,6 +29,42 @@ std::vector<std::string> names_in(const Op& op) {
   return names;
 }
 
+/// The runners of FlashInfer-Bench and SOL-ExecBench pass arguments by position.
+bool is_json_definition(const Op& op) {
+  const auto* const defined = dynamic_cast<const HasPythonReference*>(&op);
+  return defined != nullptr && defined->definition_file().ends_with(".json");
+}
+
+/// For a function that takes the inputs in their order, and then perhaps the outputs. Empty if it
+/// has too few arguments for that. One that uses only the op's own names may have any order.
+Names names_by_position(const Op& op, const Signature& signature) {
+  const std::vector<Signature::Argument>& arguments = signature.arguments;
+  std::vector<std::string> order;
+  for (const Parameter& parameter : op.parameters) {
+    const bool is_taken =
+        order.size() < arguments.size() && arguments[order.size()].name == parameter.name;
+    if (is_taken || std::ranges::count(op.dims, parameter.name, &Parameter::name) == 0)
+      order.push_back(parameter.name);
+  }
+  if (arguments.size() < order.size()) return {};
+  const std::size_t outputs = op.outputs.size() - op.overwritten;
+  const std::vector<std::string> known = names_in(op);
+  const auto is_known = [&](const Signature::Argument& argument) {
+    return std::ranges::count(known, argument.name) > 0;
+  };
+  if (arguments.size() >= order.size() + outputs) {
+    const Signature::Argument& next = arguments[order.size()];
+    if (is_known(next) ? next.name == op.outputs.front() : !next.has_default)
+      std::copy_n(op.outputs.begin(), outputs, std::back_inserter(order));
+  }
+  const bool uses_own_names =
+      std::ranges::all_of(std::span(arguments).first(order.size()), is_known);
+  Names names;
+  for (std::size_t i = 0; i < order.size(); ++i)
+    names[arguments[i].name] = uses_own_names ? arguments[i].name : order[i];
+  return names;
+}
+
 /// The op's name for each of the function's arguments that has another of its own.
 Names other_names(const Op& op, const Signature& signature, const Names& flags) {
   const auto takes = [&](const std::string& own) {
@@ -40,6 +78,7 @@ Names other_names(const Op& op, const Signature& signature, const Names& flags) 
   };
   Names stated = flags;
   stated.insert(signature.bound_names.begin(), signature.bound_names.end());
+  if (stated.empty() && is_json_definition(op)) stated = names_by_position(op, signature);
   for (const auto& [own, name] : stated) {
     if (!takes(own)) continue;
     if (std::ranges::count(known, name) == 0) {
@@ -81,10 +120,11 @@ std::optional<Link> link_for(const Op& op, const Signature::Argument& argument,
 }
 
 /// A Python function without defaults does not say whether an argument may be None. We assume that
-/// it may from the op's first parameter with a default onwards.
+/// it may from the op's first parameter with a default onwards. It may for any op that the user
+/// declared, and for none of the catalogue, where most kernels always expect their weight.
 bool must_be_given(const Op& op, const Parameter& parameter, const Signature::Argument& argument) {
   if (parameter.kind != ParameterKind::OptionalTensor || argument.takes_none) return false;
-  if (op.is_declared) return argument.refuses_none;
+  if (op.is_declared) return argument.refuses_none || op.is_in_catalogue;
   return argument.refuses_none ||
          std::none_of(op.parameters.data(), &parameter,
                       [](const Parameter& earlier) { return earlier.default_value.has_value(); });
@@ -103,6 +143,11 @@ std::vector<DType> common_dtypes(const std::vector<DType>& wanted,
 
 /// Flags apply to all kernels of a run, so they may name arguments that `op` does not have.
 Support narrowed_for(const Op& op, Support support) {
+  const auto* const defined = dynamic_cast<const HasPythonReference*>(&op);
+  if (defined != nullptr && defined->is_dense) {
+    support.needs_contiguous_inputs = support.needs_contiguous_outputs = true;
+    support.alignment = kBaseAlignment;
+  }
   std::erase_if(support.lacks, [&](const std::string& name) {
     return op.parameter(name) == nullptr || !op.parameter(name)->is_optional();
   });

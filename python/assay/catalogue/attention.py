@@ -111,6 +111,7 @@ def saved_lse(q: Tensor, k: Tensor, scale: float, causal: bool) -> Tensor:
     " -> dq[b, g*kv, s, d], dk[b, kv, p+s, d], dv[b, kv, p+s, d]",
     where=LIMITS,
     make={"o": saved_output, "lse": saved_lse},
+    grad=[],
     bench=PREFILL[:1],
 )
 def attention_grad(
@@ -235,5 +236,6 @@ def write_kv_cache(
 ) -> None:
     """Stores each token's key and value in its slot of a paged cache. Slot -1 is padding."""
     is_token = slot_mapping >= 0
+    slots, block_size = slot_mapping[is_token], k_cache.shape[1]
     for cache, rows in ((k_cache, k), (v_cache, v)):
-        cache.flatten(0, 1)[slot_mapping[is_token]] = rows[is_token]
+        cache[slots // block_size, slots % block_size] = rows[is_token]

@@ -20,6 +20,11 @@ def inverse_rms(x: Tensor, eps: float) -> Tensor:
     return torch.rsqrt(x.square().mean(-1, keepdim=True) + eps)
 
 
+def dense(weight: Tensor | None) -> Tensor | None:
+    """The backward pass of PyTorch's batch norm ignores the weight's stride."""
+    return None if weight is None else wide(weight).contiguous()
+
+
 def sum_rows(x: Tensor) -> Tensor:
     return x.reshape(-1, x.shape[-1]).sum(0)
 
@@ -53,8 +58,8 @@ def add_rms_norm(
     self: Tensor, residual: Tensor, weight: Tensor, eps: float
 ) -> tuple[Tensor, Tensor]:
     """`llama_rms_norm` of self + residual, and that sum, which may be rounded first."""
-    total = (wide(self) + wide(residual)).to(self.dtype)
-    return llama_rms_norm(total, weight, eps), total
+    total = wide(self) + wide(residual)
+    return llama_rms_norm(may_round(total, self), weight, eps).to(self.dtype), total.to(self.dtype)
 
 
 @op(
@@ -79,6 +84,7 @@ def gated_rms_norm(self: Tensor, gate: Tensor, weight: Tensor, eps: float) -> Te
 
 @op(
     f"dy[*batch, d], self[*batch, d], weight[d], {RMS_EPS} -> dx[*batch, d], dweight[d]",
+    grad=[],
     bench=[dict(batch=[1024], d=4096)],
 )
 def rms_norm_grad(dy: Tensor, self: Tensor, weight: Tensor, eps: float) -> tuple[Tensor, Tensor]:
@@ -104,12 +110,14 @@ def add_layer_norm(
     self: Tensor, residual: Tensor, weight: Tensor, bias: Tensor | None, eps: float
 ) -> tuple[Tensor, Tensor]:
     """`layer_norm` of self + residual, and that sum, which may be rounded first."""
-    total = (wide(self) + wide(residual)).to(self.dtype)
-    return layer_norm(total, weight, bias, eps), total
+    total = wide(self) + wide(residual)
+    out = layer_norm(may_round(total, self), weight, bias, eps)
+    return out.to(self.dtype), total.to(self.dtype)
 
 
 @op(
     f"dy[*batch, d], self[*batch, d], weight[d], {EPS} -> dx[*batch, d], dweight[d], dbias[d]",
+    grad=[],
     bench=[dict(batch=[4096], d=768)],
 )
 def layer_norm_grad(
@@ -164,7 +172,7 @@ def batch_norm(
 ) -> Tensor:
     """Batch norm for inference, with given statistics. They may be folded into the bias."""
     mean, var = wide(running_mean), wide(running_var)
-    return F.batch_norm(wide(self), mean, var, wide(weight), wide(bias), eps=eps).to(self.dtype)
+    return F.batch_norm(wide(self), mean, var, dense(weight), wide(bias), eps=eps).to(self.dtype)
 
 
 @op(
@@ -176,7 +184,7 @@ def batch_norm_training(
     self: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor:
     """Batch norm with the batch's own statistics."""
-    out = F.batch_norm(wide(self), None, None, wide(weight), wide(bias), training=True, eps=eps)
+    out = F.batch_norm(wide(self), None, None, dense(weight), wide(bias), training=True, eps=eps)
     return out.to(self.dtype)
 
 
