@@ -261,7 +261,7 @@ BenchResult run_bench(const BenchOptions& options) {
         "torch.compile.");
   }
   const auto is_shipped_on_gpu = [&](const BenchRow& row) {
-    return row.threads == kOnGpu && !is_declared(row);
+    return row.threads == kOnGpu && !options.registry->ops.find(row.op).has_signature;
   };
   if (!options.worker.kernel_options.device.empty()) {
     if (std::ranges::any_of(result.rows, is_shipped_on_gpu)) {

@@ -8,6 +8,7 @@ assay_add_library(core
   src/ops/broadcasted_reduce.cpp
   src/ops/embedding_bag.cpp
   src/ops/group_index_select.cpp
+  src/ops/norm.cpp
   src/ops/reduce.cpp
   src/ops/softmax.cpp)
 assay_unify_folders(assay_core src src/ops)

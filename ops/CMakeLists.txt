@@ -32,13 +32,16 @@ add_family(broadcasted_reduce bounds.cpp generator.cpp op.cpp oracle.cpp workloa
 add_family(softmax autograd_bounds.cpp bounds.cpp generator.cpp op.cpp oracle.cpp workloads.cpp)
 add_family(index_select batch_generator.cpp batch_op.cpp bounds.cpp group_generator.cpp group_op.cpp
   op.cpp oracle.cpp table_generator.cpp workloads.cpp)
+add_family(norms baseline.cpp formulas.cpp op.cpp workloads.cpp)
 
 add_subdirectory(intervals)
 set(declared axes.cpp declared_op.cpp define.cpp generator.cpp oracle.cpp probes.cpp problem_op.cpp
   requests.cpp signature.cpp signature_parser.cpp sizes.cpp values.cpp workloads.cpp)
 list(TRANSFORM declared PREPEND declared/)
 target_sources(assay_ops PRIVATE ${declared})
-set_source_files_properties(${declared} PROPERTIES UNITY_GROUP declared)
+# The norms are built on the code of declared ops, and share its headers.
+set_source_files_properties(${declared} norms/formulas.cpp norms/op.cpp norms/baseline.cpp
+  PROPERTIES UNITY_GROUP declared)
 # A unit of its own, so that a change to the catalogue rebuilds little.
 target_sources(assay_ops PRIVATE declared/catalogue.cpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS declared/catalogue.jsonl)

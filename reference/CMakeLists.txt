@@ -3,6 +3,7 @@ assay_add_library(reference
   broadcasted_reduce.cpp
   embedding_bag.cpp
   group_index_select.cpp
+  norm.cpp
   reduce.cpp
   softmax.cpp
   wide.cpp)

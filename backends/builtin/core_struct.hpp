@@ -18,7 +18,8 @@ class HasCoreStruct {
 inline std::optional<Support> own_kernel_support(const Op& op) {
   if (dynamic_cast<const HasCoreStruct*>(&op) == nullptr) return std::nullopt;
   // docs/cpp-api.md promises these.
-  return Support{.claims = {.negative_strides = true, .concurrent_calls = true}};
+  return Support{
+      .claims = {.negative_strides = true, .concurrent_calls = true, .every_dtype = true}};
 }
 
 /// The op of `call` must derive from HasCoreStruct.

@@ -29,7 +29,7 @@ class Adapter : public Kernel {
   std::optional<Support> support(const Op& op) const override {
     std::optional<Support> support = queuing_->support(op);
     // Operands are copied to the device one by one, and all calls share one stream.
-    if (support) support->claims = {};
+    if (support) support->claims = {.every_dtype = support->claims.every_dtype};
     return support;
   }
 

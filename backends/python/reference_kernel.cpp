@@ -38,12 +38,14 @@ class CombinedKernel : public Kernel {
   Kernels parts_;
 };
 
-bool takes_part(const Op& op, const LoadRequest& request) {
+bool takes_part(const Op& op, const LoadRequest& request, bool is_compiled) {
+  // LibTorch itself has a built-in op, though only on the CPU.
+  if (!op.is_declared && !is_compiled && request.options.device.empty()) return false;
   const auto names_it = [&](const std::string& name) {
     const Op& named = request.ops.find(name);
     return &named == &op || (named.gradient_of && named.gradient_of->forward == &op);
   };
-  return !op.is_in_catalogue || std::ranges::any_of(request.options.ops, names_it) ||
+  return op.is_users() || std::ranges::any_of(request.options.ops, names_it) ||
          std::ranges::any_of(request.options.compared_ops, names_it);
 }
 
@@ -53,7 +55,8 @@ Kernels load_references(const std::string& spec, const std::string& prefix,
   const std::vector<const Op*>& ops = request.ops.all();
   for (const Op* op : ops) {
     const auto* const defined = dynamic_cast<const HasPythonReference*>(op);
-    if (defined == nullptr || op->gradient_of || !takes_part(*op, request)) continue;
+    if (defined == nullptr || op->gradient_of || !takes_part(*op, request, spec == kCompiledSpec))
+      continue;
     KernelOptions options = request.options;
     options.ops = {op->name};
     options.narrowing = {};
@@ -97,7 +100,7 @@ std::shared_ptr<void> start_reference_hosts(const LoadRequest& request) {
   const auto hosts = std::make_shared<std::vector<std::shared_ptr<PythonHost>>>();
   for (const Op* op : request.ops.all()) {
     const auto* const defined = dynamic_cast<const HasPythonReference*>(op);
-    if (defined != nullptr && takes_part(*op, request))
+    if (defined != nullptr && takes_part(*op, request, false))
       hosts->push_back(host_for(defined->definition_file(), request.options, PythonRole::Baseline));
   }
   return hosts;

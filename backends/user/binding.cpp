@@ -124,7 +124,7 @@ std::optional<Link> link_for(const Op& op, const Signature::Argument& argument,
 /// declared, and for none of the catalogue, where most kernels always expect their weight.
 bool must_be_given(const Op& op, const Parameter& parameter, const Signature::Argument& argument) {
   if (parameter.kind != ParameterKind::OptionalTensor || argument.takes_none) return false;
-  if (op.is_declared) return argument.refuses_none || op.is_in_catalogue;
+  if (op.has_signature) return argument.refuses_none || op.has_catalogue_entry();
   return argument.refuses_none ||
          std::none_of(op.parameters.data(), &parameter,
                       [](const Parameter& earlier) { return earlier.default_value.has_value(); });

@@ -136,7 +136,7 @@ void Sides::compare_ops_of_candidate() {
   for (const KernelInfo& kernel : candidate_->kernels()) {
     std::ranges::copy_if(kernel.ops,
                          std::back_inserter(baseline_setup_->kernel_options.compared_ops),
-                         [&](const std::string& op) { return ops.find(op).is_in_catalogue; });
+                         [&](const std::string& op) { return ops.find(op).has_catalogue_entry(); });
   }
   baseline_.emplace(*baseline_setup_);
 }

@@ -115,8 +115,10 @@ class Server {
     options.timed = true;
     kernels_ = registry_.backends.load(request.kernels, options, registry_.ops);
     const auto has_declared_op = [&](const auto& kernel) {
+      // assay's own kernels are timed without Python, unless such a peer is asked for.
+      const bool is_users = registry_.backends.find(kernel->spec()).takes_path;
       return std::ranges::any_of(registry_.ops.all(), [&](const Op* op) {
-        return op->is_declared && kernel->support(*op);
+        return (is_users ? op->has_signature : op->is_declared) && kernel->support(*op);
       });
     };
     if (std::ranges::any_of(kernels_, has_declared_op))

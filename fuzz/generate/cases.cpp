@@ -178,7 +178,7 @@ std::vector<DType> usable_dtypes(const Op& op, const std::vector<DType>& wanted,
                                  const Support& support) {
   std::vector<DType> dtypes(op.dtypes.begin(), op.dtypes.end());
   const auto is_usual = [&](DType dtype) { return std::ranges::count(op.dtypes, dtype) > 0; };
-  if (!wanted.empty() ||
+  if (!wanted.empty() || support.claims.every_dtype ||
       (!support.dtypes.empty() && std::ranges::none_of(support.dtypes, is_usual))) {
     dtypes.insert(dtypes.end(), op.dtypes_on_request.begin(), op.dtypes_on_request.end());
   }

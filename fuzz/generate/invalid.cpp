@@ -52,7 +52,7 @@ bool break_dtype(Draw& draw, Case& test_case, std::size_t input) {
   const bool to_integer = test_case.inputs.size() == 1 && !test_case.op->gradient_of;
   Operand& operand = test_case.inputs[input];
   // A function that casts its inputs, as most references do, is right to take other dtypes.
-  if (test_case.op->is_declared) return false;
+  if (test_case.op->has_signature) return false;
   operand.values = {.steps = {{"const", {0}}}};
   convert(operand, to_integer ? DType::I32 : draw.one_of(kFloatDTypes));
   return true;

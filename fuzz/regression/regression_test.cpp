@@ -116,7 +116,7 @@ std::string result_checks(const Kernel& kernel, const Call& call, const Allowanc
                           TestFocus focus) {
   const Op& op = *call.test_case->op;
   const bool ignores_special_values = allowances.special_values == SpecialValues::AsTheOpSays
-                                          ? op.is_declared
+                                          ? op.has_signature
                                           : allowances.special_values != SpecialValues::Fail;
   const bool checks_values =
       !ignores_special_values || std::ranges::none_of(call.inputs, has_special_value);
@@ -139,7 +139,7 @@ std::string result_checks(const Kernel& kernel, const Call& call, const Allowanc
     for (std::int64_t position = first; position < first + count; ++position)
       allowed.push_back(allowed_text(expected, position, allowances, longest));
     // A kernel for a shipped op may leave out the later outputs, or give them in another size.
-    const bool is_required = i == 0 || op.is_declared || op.returns_list;
+    const bool is_required = i == 0 || op.has_signature || op.returns_list;
     if (!is_required)
       text += fmt::format("if len(results) > {0} and results[{0}] is not None:\n    ", i);
     text += fmt::format(

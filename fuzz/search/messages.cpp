@@ -4,7 +4,8 @@
 
 namespace assay {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Claims, in_place, negative_strides, concurrent_calls)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Claims, in_place, negative_strides, concurrent_calls,
+                                   every_dtype)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ElementMap, label, row_step, column_step, marks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Support, dtypes, index_dtypes, needs_contiguous_inputs,
                                    needs_contiguous_outputs, alignment, lacks, requires_present,

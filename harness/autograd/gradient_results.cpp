@@ -41,7 +41,7 @@ std::vector<TensorView> with_absent_variables(const Call& backward,
                                               std::vector<TensorView> gradients) {
   const Op& op = *backward.test_case->op;
   const std::vector<std::string>& variables = op.gradient_of->variables;
-  for (std::size_t i = 0; op.is_declared && i < variables.size() && i <= gradients.size(); ++i) {
+  for (std::size_t i = 0; op.has_signature && i < variables.size() && i <= gradients.size(); ++i) {
     if (!backward.list(variables[i]).empty()) continue;
     gradients.insert(gradients.begin() + static_cast<std::ptrdiff_t>(i), backward.outputs[i]);
   }

@@ -13,6 +13,7 @@ struct Claims {
   bool in_place = false;
   bool negative_strides = false;
   bool concurrent_calls = false;
+  bool every_dtype = false;  ///< Those of Schema::dtypes_on_request too. It has no public name.
 
   friend bool operator==(const Claims&, const Claims&) = default;
 };

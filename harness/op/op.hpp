@@ -70,14 +70,19 @@ class Op : public Schema {
 
   std::optional<GradientOf> gradient_of;
   int position = 0;  ///< Its index in its OpSet, which is the order of reports.
-  /// A Python function defines it. Kernels must then give every output, and cope with any absent
-  /// optional tensor, and a disagreement on special values is only a warning by default.
+  /// A signature gives its cases, and intervals its bounds. Kernels must then give every output,
+  /// and cope with any absent optional tensor, and a disagreement on special values is only a
+  /// warning by default.
+  bool has_signature = false;
+  /// It has a signature, and a Python function defines it.
   bool is_declared = false;
   /// It is declared, and ships with assay. It takes part in a run only if a flag, a case or a
   /// kernel names it.
   bool is_in_catalogue = false;
 
   bool is_users() const { return is_declared && !is_in_catalogue; }
+  /// True also for a built-in op that has taken the place of its entry.
+  bool has_catalogue_entry() const { return has_signature && !is_users(); }
 
   // Validation. Each of these throws InvalidArgument. Only validate_values may read elements.
 

@@ -24,7 +24,7 @@ std::size_t fewest_results(const Call& call, const Kernel& kernel) {
   const Op& op = *call.test_case->op;
   std::size_t count = call.outputs.size();
   if (kernel.is_own() || op.returns_list) return count;
-  if (!op.is_declared) return 1;
+  if (!op.has_signature) return 1;
   // The gradient of an absent tensor is empty, and a function gives None for it.
   while (op.gradient_of && count > 1 && call.outputs[count - 1].numel() == 0) --count;
   return count;
@@ -74,7 +74,9 @@ Verdict Judge::judge(const Kernel& kernel, const std::vector<TensorView>& result
   Verdict verdict = compare_outputs(kernel, results);
   SpecialValues rule = allowances_.special_values;
   if (rule == SpecialValues::AsTheOpSays) {
-    rule = test_case.op->is_declared ? SpecialValues::Warn : SpecialValues::Fail;
+    // Right kernels may leave an interval on special values. A warning of that helps only a user.
+    const SpecialValues lenient = kernel.is_own() ? SpecialValues::Skip : SpecialValues::Warn;
+    rule = test_case.op->has_signature ? lenient : SpecialValues::Fail;
   }
   if (rule == SpecialValues::Fail || !has_wrong_numbers(verdict) ||
       std::ranges::none_of(call_.inputs, has_special_value)) {
@@ -132,7 +134,7 @@ Verdict Judge::compare_outputs(const Kernel& kernel, const std::vector<TensorVie
     }
     verdict.worst_output = i;
     const ExpectedOutput* alternative = allowances_.ftz ? &(*with_flushed_inputs_)[i] : nullptr;
-    const bool trusts_poison = !test_case.op->is_declared || size_of(comparable[i]->dtype) > 1 ||
+    const bool trusts_poison = !test_case.op->has_signature || size_of(comparable[i]->dtype) > 1 ||
                                comparable[i]->data == call_.outputs[i].data;
     compare({expectation[i], alternative, allowances_, kernel.is_own(), trusts_poison},
             *comparable[i], label, verdict);

@@ -13,9 +13,6 @@ constexpr std::string_view kDescriptions =
 #include "catalogue.inc"
     ;
 
-/// python/assay/worker/user_file.py loads the catalogue for this path.
-constexpr const char* kCataloguePath = "<catalogue>";
-
 }  // namespace
 
 Catalogue::Catalogue()

@@ -48,7 +48,7 @@ DeclaredOp::DeclaredOp(const std::string& op_name, Signature signature,
       signature_(std::move(signature)),
       results_(signature_.outputs),
       session_(std::move(session)) {
-  is_declared = true;
+  has_signature = is_declared = true;
   std::ranges::copy_if(signature_.inputs, std::back_inserter(results_),
                        &TensorDeclaration::is_overwritten);
 }

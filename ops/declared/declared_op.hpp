@@ -107,7 +107,8 @@ class DeclaredOp : public Op, public HasPythonReference {
                                        const TensorDeclaration* hook = nullptr) const;
   [[noreturn]] void fail(const Call& call, const TensorDeclaration* hook,
                          const std::string& problem) const;
-  DefinitionSession::Answer record(const Call& call) const;
+  /// The trace of the reference, and its results if the op is declared.
+  virtual DefinitionSession::Answer record(const Call& call) const;
   void check_against_itself(const Call& call, const Allowances& allowances,
                             Expectation& expectation) const;
 

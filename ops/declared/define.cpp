@@ -116,6 +116,15 @@ void add_gradient(OpFamily& family, const DeclaredOp& forward, const std::string
       std::ranges::none_of(source.outputs, can_have_gradient)) {
     return;
   }
+  const auto [signature, gradient] = describe_gradient(forward, variables);
+  add_op(family, name, signature, forward.session(), described).gradient_of = gradient;
+}
+
+}  // namespace
+
+std::pair<Signature, GradientOf> describe_gradient(const DeclaredOp& forward,
+                                                   const std::vector<std::string>& variables) {
+  const Signature& source = forward.signature();
   Signature signature = source;
   std::vector<std::string> taken = names_of_arguments(source);
   const auto gradient_of = [&](const TensorDeclaration& tensor) {
@@ -139,10 +148,8 @@ void add_gradient(OpFamily& family, const DeclaredOp& forward, const std::string
   signature.outputs.clear();
   for (const std::string& variable : variables)
     signature.outputs.push_back(gradient_of(*source.find_input(variable)));
-  add_op(family, name, signature, forward.session(), described).gradient_of = gradient;
+  return {std::move(signature), std::move(gradient)};
 }
-
-}  // namespace
 
 OpFamily make_family(const json& described, const std::shared_ptr<DefinitionSession>& session,
                      const std::set<std::string>& all_names) {

@@ -7,6 +7,13 @@
 
 namespace assay::ops::declared {
 
+class DeclaredOp;
+struct Signature;
+
+/// Of the op that gives the gradients of `variables`, which are inputs of `forward`.
+std::pair<Signature, GradientOf> describe_gradient(const DeclaredOp& forward,
+                                                   const std::vector<std::string>& variables);
+
 /// One op as Python has described it, and its gradient. `all_names` are those of the ops beside it.
 OpFamily make_family(const nlohmann::json& described,
                      const std::shared_ptr<DefinitionSession>& session,

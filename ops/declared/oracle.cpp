@@ -135,16 +135,13 @@ Expectation DeclaredOp::expect(const Call& call, Oracle, const Allowances& allow
     const OwnedTensor values{
         contiguous_view(const_cast<double*>(enclosure.value.data()), DType::F64, enclosure.sizes),
         enclosure.owner};
-    expectation.push_back({call.outputs[i].type(),
-                           values,
-                           {},
-                           std::move(enclosure),
-                           std::move(answer.tensors.at(i))});
+    expectation.push_back({call.outputs[i].type(), values, {}, std::move(enclosure)});
+    if (is_declared) expectation.back().in_case_dtype = std::move(answer.tensors.at(i));
   }
   // Autograd gives NaN where a gradient has no value or is infinite, and a formula by hand need
   // not.
   for (ExpectedOutput& output : expectation) output.nan_is_undefined = gradient_of.has_value();
-  check_against_itself(call, allowances, expectation);
+  if (is_declared) check_against_itself(call, allowances, expectation);
   if (call.test_case->dtype() == DType::F64 &&
       answer.trace.find("\"float32\"") < answer.trace.find('\0')) {
     expectation.front().notes[name + " f32"] =
@@ -153,7 +150,8 @@ Expectation DeclaredOp::expect(const Call& call, Oracle, const Allowances& allow
         "there. Widen with x.to(torch.promote_types(x.dtype, torch.float32)).";
   }
   if (allowances.strict)
-    expectation.front().notes["strict"] = "--strict does not tighten the bounds of declared ops.";
+    expectation.front().notes["strict"] =
+        "--strict does not tighten the bounds of declared ops, nor those of the norms.";
   add_notes(name, gradient_of.has_value(), evaluation, expectation.front().notes);
   return expectation;
 }

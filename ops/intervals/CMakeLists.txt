@@ -5,6 +5,7 @@ assay_add_library(intervals
   dispatcher.cpp
   element_type.cpp
   evaluate.cpp
+  formula.cpp
   interpreter.cpp
   rule.cpp
   rules/elementwise.cpp

@@ -7,7 +7,10 @@ assay_add_library(cpu
   dense/plan.cpp
   dense/reduce.cpp
   dense/softmax.cpp
-  dense/staging.cpp)
+  dense/staging.cpp
+  norms/backward.cpp
+  norms/forward.cpp
+  norms/rows.cpp)
 assay_publish_headers(assay_cpu)
 target_include_directories(assay_cpu PRIVATE .)
 target_link_libraries(assay_cpu PUBLIC assay::core

@@ -7,6 +7,7 @@ set_target_properties(assay_cuda_host PROPERTIES EXCLUDE_FROM_ALL ON)
 
 set(dense_kernels dense/reduce.cu dense/reduce_backward.cu dense/softmax.cu
   dense/softmax_backward.cu)
+set(norm_kernels norms/backward.cu norms/forward.cu)
 set(indexed_kernels
   indexed/bag_entries.cu
   indexed/batch_index_select.cu
@@ -25,7 +26,9 @@ set(indexed_kernels
 if(ASSAY_HAS_CUDA)
   # Starting nvcc costs more than any of these small files.
   assay_unify_kernels(indexed_on_gpu.cu ${indexed_kernels})
-  assay_add_library(cuda gpu/queue.cpp gpu/run.cpp ${dense_kernels} indexed_on_gpu.cu)
+  assay_unify_kernels(norms_on_gpu.cu ${norm_kernels})
+  assay_add_library(cuda gpu/queue.cpp gpu/run.cpp ${dense_kernels} indexed_on_gpu.cu
+    norms_on_gpu.cu)
   assay_configure_cuda_target(assay_cuda)
   target_include_directories(assay_cuda PRIVATE .)
   target_link_libraries(assay_cuda PUBLIC assay::cuda_host CUDA::cudart_static)
@@ -47,7 +50,8 @@ endif()
 # The same kernel files, as C++.
 assay_unify_kernels(dense_on_sim.cpp ${dense_kernels})
 assay_unify_kernels(indexed_on_sim.cpp ${indexed_kernels})
-set(sim_sources dense_on_sim.cpp indexed_on_sim.cpp)
+assay_unify_kernels(norms_on_sim.cpp ${norm_kernels})
+set(sim_sources dense_on_sim.cpp indexed_on_sim.cpp norms_on_sim.cpp)
 list(TRANSFORM sim_sources PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
 assay_add_library(cuda_sim sim/block.cpp sim/fiber.cpp sim/intrinsics.cpp sim/memory.cpp
   sim/queue.cpp sim/run.cpp sim/sectors.cpp ${sim_sources})

@@ -5,6 +5,7 @@
 #include "ops/broadcasted_reduce.hpp"
 #include "ops/embedding_bag.hpp"
 #include "ops/group_index_select.hpp"
+#include "ops/norm.hpp"
 #include "ops/reduce.hpp"
 #include "ops/softmax.hpp"
 
@@ -32,6 +33,7 @@ std::optional<torch::Library> define_ops() {
   define_all(broadcasted_reduce::kOperators);
   define_all(embedding_bag::kOperators);
   define_all(group_index_select::kOperators);
+  define_all(norm::kOperators);
   define_all(reduce::kOperators);
   define_all(softmax::kOperators);
   library.def("synchronize() -> ()", [] {

@@ -13,6 +13,12 @@ pytestmark = STRICT
 X = torch.ones(2, 3)
 
 
+@pytest.fixture(autouse=True)
+def no_declarations(monkeypatch):
+    """Other tests of this process declare norms, which would hide the shipped ones."""
+    monkeypatch.setattr("assay.capturing.session.DECLARATIONS", [])
+
+
 class Block(nn.Module):
     def __init__(self):
         super().__init__()
@@ -103,6 +109,15 @@ SPELLINGS = {
     "mean self=f16[2,3]s[0,1] dim=[0,1]": [lambda: X[0].half().expand(2, 3).mean((0, 1))],
     "amax self=f32[2,3]": [X.amax, X.max, lambda: (torch.max(X), X.max(0), torch.max(X, X))],
     "amin self=f32[2,3] dim=[-1]": [lambda: torch.amin(X, -1)],
+    "layer_norm self=f32[6] weight=f32[6] bias=f32[6]": [
+        lambda: nn.LayerNorm(6)(X.flatten()),
+        lambda: nn.LayerNorm([2, 3])(X),
+        lambda: torch.native_layer_norm(X, [2, 3], X, X, 1e-5),
+    ],
+    "rms_norm self=bf16[2,3] eps=1.1920928955078125e-07": [
+        lambda: nn.RMSNorm(3, elementwise_affine=False)(X.bfloat16()),
+        lambda: F.rms_norm(X.bfloat16(), [3], eps=2**-23),
+    ],
     "embedding_bag weight=f32[2,3] indices=i64[4] offsets=i64[2] mode=1 padding_idx=1": [
         lambda: nn.EmbeddingBag(2, 3, padding_idx=-1)(torch.eye(2).long()),
         lambda: F.embedding_bag(torch.eye(2).long(), X, padding_idx=1),
@@ -128,13 +143,14 @@ def train_every_op():
     F.embedding_bag(indices, x, offsets, mode="max")
     F.embedding_bag(indices, x, offsets, mode="sum", sparse=True, per_sample_weights=x[0, :5])
     ops.embedding_bag(x, indices[:4].view(2, 2).int(), None, padding_idx=3)
+    F.rms_norm(x, [6]), ops.layer_norm(x, None, x[0])
     ops.cgf_softmax(x, 1), ops.broadcasted_reduce(x, 0, "max")
     ops.batch_index_select_dim0(x.flatten(), indices, [4, 1], [4, 4], [2, 4])
     ops.group_index_select_dim0([x, x[0]], [indices, offsets])
 
 
 def test_every_shipped_op_is_captured_as_the_program_lists_it(tmp_path):
-    from assay.capturing.shipped import ShippedOp
+    from assay.capturing.session import find_op
 
     torch.ops.load_library(BUILD / "lib/libassay_torch.so")
     schemas = re.findall(r"^ +(\w+)\((Tensor.*)\) ->", run(tmp_path, "list").stdout, re.MULTILINE)
@@ -143,7 +159,7 @@ def test_every_shipped_op_is_captured_as_the_program_lists_it(tmp_path):
     for name, schema in schemas:
         assert re.findall(r"(\w+)(?:=(\S+?))?(?:, |$)", schema) == [
             (each.name, "" if each.default is None else repr(each.default).replace("'", '"'))
-            for each in ShippedOp(name).parameters
+            for each in find_op(name)[0].parameters
         ]
         suite = captured(name, train_every_op)
         suite.save(tmp_path / f"{name}.case")

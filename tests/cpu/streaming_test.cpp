@@ -75,6 +75,19 @@ TEST(Streaming, BroadcastedSum) {
   }
 }
 
+TEST(Streaming, Norms) {
+  for (const Case& test :
+       {Case{DType::F32, {1100, 1001}, 1, 3, 1}, Case{DType::BF16, {2100, 1051}, 1, 0, 1},
+        Case{DType::BF16, {16400, 128}, 1, 0, 1}, Case{DType::F64, {2100, 512}, 1, 0}}) {
+    expect_streaming_changes_nothing(test, [&](const TensorView& x, const OutputView& out) {
+      cpu::run(Norm{.self = x, .weight = row_at(x, 1), .out = out});
+    });
+    expect_streaming_changes_nothing(test, [&](const TensorView& x, const OutputView& out) {
+      cpu::run(NormBackward{.kind = NormKind::Rms, .self = x, .grad_out = x, .grad_self = out});
+    });
+  }
+}
+
 /// Rows below `rows` in no order, some of them repeated.
 std::vector<std::int64_t> scattered_rows(std::int64_t count, std::int64_t rows) {
   std::vector<std::int64_t> indices(count);

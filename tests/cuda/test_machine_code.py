@@ -26,6 +26,8 @@ VECTOR_PATHS = [
     (r"Sweep(?!.*Integer).*ShapeE0|PoolBags|AddUpRows|WriteValues|ClearRows", STORE, 1),
     (r"Sweep(?!.*Integer).*ShapeE[12]", STORE, 4),
     (r"GatherRows", STORE, 8),
+    (r"NormaliseRows|NormRowGradients", r"LDG\.E\.128", 4),
+    (r"NormaliseRows|NormRowGradients", STORE, 1),
 ]
 
 pytestmark = pytest.mark.skipif(not LIBRARY.exists(), reason="built without a CUDA toolkit")

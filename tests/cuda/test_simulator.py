@@ -3,9 +3,7 @@
 import re
 
 import pytest
-from support import report_in, run
-
-OPS = 24
+from support import BUILT_IN_OPS, report_in, run
 
 
 def fuzz(folder, *arguments):
@@ -23,15 +21,15 @@ def test_every_kernel_variant_is_reached_and_passes(tmp_path):
     (tmp_path / "corpus").mkdir()
     (tmp_path / "corpus/products.case").write_text("\n".join(products))
     result = fuzz(tmp_path, "--kernel", "cuda-sim", "--cases", "600", "--corpus", "corpus")
-    assert result["cases"] == 600 * OPS + len(products)
-    (note,) = result["notes"]
+    assert result["cases"] == 600 * BUILT_IN_OPS + len(products)
+    (note,) = (note for note in result["notes"] if "--strict" not in note)
     reached, variants = re.search(r"reached (\d+) of (\d+) kernel variants", note).groups()
     assert int(reached) == int(variants) > 100, note
 
 
 def test_bad_input_is_refused_and_never_dereferenced(tmp_path):
     flags = ["--kernel", "cuda-sim", "--invalid", "--tier", "small", "--cases", "300"]
-    assert fuzz(tmp_path, *flags)["cases"] == 300 * OPS
+    assert fuzz(tmp_path, *flags)["cases"] == 300 * BUILT_IN_OPS
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,8 @@ TEST(Generators, GoPast2To31OrTo24RowsInEveryLargeCase) {
   for (const Op* each : built_in().ops.all()) {
     const Op& op = *each;
     for (std::uint64_t i = 0; i < 256; ++i) {
+      // A signature gives a tall case only for indices, and a huge one only if it can be cut up.
+      if (op.has_signature && (i % 4 == 2 || (i % 64 == 63 && op.gradient_of))) continue;
       const Case test_case = generate_case(config_for(op, Tier::Large), i).value();
       std::int64_t reach = 0;
       for (std::size_t k = 0; k < test_case.operand_count(); ++k) {

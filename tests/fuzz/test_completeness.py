@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from fuzz_support import faulty, fuzz, small, unruly
-from support import report_in, run
+from support import BUILT_IN_OPS, report_in, run
 
 KERNELS = """
 def picky(self, dim):
@@ -56,7 +56,7 @@ def test_an_error_of_pytorchs_is_no_decline(tmp_path):
 
 def test_every_op_gets_cases_however_short_the_run(tmp_path):
     tallies = fuzz(tmp_path, "--kernel", "cpu", "--time", "1ms")["tallies"]
-    assert len(tallies) == 24 and min(tally["judged"] for tally in tallies) >= 4
+    assert len(tallies) == BUILT_IN_OPS and min(tally["judged"] for tally in tallies) >= 4
 
 
 def test_the_whole_corpus_runs_past_the_time(tmp_path):

@@ -4,7 +4,7 @@ import math
 import subprocess
 
 import torch
-from support import BUILD, report_in, run
+from support import BUILD, BUILT_IN_OPS, report_in, run
 
 
 def printed_by(snippet):
@@ -22,7 +22,9 @@ def result_in_f64(printed):
 def test_snippets_agree_with_the_oracle():
     printed = subprocess.run([BUILD / "bin/print_snippets"], capture_output=True, check=True)
     samples = eval(printed.stdout, {"nan": math.nan, "inf": math.inf})
-    assert len({case.split()[0] for case, _, _ in samples}) == 24
+    # A larger case keeps its values in a file.
+    samples = [sample for sample in samples if "load_file" not in sample[1]]
+    assert len({case.split()[0] for case, _, _ in samples}) == BUILT_IN_OPS
     written_in_place = set()
     for case, snippet, oracle in samples:
         printed = printed_by(snippet)

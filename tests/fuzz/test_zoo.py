@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from fuzz_support import RIGHT, faulty, fuzz, small
 from measure_fuzzer import hunt, load_faults
-from support import BUILD, ROOT
+from support import BUILD, BUILT_IN_OPS, ROOT
 
 # Whether a race shows depends on the scheduler, and 2^31 real elements take too much memory.
 LEFT_TO_MEASUREMENT = {
@@ -45,7 +45,7 @@ def test_right_kernels_pass(tmp_path, flags):
 def test_own_kernels_pass_strictly(tmp_path, flags):
     result = fuzz(tmp_path, "--strict", "--kernel", "reference", "--kernel", "cpu:all", *flags)
     cases = int(flags[flags.index("--cases") + 1])
-    assert result["cases"] == 24 * cases
+    assert result["cases"] == BUILT_IN_OPS * cases
     assert {tally["judged"] for tally in result["tallies"]} == {cases}
 
 
@@ -55,7 +55,8 @@ def test_the_projects_corpus_passes(tmp_path):
     stored = sum(1 for line in lines if line and not line.startswith("#"))
     copy = tmp_path / "corpus"
     shutil.copytree(corpus, copy)
-    assert fuzz(tmp_path, "--strict", "--corpus", copy, *small(1))["cases"] == stored + 24
+    result = fuzz(tmp_path, "--strict", "--corpus", copy, *small(1))
+    assert result["cases"] == stored + BUILT_IN_OPS
 
 
 def test_a_failure_stands_by_itself(tmp_path):

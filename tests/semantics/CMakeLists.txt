@@ -5,6 +5,7 @@ assay_add_tests(semantics
     float16_test.cpp
     index_select_test.cpp
     kernels.cpp
+    norm_test.cpp
     reduce_test.cpp
     softmax_test.cpp
     tensor.cpp

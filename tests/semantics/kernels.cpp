@@ -41,6 +41,10 @@ void set_outputs(Op& op, std::span<const OutputView> views) {
     op.out = views;
   } else if constexpr (std::is_same_v<Op, GroupIndexSelectBackward>) {
     op.grad_input_group = views;
+  } else if constexpr (std::is_same_v<Op, NormBackward>) {
+    op.grad_self = views[0];
+    op.grad_weight = views[1];
+    op.grad_bias = views[2];
   } else if constexpr (requires { op.grad_input; }) {
     op.grad_input = views[0];
   } else {

@@ -50,7 +50,17 @@ def group_index_select_dim0(inputs, indices):
     return [x.index_select(0, i) for x, i in zip(inputs, indices, strict=True)]
 
 
+def rms_norm(x, weight, eps):
+    return torch.nn.functional.rms_norm(x, x.shape[-1:], weight, eps)
+
+
+def layer_norm(x, weight, bias, eps):
+    return torch.nn.functional.layer_norm(x, x.shape[-1:], weight, bias, eps)
+
+
 COMPOSED = (
+    rms_norm,
+    layer_norm,
     embedding_bag,
     broadcasted_reduce,
     cgf_softmax,
@@ -108,6 +118,15 @@ def dense(name, *options):
     return Sample(name, variant, lambda n: (torch.randn(2 * n, 3, 5), *options))
 
 
+def norm(name, variant, *are_given):
+    def make(n):
+        length = 5 + n % 2
+        coefficients = [torch.randn(length) if is_given else None for is_given in are_given]
+        return torch.randn(2 * n, 3, length), *coefficients, 0.01
+
+    return Sample(name, variant, make)
+
+
 def batch(permute):
     def make(n):
         counts, rows, columns = [3 * n, 3 * n if permute else 0, 3 * n], [4, 2, 2], [3, 1, 6]
@@ -133,6 +152,8 @@ PER_OP = [
     dense("softmax", -1),
     dense("log_softmax", 0),
     dense("cgf_softmax", 1),
+    norm("rms_norm", "weighted", True),
+    norm("layer_norm", "affine", True, True),
     batch(permute=False),
     Sample("group_index_select_dim0", "mixed", make_group),
 ]
@@ -152,6 +173,8 @@ ALL = [
     dense("softmax", 0),
     dense("log_softmax", -1),
     dense("cgf_softmax", -1),
+    norm("rms_norm", "plain", False),
+    norm("layer_norm", "bias", False, True),
     batch(permute=True),
 ]
 

@@ -24,7 +24,8 @@ def sample_calls():
             for dtype in FLOATS:
                 label = f"{sample.name} {sample.variant} {dtype} {scale}"
                 yield label, differentiated(sample, sample.arguments(dtype, scale))
-            if "softmax" in sample.name or "mean" in (sample.name, *sample.variant.split("-")):
+            words = {*sample.name.split("_"), *sample.variant.split("-")}
+            if words & {"softmax", "norm", "mean"}:
                 continue
             for dtype in INTEGERS if sample.name != "embedding_bag" else []:
                 arguments = map_floats(lambda x, d=dtype: x.abs().to(d), sample.make(scale))

@@ -61,6 +61,13 @@ def test_results_and_gradients_on_the_cpu(sample, dtype):
     assert_close(got, results(cast_by_hand, arguments), rtol=0, atol=0)
 
 
+def test_a_norm_takes_f32_parameters_beside_a_16_bit_input():
+    x, weight = torch.randn(2, 5).bfloat16(), torch.randn(5)
+    with torch.autocast("cpu"):
+        got = ops.layer_norm(x, weight)
+    assert_close(got, ops.layer_norm(x.float(), weight), rtol=0, atol=0)
+
+
 def test_integers_are_not_cast():
     x = torch.tensor([2, 3], dtype=torch.int16)
     with torch.autocast("cpu"):

@@ -12,7 +12,6 @@ from op_samples import (
     ops,
     results,
 )
-from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.testing import assert_close
@@ -31,7 +30,7 @@ def test_opcheck(sample):
 def test_opcheck_of_the_backward_ops():
     calls = [call for sample in PER_OP for call in calls_of(sample)[1:]]
     checked = dict(calls + calls_that_dense_autograd_never_makes()[:2])
-    assert len(checked) == 13
+    assert len(checked) == 15
     for op, arguments in checked.items():
         torch.library.opcheck(op, arguments)
 
@@ -49,12 +48,12 @@ def test_meta_kernels_give_the_layout_of_the_real_outputs(symbolic):
 @for_each([sample for sample in PER_OP if sample.name != "batch_index_select_dim0"])
 def test_one_compiled_graph_serves_every_size(sample):
     torch.compiler.reset()
-    backend = CompileCounterWithBackend("aot_eager")
-    compiled = torch.compile(sample.ours, backend=backend, fullgraph=True, dynamic=True)
-    for scale in (4, 9):
+    compiled = torch.compile(sample.ours, backend="aot_eager", fullgraph=True, dynamic=True)
+    for scale, stance in ((4, "default"), (9, "fail_on_recompile")):
         arguments = sample.arguments(scale=scale)
-        assert_close(results(compiled, arguments), results(sample.ours, arguments), rtol=0, atol=0)
-    assert backend.frame_count == 1
+        with torch.compiler.set_stance(stance):
+            got = results(compiled, arguments)
+        assert_close(got, results(sample.ours, arguments), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("options", [{}, {"padding_idx": 2}, {"mode": 2}], ids=str)

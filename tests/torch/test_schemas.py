@@ -26,6 +26,12 @@ SCHEMAS = [
     "softmax_backward(Tensor grad, Tensor output, int dim) -> Tensor",
     "log_softmax_backward(Tensor grad, Tensor output, int dim) -> Tensor",
     "cgf_softmax_backward(Tensor grad, Tensor output, Tensor self, int dim) -> Tensor",
+    "rms_norm(Tensor self, Tensor? weight=None, float eps=1e-6) -> Tensor",
+    "layer_norm(Tensor self, Tensor? weight=None, Tensor? bias=None, float eps=1e-5) -> Tensor",
+    "rms_norm_backward(Tensor self, Tensor? weight, float eps, Tensor grad_out) "
+    "-> (Tensor, Tensor)",
+    "layer_norm_backward(Tensor self, Tensor? weight, Tensor? bias, float eps, Tensor grad_out) "
+    "-> (Tensor, Tensor, Tensor)",
     f"batch_index_select_dim0(Tensor inputs, {TABLES}",
     f"batch_index_select_dim0_backward(Tensor grad, {TABLES}",
     "group_index_select_dim0(Tensor[] input_group, Tensor[] indices_group) -> Tensor[]",
@@ -36,7 +42,9 @@ SCHEMAS = [
 
 def test_the_library_has_exactly_these_schemas():
     registered = {str(s) for s in torch._C._jit_get_all_schemas() if s.name.startswith("assay::")}
-    assert registered == {f"assay::{schema}" for schema in [*SCHEMAS, "synchronize() -> ()"]}
+    # Parsing gives a float default the digits with which PyTorch prints it.
+    listed = [torch._C.parse_schema(f"assay::{each}") for each in [*SCHEMAS, "synchronize() -> ()"]]
+    assert registered == set(map(str, listed))
 
 
 def test_the_operator_reference_shows_every_schema(root):

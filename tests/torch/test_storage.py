@@ -49,7 +49,7 @@ def test_the_error_gives_both_sizes():
 def test_a_freed_gradient(sample):
     arguments = sample.arguments()
     output = sample.ours(*arguments)[0]
-    with pytest.raises(RuntimeError, match=r"backward: grad(_group\[0\])? needs a storage of"):
+    with pytest.raises(RuntimeError, match=r"backward: grad(_out|_group\[0\])? needs a storage of"):
         torch.autograd.grad(output, floats(arguments)[0], freed(output.detach()))
 
 

@@ -144,7 +144,7 @@ def test_a_sparse_gradient_is_dense_under_vmap(options):
 
 
 @pytest.mark.parametrize("shape", [(), (1,) * 14 + (2,), (1,) * 15 + (2,)], ids=len)
-@for_each([sample for sample in PER_OP if "self" in str(sample.op._schema)])
+@for_each([sample for sample in PER_OP if " dim" in str(sample.op._schema)])
 def test_the_lowest_and_highest_ranks(sample, shape):
     _, dim, *options = sample.arguments()
     dim = [-1] if isinstance(dim, list) else -1
@@ -162,6 +162,7 @@ def test_the_lowest_and_highest_ranks(sample, shape):
         (lambda x: ops.softmax(x, -2), "assay::softmax: dim = -2 is out of range for a 1-D"),
         (lambda x: ops.sum(x, [0, -1]), "assay::sum: dim.1. = -1 names dim 0 a second time"),
         (lambda x: ops.sum(x[0], [1]), "assay::sum: dim = 1 is out of range for a 0-D"),
+        (lambda x: ops.rms_norm(x[0]), "assay::rms_norm: self is 0-D"),
         (lambda x: ops.group_index_select_dim0([x[0]], [torch.tensor([0])]), "is 0-D"),
     ],
 )

@@ -4,6 +4,7 @@ add_library(zoo_kit OBJECT
   kit/bag_ops.cpp
   kit/call.cpp
   kit/catalog.cpp
+  kit/norm_ops.cpp
   kit/plain_steps.cpp
   kit/select_ops.cpp
   kit/slice_ops.cpp)
@@ -19,6 +20,7 @@ add_library(zoo_faulty MODULE
   faulty/arguments.cpp
   faulty/layout.cpp
   faulty/memory.cpp
+  faulty/norms.cpp
   faulty/precision.cpp
   faulty/sizes.cpp
   faulty/special_values.cpp

@@ -15,7 +15,7 @@ constexpr const char* kAllOps =
     "amax_backward amin amin_backward broadcasted_reduce broadcasted_reduce_backward softmax "
     "softmax_backward log_softmax log_softmax_backward cgf_softmax cgf_softmax_backward "
     "batch_index_select_dim0 batch_index_select_dim0_backward group_index_select_dim0 "
-    "group_index_select_dim0_backward";
+    "group_index_select_dim0_backward rms_norm rms_norm_backward layer_norm layer_norm_backward";
 
 /// With the maximum and the product from the back too, so that the other signed zero wins.
 template <class T>
@@ -173,7 +173,9 @@ void add_methods() {
       });
   add("scaled-terms", "embedding_bag mean broadcasted_reduce cgf_softmax cgf_softmax_backward")
       .steps([](auto& steps) { scale_terms_first(steps); });
-  add("welford", "cgf_softmax").steps([](auto& steps) { steps.moments = welford_moments; });
+  add("welford", "cgf_softmax layer_norm layer_norm_backward").steps([](auto& steps) {
+    steps.moments = welford_moments;
+  });
   add("distributed", "softmax_backward").steps([]<class T>(Steps<T>& steps) {
     steps.softmax_gradient = [](T grad, T output, T total) {
       return output * grad - output * total;

@@ -7,6 +7,7 @@
 #include "assay/ops/broadcasted_reduce.hpp"
 #include "assay/ops/embedding_bag.hpp"
 #include "assay/ops/group_index_select.hpp"
+#include "assay/ops/norm.hpp"
 #include "assay/ops/reduce.hpp"
 #include "assay/ops/softmax.hpp"
 
@@ -37,7 +38,9 @@
   X(BatchIndexSelect) \
   X(BatchIndexSelectBackward) \
   X(GroupIndexSelect) \
-  X(GroupIndexSelectBackward)
+  X(GroupIndexSelectBackward) \
+  X(Norm) \
+  X(NormBackward)
 // clang-format on
 
 namespace assay {

@@ -16,6 +16,7 @@ from .binding import Binder
 from .cases import case_text, title_of
 from .declared import DeclaredOp
 from .hints import hidden_calls, near_calls
+from .norms import NORMS, ShippedNorm
 from .places import Places
 from .schema import Arguments, Inexpressible, Schema
 from .shipped import ARGUMENTS, ShippedOp
@@ -28,6 +29,9 @@ def find_op(op: object) -> tuple[Schema, object]:
     """The op, and its reference if it is declared."""
     if isinstance(op, str) and op in ARGUMENTS:
         return ShippedOp(op), None
+    # A user's own norm hides the shipped one.
+    if isinstance(op, str) and op in NORMS and all(op != each.name for each in DECLARATIONS):
+        return ShippedNorm(op), None
     declarations = [*catalogue.load(), *DECLARATIONS]
     for declaration in reversed(declarations):
         if op is declaration.reference or (isinstance(op, str) and op == declaration.name):

@@ -36,6 +36,10 @@ SoftmaxKind softmax_kind(std::string_view op) {
   return op == "log_softmax" ? SoftmaxKind::Log : SoftmaxKind::Cgf;
 }
 
+NormKind norm_kind(std::string_view op) {
+  return op == "rms_norm" ? NormKind::Rms : NormKind::Layer;
+}
+
 }  // namespace
 
 CallReader::CallReader(const AssayCall& call, bool first_output_only)
@@ -110,6 +114,14 @@ AnyOp CallReader::read_forward(std::string_view op) {
     return BroadcastedReduce{tensor("self"), integer("dim"),
                              to_reduction(argument("reduction").string), output(0)};
   }
+  if (op.ends_with("_norm")) {
+    return Norm{norm_kind(op),
+                tensor("self"),
+                optional_tensor("weight"),
+                optional_tensor("bias"),
+                assay_float(&call_, "eps"),
+                output(0)};
+  }
   if (op.ends_with("softmax")) {
     return Softmax{softmax_kind(op), tensor("self"), integer("dim"), output(0)};
   }
@@ -121,6 +133,17 @@ AnyOp CallReader::read_backward(std::string_view op) {
   if (op == "group_index_select_dim0") {
     return GroupIndexSelectBackward{tensors("grad_group"), tensors("indices_group"),
                                     integers("input_rows"), outputs_};
+  }
+  if (op.ends_with("_norm")) {
+    return NormBackward{.kind = norm_kind(op),
+                        .self = tensor("self"),
+                        .weight = optional_tensor("weight"),
+                        .bias = optional_tensor("bias"),
+                        .eps = assay_float(&call_, "eps"),
+                        .grad_out = tensor("grad_out"),
+                        .grad_self = output(0),
+                        .grad_weight = output(1),
+                        .grad_bias = op == "rms_norm" ? OutputView{} : output(2)};
   }
   const TensorView grad = tensor("grad");
   const std::optional<TensorView> self = optional_tensor("self");

@@ -165,6 +165,7 @@ const Steps<T>& Steps<T>::plain() {
       .log_softmax = zoo::log_softmax,
       .moments = zoo::moments,
       .softmax_gradient = [](T grad, T output, T total) { return output * (grad - total); },
+      .inverse_deviation = [](T variance, T eps) { return 1 / std::sqrt(variance + eps); },
       .append_entries = zoo::append_entries,
       .bag_divisor = [](const Bags&, Index, Index entries) { return entries; },
       .winner = zoo::winner,

@@ -76,6 +76,7 @@ struct Steps {
   void (*log_softmax)(const Steps&, std::span<T>);
   Moments<T> (*moments)(const Steps&, Values<T>);
   T (*softmax_gradient)(T grad, T output, T total);
+  T (*inverse_deviation)(T variance, T eps);
 
   void (*append_entries)(const Bags&, Index bag, std::vector<Entry>&);
   Index (*bag_divisor)(const Bags&, Index bag, Index entries);
@@ -135,19 +136,8 @@ struct KernelDefinition {
   }
 };
 
-void run(const KernelDefinition& definition, const EmbeddingBag& op);
-void run(const KernelDefinition& definition, const EmbeddingBagBackward& op);
-void run(const KernelDefinition& definition, const EmbeddingBagSparseBackward& op);
-void run(const KernelDefinition& definition, const EmbeddingBagPerSampleWeightsBackward& op);
-void run(const KernelDefinition& definition, const Reduce& op);
-void run(const KernelDefinition& definition, const ReduceBackward& op);
-void run(const KernelDefinition& definition, const BroadcastedReduce& op);
-void run(const KernelDefinition& definition, const BroadcastedReduceBackward& op);
-void run(const KernelDefinition& definition, const Softmax& op);
-void run(const KernelDefinition& definition, const SoftmaxBackward& op);
-void run(const KernelDefinition& definition, const BatchIndexSelect& op);
-void run(const KernelDefinition& definition, const BatchIndexSelectBackward& op);
-void run(const KernelDefinition& definition, const GroupIndexSelect& op);
-void run(const KernelDefinition& definition, const GroupIndexSelectBackward& op);
+#define DECLARE_RUN(Op) void run(const KernelDefinition& definition, const Op& op);
+ASSAY_FOR_EACH_OP(DECLARE_RUN)
+#undef DECLARE_RUN
 
 }  // namespace assay::zoo

@@ -1,0 +1,45 @@
+#include "ops/common/workloads.hpp"
+#include "ops/norms/norms.hpp"
+
+namespace assay::ops::norms {
+namespace {
+
+WorkloadRow norm_row(const std::string& op, const Dims& sizes, const Storage& data,
+                     bool is_offset = false) {
+  const Dims row{sizes[1]};
+  const bool is_backward = op.ends_with("_backward");
+  return {shape_text(sizes), words({data.detail(), is_offset ? "mean 10" : ""}),
+          words({op, data.input("self", sizes, is_offset ? "normal(1,10,1)" : "normal(1,0,1)"),
+                 data.input("weight", row, "normal(2,1,0.2)"),
+                 op.starts_with("layer") ? data.input("bias", row, "normal(3,0,0.2)") : "",
+                 is_backward ? data.input("grad_out", sizes, "normal(4,0,1)") : "",
+                 data.output(is_backward ? "grad_self" : "out", sizes)})};
+}
+
+}  // namespace
+
+std::vector<WorkloadGroup> workloads() {
+  const Dims token{1, 384}, tokens{16, 4096}, sentence{128, 384}, prompt{512, 768},
+      batch{2048, 1024};
+  WorkloadGroup forward{"norms"}, backward{"norms backward"};
+  for (const std::string op : {"rms_norm", "layer_norm"}) {
+    const std::string_view quick_dtype = op == "rms_norm" ? "bf16" : "f32";
+    for (const Storage& data : {Storage{}, kBF16}) {
+      for (const Dims& sizes : {token, Dims{1, 8192}, tokens, sentence, prompt, batch,
+                                Dims{8192, 1536}, Dims{2048, 8192}}) {
+        forward.rows.push_back(norm_row(op, sizes, data));
+        forward.rows.back().is_quick = sizes == prompt && data.dtype == quick_dtype;
+      }
+      for (const Dims& sizes : {token, tokens, sentence, batch}) {
+        backward.rows.push_back(norm_row(op + "_backward", sizes, data));
+        backward.rows.back().is_quick = sizes == sentence && data.dtype == quick_dtype;
+      }
+    }
+    forward.rows.push_back(norm_row(op, batch, kMisaligned));
+    backward.rows.push_back(norm_row(op + "_backward", batch, kMisaligned));
+  }
+  forward.rows.push_back(norm_row("layer_norm", prompt, {}, true));
+  return {forward, backward};
+}
+
+}  // namespace assay::ops::norms
