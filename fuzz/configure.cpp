@@ -209,9 +209,9 @@ SearchConfig configure_judging(const JudgingOptions& options) {
     if (!kernel.device.empty())
       config.notes.push_back(fmt::format("{} ran on {}.", kernel.spec, kernel.device));
     if (kernel.interpreter.empty()) continue;
-    config.notes.push_back(fmt::format(
-        "{} was not compiled, but ran in {}. Times would say nothing about a GPU, so it gets none.",
-        kernel.spec, kernel.interpreter));
+    config.notes.push_back(
+        fmt::format("{} was not compiled, but ran in {}. Its times there say nothing about a GPU.",
+                    kernel.spec, kernel.interpreter));
     // The environment or the file may have turned it on. Replay commands must say so too.
     config.kernel_options.interpret = config.kernel_options.device.empty();
   }
@@ -233,7 +233,8 @@ SearchConfig configure_fuzzing(const FuzzOptions& given) {
   judging.kernel_options.skips_slow_cases = options.tier == Tier::Default;
   SearchConfig config = configure_judging(judging);
   for (const KernelClaims& kernel : config.kernels) {
-    if (!kernel.interpreter.empty()) options.on_interpreted(kernel.spec);
+    if (!kernel.interpreter.empty() && judging.kernel_options.interpret)
+      options.on_interpreted(kernel.spec);
   }
   config.rules.invalid = options.invalid;
   config.limits_simulator_share = judging.kernels.empty() && !options.cases_per_op;

@@ -45,7 +45,7 @@ struct FuzzOptions {
   double min_judged = 0.1;  ///< The share of a kernel's cases that must get a real verdict.
   /// Called many times a second with a line such as "1200 cases, 0 failing".
   std::function<void(const std::string&)> on_progress = [](const std::string&) {};
-  /// Called with the SPEC of each kernel that runs in Triton's interpreter, and must not be timed.
+  /// Called with the SPEC of each kernel that `--interpret` applies to, and is not to be timed.
   std::function<void(const std::string&)> on_interpreted = [](const std::string&) {};
 };
 

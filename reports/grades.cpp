@@ -35,7 +35,8 @@ GradeTotal count_rows(const std::vector<GradeRow>& rows, const auto& meets) {
 /// Of two attempts at one row, the higher counts. A failure may show in only one of them.
 int weight_of(const GradeRow& row) {
   if (row.verdict == GradeVerdict::NotRun) return 0;
-  if (row.verdict == GradeVerdict::Wrong) return 3;
+  if (row.verdict == GradeVerdict::Wrong) return 4;
+  if (row.verdict == GradeVerdict::Broken) return 3;
   return row.speedup ? 2 : 1;
 }
 

@@ -23,15 +23,14 @@ using nlohmann::json;
 
 constexpr const char* kInterpretedIsNotTimed =
     "it runs in Triton's interpreter, whose times say nothing about a GPU. To time it on one, drop "
-    "--interpret or TRITON_INTERPRET, and give --device cuda.";
+    "--interpret, and give --device cuda.";
 
 class PythonFunction : public UserFunction {
  public:
   PythonFunction(std::shared_ptr<PythonSession> session, std::string name,
                  const KernelOptions& options)
       : session_(std::move(session)), name_(std::move(name)), device_(options.device) {
-    if (options.timed && session_->interpreter() != nullptr)
-      throw UsageError(kInterpretedIsNotTimed);
+    if (options.timed && options.interpret) throw UsageError(kInterpretedIsNotTimed);
     const json reply = session_->ask(
         {{"action", "find"}, {"function", name_}, {"problems", problems_in(options)}});
     if (reply.contains("choices")) {

@@ -13,6 +13,8 @@ class HasPythonReference {
 
   /// It is from a benchmark that gives only contiguous, aligned operands, so kernels get no others.
   bool is_dense = false;
+  /// It is from a benchmark that passes arguments by position, so kernels may name them freely.
+  bool binds_by_position = false;
 };
 
 inline constexpr std::string_view kCompiledSpec = "compiled";

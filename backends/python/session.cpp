@@ -33,19 +33,16 @@ DType dtype_from_python(const std::string& name) {
 }
 
 json problems_in(const KernelOptions& options) {
-  json plans = json::array();
+  json all = json::array(), named = json::array();
   for (const std::string& description : options.descriptions) {
     for (const json& op : json::parse(description)) {
-      const std::string name = op.at("name");
-      const auto is_it = [&](const std::string& each) {
-        return each == name || each == name + "_backward";
-      };
-      if (op.contains("problem") &&
-          (options.ops.empty() || std::ranges::any_of(options.ops, is_it)))
-        plans.push_back(op["problem"]);
+      if (!op.contains("problem")) continue;
+      all.push_back(op["problem"]);
+      if (std::ranges::count(options.ops, op.at("name").get<std::string>()) > 0)
+        named.push_back(op["problem"]);
     }
   }
-  return plans;
+  return named.empty() ? all : named;
 }
 
 std::shared_ptr<PythonHost> host_for(const std::string& path, const KernelOptions& options,

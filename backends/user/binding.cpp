@@ -25,10 +25,9 @@ std::vector<std::string> names_in(const Op& op) {
   return names;
 }
 
-/// The runners of FlashInfer-Bench and SOL-ExecBench pass arguments by position.
-bool is_json_definition(const Op& op) {
+bool binds_by_position(const Op& op) {
   const auto* const defined = dynamic_cast<const HasPythonReference*>(&op);
-  return defined != nullptr && defined->definition_file().ends_with(".json");
+  return defined != nullptr && defined->binds_by_position;
 }
 
 /// For a function that takes the inputs in their order, and then perhaps the outputs. Empty if it
@@ -74,7 +73,7 @@ Names other_names(const Op& op, const Signature& signature, const Names& flags) 
   };
   Names stated = flags;
   stated.insert(signature.bound_names.begin(), signature.bound_names.end());
-  if (stated.empty() && is_json_definition(op)) stated = names_by_position(op, signature);
+  if (stated.empty() && binds_by_position(op)) stated = names_by_position(op, signature);
   for (const auto& [own, name] : stated) {
     if (!takes(own)) continue;
     if (std::ranges::count(known, name) == 0) {

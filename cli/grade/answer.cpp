@@ -65,7 +65,10 @@ void take_verdict(const Report& report, GradeRow& row) {
                        static_cast<double>(std::max<std::int64_t>(total.elements, 1));
   const reports::Verdict verdict = reports::verdict_of(report);
   if (!fuzz.failures.empty()) {
-    set_failure(row, fuzz.failures.front().finding, fuzz.failures.front().replay);
+    const Failure& failure = fuzz.failures.front();
+    set_failure(row, failure.finding, failure.replay);
+    // It says, for one, whether the answer is wrong at the problem's own sizes.
+    if (!failure.needs.empty()) row.note += "; " + failure.needs.front();
   } else if (verdict.outcome != reports::Outcome::Passed) {
     set_error(row, verdict.summary);
   } else if (!interrupted()) {
@@ -77,6 +80,20 @@ void take_verdict(const Report& report, GradeRow& row) {
     if (total.warned > 0)
       remarks.push_back("disagrees on special values in " + reports::counted(total.warned, "case"));
     row.note = reports::joined(remarks, "; ");
+  }
+}
+
+/// With `@assay.kernel`, an answer could choose an easier op.
+void require_ops_of_problem(const fuzz::SearchConfig& loaded) {
+  for (const fuzz::KernelClaims& kernel : loaded.kernels) {
+    const std::string function = kernel.spec.substr(kernel.spec.rfind(':') + 1);
+    const Op* const named = registry().ops.try_find(function);
+    const bool is_of_problem = named != nullptr && named->is_users();
+    for (const auto& [op, support] : kernel.ops) {
+      if (is_of_problem ? kernel.ops.contains(function) : registry().ops.find(op).is_users())
+        continue;
+      throw UsageError(fmt::format("it implements {}, which the problem does not ask for.", op));
+    }
   }
 }
 
@@ -111,7 +128,7 @@ void take_timings(const BenchResult& bench, GradeRow& row) {
   }
   if (interrupted()) return;
   // A mean over only the workloads that an answer takes would reward it for declining the others.
-  if (!gap.empty() || speedups.empty()) {
+  if (!gap.empty() || speedups.empty() || !bench.lost_rows.empty()) {
     if (gap.empty()) gap = bench.lost_rows.empty() ? "it takes no workload" : bench.notes.at(0);
     set_error(row, gap);
     return;
@@ -120,9 +137,6 @@ void take_timings(const BenchResult& bench, GradeRow& row) {
   row.seconds = reports::geometric_mean_of(seconds);
   row.reference_seconds = reports::geometric_mean_of(reference_seconds);
   row.replay.clear();
-  if (bench.lost_rows.empty()) return;
-  row.note += fmt::format("{}{} needed too much memory to be timed", row.note.empty() ? "" : "; ",
-                          reports::counted(std::ssize(bench.lost_rows), "workload"));
 }
 
 }  // namespace
@@ -164,6 +178,7 @@ Report check_answer(const Pair& pair, GradeOptions options, const ForkedChild::S
     begin_step(GradeVerdict::Broken);
     // While this lives, the search uses its interpreter, and the answer is not imported again.
     const fuzz::SearchConfig loaded = fuzz::configure_judging(fuzzing.judging);
+    require_ops_of_problem(loaded);
 
     begin_step(GradeVerdict::Unchecked);
     try {

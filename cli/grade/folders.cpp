@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
@@ -47,8 +46,7 @@ class FolderReader {
   std::vector<FoundFile> take() {
     for (FoundFile& file : files_) {
       file.is_part_of_another = copied_.contains(file.path.lexically_normal()) ||
-                                (imported_.contains(file.path.stem()) && !file.has_new_model &&
-                                 file.path.extension() == ".py");
+                                (imported_.contains(file.inside) && !file.has_new_model);
     }
     std::ranges::sort(files_, {}, &FoundFile::path);
     return std::move(files_);
@@ -62,11 +60,27 @@ class FolderReader {
     if (has("assay.op") || has("from assay import")) file.kind = FileKind::Declarations;
     std::istringstream lines(text);
     for (std::string line; std::getline(lines >> std::ws, line);) {
-      if (!line.starts_with("import ") && !line.starts_with("from ")) continue;
-      std::ranges::replace_if(
-          line, [](unsigned char each) { return std::isalnum(each) == 0 && each != '_'; }, ' ');
-      std::istringstream words(line);
-      for (std::string word; words >> word;) imported_.insert(word);
+      if (line.starts_with("import ") || line.starts_with("from ")) read_import(line, file.inside);
+    }
+  }
+
+  /// A module may lie beside the file that imports it, or in a folder above.
+  void read_import(std::string line, const fs::path& importer) {
+    line.resize(std::min(line.size(), line.find('#')));
+    std::ranges::replace_if(line, [](char each) { return each == ',' || each == '('; }, ' ');
+    std::ranges::replace(line, '.', '/');
+    std::istringstream words(line);
+    std::string keyword, package;
+    if (words >> keyword; keyword == "from") words >> package >> keyword;
+    if (keyword != "import") return;
+    std::vector<fs::path> modules{package};
+    for (std::string name; words >> name;) modules.push_back(fs::path(package) / name);
+    for (fs::path folder = importer; !folder.empty();) {
+      folder = folder.parent_path();
+      for (const fs::path& module : modules) {
+        const fs::path file = folder / module.relative_path().concat(".py");
+        if (file != importer) imported_.insert(file);
+      }
     }
   }
 
@@ -104,7 +118,7 @@ class FolderReader {
   }
 
   std::vector<FoundFile> files_;
-  std::set<std::string> imported_;
+  std::set<fs::path> imported_;  ///< From the top folder.
   std::set<fs::path> copied_;
 };
 

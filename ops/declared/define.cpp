@@ -94,6 +94,7 @@ DeclaredOp& add_op(OpFamily& family, const std::string& name, const Signature& s
                        ? family.add<ProblemOp>(name, signature, session, described["problem"])
                        : family.add<DeclaredOp>(name, signature, session);
   op.is_dense = described.value("is_dense", false);
+  op.binds_by_position = described.value("binds_by_position", false);
   op.source = described.value("source", "");
   // An op from another benchmark keeps its own dtype, unless --dtype names another.
   if (described.contains("dtype") && !op.dtypes_on_request.empty()) {

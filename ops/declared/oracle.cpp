@@ -153,6 +153,8 @@ Expectation DeclaredOp::expect(const Call& call, Oracle, const Allowances& allow
     expectation.front().notes["strict"] =
         "--strict does not tighten the bounds of declared ops, nor those of the norms.";
   add_notes(name, gradient_of.has_value(), evaluation, expectation.front().notes);
+  // The catalogue permits such roundings on purpose, and users cannot act on the advice.
+  if (!is_users()) expectation.front().notes.erase(name + " 16-bit");
   return expectation;
 }
 

@@ -25,6 +25,7 @@ class Declaration(NamedTuple):
     is_top_level: bool = False  # It was declared outside any function.
     dtype: str | None = None  # Such as "f32": cases have other dtypes only on request.
     is_dense: bool = False  # Kernels get only contiguous, aligned operands.
+    binds_by_position: bool = False  # Kernels may give their arguments any names.
     source: str = ""  # For snippets: code that sets a global of the op's name to the reference.
     problem: Mapping[str, Any] | None = None  # The plan of a KernelBench problem.
     warnings: Sequence[str] = ()  # For the report.

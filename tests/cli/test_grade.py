@@ -18,7 +18,7 @@ def double(x):
 RIGHT = "def double(x):\n    return x + x\n"
 ANSWERS = {
     "right": RIGHT,
-    "slow": "import time\ndef double(x):\n    time.sleep(0.005)\n    return x + x\n",
+    "slow": "import time, torch.cuda\ndef double(x):\n    time.sleep(0.005)\n    return x + x\n",
     "wrong": "def double(x):\n    return 2.01 * x\n",
     "wrong_when_large": "def double(x):\n    return x + x + (x.numel() == 50000)\n",
     "declines": "def double(x):\n    raise NotImplementedError('not yet')\n",
@@ -28,6 +28,9 @@ ANSWERS = {
     "quits": "exit()\n",
     "hog": "held = []\nfor _ in range(40):\n    held.append(b'x' * 2**26)\n"
     "import time\ntime.sleep(600)\n",
+    "chooses": "import assay\n@assay.kernel('relu')\ndef double(x):\n    return x.relu()\n",
+    # Another answer's import has this name too.
+    "cuda": "def double(x):\n    return 0 * x\n",
     "other_name": RIGHT.replace("double", "twice"),
 }
 # It says when it has begun.
@@ -77,6 +80,8 @@ def test_a_bad_file_costs_only_its_own_row(graded):
         "double/exits.py": ("broken", "exited with status 0"),
         "double/quits.py": ("broken", "SystemExit"),
         "double/hog.py": ("broken", "GiB of memory"),
+        "double/chooses.py": ("broken", "it implements relu"),
+        "double/cuda.py": ("wrong", "value: "),
         "double/other_name.py": ("broken", "'double'"),
         "double/dangling.py": ("broken", "is not a file"),
         "raises.py": ("bad-problem", "no_such_method"),
@@ -97,9 +102,9 @@ def test_only_right_answers_have_speedups_and_the_totals_count_them(graded):
     speedups = {name: row["speedup"] for name, row in rows.items() if "speedup" in row}
     assert speedups.keys() == {"double/right.py", "double/slow.py"}
     assert rows["double/slow.py"]["seconds"] >= 0.005
-    assert (grade["problems"], grade["answers"]) == (4, 14)
+    assert (grade["problems"], grade["answers"]) == (4, 16)
     totals = {total.pop("name"): total for total in grade["totals"]}
-    assert totals["right"] == dict(answers=2, answer_share=2 / 14, problems=1, problem_share=0.25)
+    assert totals["right"] == dict(answers=2, answer_share=2 / 16, problems=1, problem_share=0.25)
     assert totals["fast_1"]["answers"] == sum(each > 1 for each in speedups.values())
     assert grade["speedup"] ** 2 == pytest.approx(
         speedups["double/right.py"] * speedups["double/slow.py"]
@@ -113,7 +118,7 @@ def test_every_format_has_the_table(graded):
         assert "double/slow.py" in text and "right and faster" in text and "no-answer" in text
     assert "<b>stray" not in (out / "report.html").read_text()
     suite = ElementTree.parse(out / "junit.xml").find("testsuite[@name='grade']")
-    assert [suite.get(count) for count in ("tests", "failures", "errors")] == ["16", "9", "5"]
+    assert [suite.get(count) for count in ("tests", "failures", "errors")] == ["18", "11", "5"]
 
 
 def test_each_failure_has_a_command_that_shows_it(graded):
@@ -141,6 +146,13 @@ def test_shards_merge_into_one_table_and_a_missing_one_is_named(tmp_path):
     assert grade["totals"] == [
         dict(name="right", answers=3, answer_share=1, problems=3, problem_share=1)
     ]
+
+    # Of two attempts at one row, the one that failed counts.
+    broken = json.loads((tmp_path / "1/report.json").read_text())
+    broken["grade"]["rows"][0]["verdict"] = "broken"
+    write(tmp_path, {"again/report.json": json.dumps(broken | {"command": "assay grade again"})})
+    for order in (("1", "again"), ("again", "1")):
+        assert "1 answer broken" in run(tmp_path, "report", *order, "2", status=1).stdout
 
     # A failure of another command still counts when it is merged with grades.
     other = json.loads((tmp_path / "1/report.json").read_text())

@@ -44,3 +44,7 @@ def has_a_short_config(x, scale):
 def asks_for_a_gpu(x, scale):
     assert x.is_cuda
     return right(x, scale)
+
+
+def falls_back(x, scale):
+    return overruns(x, scale) if x.is_cuda else scaled_tanh(x, scale)

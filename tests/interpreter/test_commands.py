@@ -82,6 +82,18 @@ def test_bench_refuses(python):
     assert "times say nothing about a GPU" in said
 
 
+def test_the_variable_alone_leaves_the_gate_on(python, tmp_path):
+    (tmp_path / "rows.txt").write_text("scaled_tanh x=f32[64,64]:normal(1,0,1)\n")
+    flags = ["--baseline=libtorch", "--suite=rows.txt", "--cases=2"]
+    python(*command("gate", "right"), *flags, status=1, TRITON_INTERPRET="1")
+    assert json.loads((tmp_path / "assay-out/report.json").read_text())["gate"]["rows"]
+
+
+def test_a_function_that_launches_no_kernel_does_not_pass(python):
+    said = python(*command("fuzz", "falls_back"), "--interpret", "--cases=4", "--jobs=1", status=2)
+    assert "launched no Triton kernel" in said
+
+
 SCRIPT = """
 import assay, torch, triton, triton.language as tl
 from kernels import launch, right, scaled_tanh

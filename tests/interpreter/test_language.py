@@ -119,7 +119,7 @@ def test_waiting_for_a_later_program_is_declined():
         kernel[(2,)](torch.zeros(1, dtype=torch.int32))
 
 
-@pytest.mark.parametrize(("reset", "first_call"), [(None, 2), (["total"], 1)])
+@pytest.mark.parametrize(("reset", "first_call"), [(None, 1 + 2 + 8 + 1), (["total"], 1)])
 def test_each_autotune_config_runs_once(reset, first_call):
     configs = [triton.Config({"N": n}, num_warps=w) for n in (1, 2, 4, 8) for w in (1, 2)]
 

@@ -202,6 +202,10 @@ def test_an_error_is_a_refusal_only_at_other_sizes(tmp_path):
     _, answer = answer_to(tmp_path, problem, "\ndef forward(self, x): return x.view(63)")
     with pytest.raises(RuntimeError, match="63"):
         answer(x=torch.ones(64), n=64)
+    _, answer = answer_to(tmp_path, problem, "\ndef forward(self, x): raise NotImplementedError")
+    with pytest.raises(RuntimeError) as raised:
+        answer(x=torch.ones(64), n=64)
+    assert not isinstance(raised.value, NotImplementedError)
     _, answer = answer_to(tmp_path, problem, "\ndef forward(self, x): return misspelt")
     with pytest.raises(NameError):
         answer(x=torch.ones(4), n=4)

@@ -18,3 +18,7 @@ def file_at(path: str) -> UserFile:
 
         return JsonFile(path)
     return CatalogueFile(path) if path == CatalogueFile.PATH else UserFile(path)
+
+
+# As in ops/declared/declared_op.hpp.
+MOST_EVALUATED_ELEMENTS = 3 << 25

@@ -23,7 +23,7 @@ from .user_file import UserFile
 # A reference is run twice on so many of its first cases, to see that it gives the same result.
 REPEATED_CASES = 4
 # Only the ops of other benchmarks have these.
-FORMAT_FIELDS = ("dtype", "is_dense", "source", "problem", "warnings")
+FORMAT_FIELDS = ("dtype", "is_dense", "binds_by_position", "source", "problem", "warnings")
 
 
 @functools.cache

@@ -52,6 +52,12 @@ def by_position(target: Callable[..., Any], names: Iterable[str]) -> Callable[..
     return call
 
 
+def compile_every_shape() -> None:
+    """Past these limits, torch.compile would silently run further shapes eagerly."""
+    config = importlib.import_module("torch._dynamo").config
+    config.cache_size_limit = config.accumulated_cache_size_limit = 2**30
+
+
 class Reference:
     def __init__(self, declaration: Declaration) -> None:
         self.declaration = declaration
@@ -82,11 +88,8 @@ class Reference:
     def as_function(self, is_compiled: bool = False) -> Function:
         target = self.declaration.reference
         if is_compiled:
-            torch = importlib.import_module("torch")
-            # Past these limits, further shapes would silently run eagerly.
-            config = importlib.import_module("torch._dynamo").config
-            config.cache_size_limit = config.accumulated_cache_size_limit = 2**30
-            target = torch.compile(target, dynamic=False)
+            compile_every_shape()
+            target = importlib.import_module("torch").compile(target, dynamic=False)
         return Function(by_position(target, self.names) if self.is_positional else target)
 
 

@@ -130,6 +130,7 @@ class Server:
         self.finishers: dict[str, Callable[[Any], None]] = {}
         self.timed_result: Any = None
         self.interpreter = ""
+        self.is_asked_to_interpret = False
         self.skips_slow_cases = False
         self.interpreted_call = Call()
 
@@ -205,7 +206,7 @@ class Server:
 
     def find_interpreter(self, is_asked_for: bool, skips_slow_cases: bool) -> Message:
         self.interpreter = interpreter.description(is_asked_for)
-        self.skips_slow_cases = skips_slow_cases
+        self.is_asked_to_interpret, self.skips_slow_cases = is_asked_for, skips_slow_cases
         return {"description": self.interpreter}
 
     def find(self, function: str, problems: list[Any]) -> Message:
@@ -236,7 +237,11 @@ class Server:
 
     def call(self, config: int, **request: Any) -> Message:
         with Call(config, self.skips_slow_cases) as self.interpreted_call:
-            return self.make_call(**request)
+            reply = self.make_call(**request)
+            # A reference, whose name has a colon, may share its file with Triton kernels.
+            if self.is_asked_to_interpret and ":" not in request["function"]:
+                interpreter.require_launch(self.interpreted_call)
+            return reply
 
     def make_call(self, function: str, threads: int, call: Message, beside: Any = None) -> Message:
         device = self.device
@@ -275,7 +280,6 @@ class Server:
         self, function: str, threads: int, cpu: int, calls: Any, count: int, version: int
     ) -> Message:
         self.native.begin_call()
-        Call.current.is_timed = True
         use_threads(threads)
         # Pinning to one CPU limits any library to one thread, but some size pools on first use.
         # A device's driver has threads of its own.

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...declaration import Declaration
 from ...worker.errors import Unusable
+from .. import MOST_EVALUATED_ELEMENTS
 from .axes import evaluate, names_in
 from .constraints import sort_constraints
 from .contents import Content, ContentFinder, dims_of
@@ -19,8 +20,6 @@ from .reading import loading_text
 from .workloads import Workload, read_workloads
 
 MOST_VALUES = 16
-# As in ops/declared/oracle.cpp.
-MOST_EVALUATED_ELEMENTS = 3 << 25
 # For a number that neither a workload nor the reference gives.
 USUAL_FLOATS = {r"eps": [1e-6], r"scale": [0.125], r"": [0.5, 1.0]}
 USUAL_INTEGERS = {r"offset|start|^dim$": [0], r"": [1, 2]}
@@ -255,6 +254,7 @@ class Declarer:
             origin=(str(self.definition.path), 1),
             dtype=DTYPES[self.main.dtype] if self.main else None,
             is_dense=True,
+            binds_by_position=True,
             source=loading_text(self.definition.path)
             + f"{self.name} = lambda *, _run=source['run'], **inputs: _run(*inputs.values())",
             warnings=self.warnings,

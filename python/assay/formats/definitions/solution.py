@@ -70,16 +70,18 @@ class Solution:
         """Source code that loads whatever the file holds by then, so that a fix is seen."""
         module = ".".join(PurePosixPath(self.entry_file).with_suffix("").parts)
         return (
-            "import json, pathlib, tempfile\n"
+            "import json, operator, pathlib, tempfile\n"
             f"solution = pathlib.Path({str(self.path)!a})\n"
             "unpacked = tempfile.TemporaryDirectory()\n"
             "package = pathlib.Path(unpacked.name, 'unpacked_solution')\n"
             "for source in json.loads(solution.read_bytes())['sources']:\n"
             "    file, text = package / source['path'], source.get('content')\n"
+            "    assert package.resolve() in file.resolve().parents, source['path']\n"
             "    file.parent.mkdir(parents=True, exist_ok=True)\n"
             "    beside = solution.parent / source['path']\n"
             "    file.write_bytes(beside.read_bytes() if text is None else text.encode())\n"
             "sys.path[:0] = [unpacked.name, str(package), "
             f"str((package / {self.entry_file!a}).parent)]\n"
-            f"{variable} = importlib.import_module({'unpacked_solution.' + module!a}).{function}\n"
+            f"entry = importlib.import_module({'unpacked_solution.' + module!a})\n"
+            f"{variable} = operator.attrgetter({function!a})(entry)\n"
         )

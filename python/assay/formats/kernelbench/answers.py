@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
-import importlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -17,6 +16,7 @@ from torch.utils._pytree import tree_map_only
 
 from ...worker.errors import Declined, FatalFault
 from ...worker.function import Function
+from ...worker.reference import compile_every_shape
 from .models import construct, construct_problem, init_arguments, tensors_in, with_names
 from .problem import Plan, Problem, Sizes
 from .source import Source
@@ -144,7 +144,13 @@ class Answer(Function):
             if self.problem.plan["writes_inputs"]:
                 own = tree_map_only(Tensor, torch.clone, arguments)
             with torch.set_grad_enabled(needs_gradients):
-                results = forward(*own)
+                try:
+                    results = forward(*own)
+                except NotImplementedError as error:
+                    # An answer cannot decline the only sizes that it has promised.
+                    if sizes == self.problem.own_sizes:
+                        raise RuntimeError(f"NotImplementedError: {error}") from error
+                    raise
             return [results] if isinstance(results, Tensor) else tensors_in(results)
 
         if sizes == self.problem.own_sizes:
@@ -186,8 +192,7 @@ class Answer(Function):
             parameter = model.get_parameter(paths[path]).detach()
             parameter.copy_(copies[path].view_as(parameter))
         if self.is_compiled:
-            # Past this limit, further shapes would silently run eagerly.
-            importlib.import_module("torch._dynamo").config.cache_size_limit = 256
+            compile_every_shape()
             model.compile(dynamic=False)  # type: ignore[no-untyped-call]
         self.built = Built(key, copies, model, paths)
         return self.built

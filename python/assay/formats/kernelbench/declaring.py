@@ -15,6 +15,7 @@ from torch import Tensor
 from ...declaration import Declaration
 from ...worker.dtype_names import dtype_name
 from ...worker.errors import Unusable, describe
+from .. import MOST_EVALUATED_ELEMENTS
 from .answers import Answer
 from .dims import Dim, DimFinder, changes_at
 from .domains import Domain, TargetsOfLosses, domains_of, draw_inputs
@@ -24,8 +25,6 @@ from .probing import OnMeta, Prober, float_dtype
 from .problem import Plan, Problem
 from .source import Source
 
-# As in ops/declared/oracle.cpp.
-MOST_ELEMENTS = 3 << 25
 # A signature has at most 4,096 bytes. Further weights keep the values that their constructor draws.
 MOST_WEIGHTS = 24
 # Case strings, `where`, benchmark rows and snippets have their own uses for these.
@@ -78,10 +77,10 @@ def find_dims(prober: Prober, names: Names) -> tuple[list[Dim], list[str]]:
         for dim in dims:
             dim.name = own_names.new(dim.name)
         smallest = prober.probe(changes_at(finder.corner)) or prober.own
-        if smallest.elements() > MOST_ELEMENTS:
+        if smallest.elements() > MOST_EVALUATED_ELEMENTS:
             raise Unusable(
                 f"has {smallest.elements():,} elements in its tensors even at the smallest sizes "
-                f"that work, and assay derives no bound past {MOST_ELEMENTS:,}."
+                f"that work, and assay derives no bound past {MOST_EVALUATED_ELEMENTS:,}."
             )
         finder.confirm_on_cpu(dims)
         try:

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from ..errors import Unusable, advice_on_missing_modules
+from ..errors import Declined, Unusable, advice_on_missing_modules
 from .call import Call
 
 VARIABLE = "TRITON_INTERPRET"
@@ -107,6 +107,12 @@ def has_users_kernels() -> bool:
     from .launch import KERNEL_MODULES
 
     return any(not re.match(r"(triton|torch)\.", name) for name in KERNEL_MODULES)
+
+
+def require_launch(call: Call) -> None:
+    """A wrapper that falls back to PyTorch on the CPU would pass, whatever its kernel does."""
+    if call.operands and not call.launches and has_users_kernels():
+        raise Declined("it launched no Triton kernel. It may take another path on CPU tensors")
 
 
 def each_config() -> Iterator[Call]:

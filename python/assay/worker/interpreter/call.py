@@ -31,7 +31,7 @@ class Call:
         self.configs = 1  # How many values of `config` give different launches.
         self.chosen: list[str] = []  # The configs that were used.
         self.is_limited = is_limited
-        self.is_timed = False
+        self.launches = 0
         self.steps = 0.0
         self.operands: dict[int, list[tuple[str, Any]]] = {}  # By the address of their storage.
         self.fault: Exception | None = None
