@@ -1,4 +1,4 @@
-"""Writes what is derived from python/assay/catalogue/: the program's index, and the manual's tables.
+"""Writes the index of python/assay/catalogue/ for the program, and its tables for the manual.
 
 Usage: python scripts/update_catalogue.py, with a Python that has torch.
 """
