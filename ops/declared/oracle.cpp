@@ -5,6 +5,7 @@
 
 #include "backends/libtorch/aten.hpp"
 #include "harness/case/case_text.hpp"
+#include "harness/op/problem.hpp"
 #include "harness/verdict/compare.hpp"
 #include "harness/verdict/pieces.hpp"
 #include "ops/declared/declared_op.hpp"
@@ -64,6 +65,15 @@ void DeclaredOp::check_against_itself(const Call& call, const Allowances& allowa
   if (std::ranges::all_of(expectation, is_within) ||
       std::ranges::any_of(call.inputs, has_special_value))
     return;
+
+  // A problem's answer may call the same 16-bit kernels as its model, however coarse they are.
+  if (as_problem(*this) != nullptr && size_of(call.test_case->dtype()) == 2) {
+    expectation = unproven(call, "coarse",
+                           name +
+                               ": in some cases PyTorch's own 16-bit kernels round inside an op, "
+                               "and leave the bound. Those cases are unproven.");
+    return;
+  }
 
   std::vector<OwnedTensor> copies, wide_results;
   Call wide = call;

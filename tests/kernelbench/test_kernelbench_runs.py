@@ -160,3 +160,11 @@ def test_the_answer_and_its_weights_are_on_the_device(tmp_path, monkeypatch):
     flags = ["--define", "scale.py", "--python", sys.executable, "--device", "toy", "--jobs", "1"]
     run(tmp_path, "fuzz", *flags, "--kernel", "python:answer.py:ModelNew", "--cases", "8")
     assert report_in(tmp_path)["fuzz"]["tallies"][0]["judged"] == 8
+
+
+def test_a_model_whose_own_kernels_are_coarse_passes_in_16_bits(tmp_path, problem):
+    loss = problem_text("n = 64", "torch.rand(1, n)", "-x.log_softmax(1)")
+    path = write(tmp_path, "loss.py", loss)
+    (tmp_path / "cases").write_text("loss x=bf16[1,2]:[4,0]\nloss x=bf16[1,1]:[1]\n")
+    report = assay.replay(tmp_path / "cases", f"python:{path}:Model", path)
+    assert report.data["fuzz"]["tallies"][0]["unproven_elements"] == 2

@@ -188,7 +188,7 @@ class Answer(Function):
         if self.is_compiled:
             # Past this limit, further shapes would silently run eagerly.
             importlib.import_module("torch._dynamo").config.cache_size_limit = 256
-            model.compile(dynamic=False)  # type: ignore[no-untyped-call]
+            model.compile(dynamic=False)
         self.built = Built(key, copies, model, paths)
         return self.built
 

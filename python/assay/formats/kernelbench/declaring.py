@@ -126,7 +126,8 @@ class Trial:
 
     def labels(self) -> set[int]:
         """The inputs that a loss takes as its target probabilities, by their ids."""
-        with TargetsOfLosses() as targets:
+        targets = TargetsOfLosses()
+        with targets:
             self.takes({})
         return targets.ids
 

@@ -26,7 +26,7 @@ class Origin(NamedTuple):
     draws: frozenset[int] = frozenset()  # The random ops, by their order.
 
 
-class Tracing(Mode):
+class Tracing(Mode):  # type: ignore[no-untyped-call]
     def __init__(self) -> None:
         super().__init__()
         self.origins: dict[int, Origin] = {}
@@ -59,7 +59,7 @@ class Tracing(Mode):
         return result
 
 
-class Redrawing(Mode):
+class Redrawing(Mode):  # type: ignore[no-untyped-call]
     """Puts other values in place of each standard uniform or normal draw."""
 
     def __init__(self, values_like: Callable[[Tensor], Tensor]) -> None:

@@ -86,9 +86,9 @@ def turn_off_dropout() -> None:
         for owner in (torch, torch._VF):
             vars(owner).update({name: unchanged, name + "_": unchanged})
 
-    attention = nn.functional.scaled_dot_product_attention
+    attention: Any = nn.functional.scaled_dot_product_attention
 
-    def attention_without_dropout(*args: Any, **kwargs: Any) -> Tensor:
+    def attention_without_dropout(*args: Any, **kwargs: Any) -> Any:
         kwargs.pop("dropout_p", None)
         # The fifth argument is the rate.
         return attention(*(0.0 if i == 4 else each for i, each in enumerate(args)), **kwargs)
@@ -98,7 +98,7 @@ def turn_off_dropout() -> None:
 
 def seed_generators(seed: int = SEED) -> None:
     torch.default_generator.manual_seed(seed)
-    if torch.cuda.is_initialized():
+    if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
         torch.cuda.manual_seed_all(seed)
     random.seed(seed)
     if (numpy := sys.modules.get("numpy")) is not None:

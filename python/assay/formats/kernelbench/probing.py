@@ -26,7 +26,7 @@ Changes = Mapping[int, int]
 Shape = tuple[int, ...]
 
 
-class OnMeta(Mode):
+class OnMeta(Mode):  # type: ignore[no-untyped-call]
     """Puts every new tensor on the meta device, whatever device the code asks for."""
 
     def __init__(self) -> None:

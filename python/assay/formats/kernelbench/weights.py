@@ -25,7 +25,7 @@ FILLS = ("fill_", "zero_", "zeros_like", "ones_like", "full_like")
 Call = tuple[str, int, int]
 
 
-class Writes(Mode):
+class Writes(Mode):  # type: ignore[no-untyped-call]
     """Shows `on_write` each float tensor that a constructor computes."""
 
     def __init__(self, on_write: Callable[[Call, Tensor], None] = lambda *_: None) -> None:
