@@ -165,6 +165,6 @@ def test_the_answer_and_its_weights_are_on_the_device(tmp_path, monkeypatch):
 def test_a_model_whose_own_kernels_are_coarse_passes_in_16_bits(tmp_path, problem):
     loss = problem_text("n = 64", "torch.rand(1, n)", "-x.log_softmax(1)")
     path = write(tmp_path, "loss.py", loss)
-    (tmp_path / "cases").write_text("loss x=bf16[1,2]:[4,0]\nloss x=bf16[1,1]:[1]\n")
+    (tmp_path / "cases").write_text("loss x=bf16[1,2]:[4,0]\nloss x=bf16[1,2]:[0,0]\n")
     report = assay.replay(tmp_path / "cases", f"python:{path}:Model", path)
     assert report.data["fuzz"]["tallies"][0]["unproven_elements"] == 2
