@@ -193,7 +193,7 @@ class Answer(Function):
             parameter.copy_(copies[path].view_as(parameter))
         if self.is_compiled:
             compile_every_shape()
-            model.compile(dynamic=False)  # type: ignore[no-untyped-call]
+            model.compile(dynamic=False)
         self.built = Built(key, copies, model, paths)
         return self.built
 
