@@ -10,7 +10,8 @@ assay_add_library(core
   src/ops/group_index_select.cpp
   src/ops/norm.cpp
   src/ops/reduce.cpp
-  src/ops/softmax.cpp)
+  src/ops/softmax.cpp
+  src/ops/table_bags.cpp)
 assay_unify_folders(assay_core src src/ops)
 assay_publish_headers(assay_core)
 target_include_directories(assay_core PRIVATE src)

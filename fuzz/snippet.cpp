@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "harness/case/case_text.hpp"
+#include "harness/case/in_place.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/memory/workspace.hpp"
 #include "harness/op/op.hpp"
@@ -77,8 +78,7 @@ std::string blank_tensor(const Operand& output) {
 /// Empty if all outputs have the default layout.
 std::string output_statements(const Case& test_case) {
   const Op& op = *test_case.op;
-  const auto outputs =
-      std::span(test_case.outputs).first(test_case.outputs.size() - op.overwritten);
+  const auto outputs = std::span(test_case.outputs).first(count_returned(test_case));
   if (std::ranges::all_of(outputs, has_default_layout)) return "";
   std::string text = "\n# The outputs, as the kernel got them.\n";
   if (op.returns_list) text += fmt::format("{} = []\n", op.outputs.front());

@@ -8,7 +8,7 @@ target_link_libraries(assay_ops PUBLIC assay::backends PRIVATE assay::reference 
 # so that LibTorch's headers are parsed only once.
 function(add_sources folder)
   foreach(source IN LISTS ARGN)
-    string(REGEX MATCH "(bounds|generator|workloads)\\.cpp$" kind ${source})
+    string(REGEX MATCH "(axes|bounds|generator|workloads)\\.cpp$" kind ${source})
     if(NOT kind)
       set(CMAKE_MATCH_1 definitions)
     endif()
@@ -33,6 +33,7 @@ add_family(softmax autograd_bounds.cpp bounds.cpp generator.cpp op.cpp oracle.cp
 add_family(index_select batch_generator.cpp batch_op.cpp bounds.cpp group_generator.cpp group_op.cpp
   op.cpp oracle.cpp table_generator.cpp workloads.cpp)
 add_family(norms baseline.cpp formulas.cpp op.cpp workloads.cpp)
+add_family(table_bags axes.cpp bounds.cpp generator.cpp op.cpp oracle.cpp workloads.cpp)
 
 add_subdirectory(intervals)
 set(declared axes.cpp declared_op.cpp define.cpp generator.cpp oracle.cpp probes.cpp problem_op.cpp

@@ -6,6 +6,7 @@ assay_add_library(reference
   norm.cpp
   reduce.cpp
   softmax.cpp
+  table_bags.cpp
   wide.cpp)
 assay_unify_folders(assay_reference)
 assay_publish_headers(assay_reference)

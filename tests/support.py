@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("ASSAY_BUILD_DIR", ROOT / "build/release")).resolve()
 ASSAY = BUILD / "bin/assay"
 # With their backward ops.
-BUILT_IN_OPS = 28
+BUILT_IN_OPS = 33
 
 
 def run(folder, *arguments, status=0, environment=None, program=ASSAY):

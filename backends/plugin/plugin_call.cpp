@@ -50,7 +50,7 @@ PluginCall::PluginCall(const AssayKernel& kernel, const Call& call)
   call_ = {.op = op.name.c_str(),
            .num_arguments = std::ssize(arguments_),
            .arguments = arguments_.data(),
-           .num_outputs = static_cast<std::int64_t>(call.outputs.size() - op.overwritten),
+           .num_outputs = static_cast<std::int64_t>(count_returned(*call.test_case)),
            .outputs = tensors_.data() + call.inputs.size(),
            .user_data = kernel.user_data,
            .stream = is_for_cuda(kernel) ? device::stream() : nullptr,

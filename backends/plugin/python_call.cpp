@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "harness/case/in_place.hpp"
 #include "harness/op/op.hpp"
 #include "system/text.hpp"
 
@@ -89,7 +90,7 @@ PythonCall plugin_python_call(const std::string& path, const AssayKernel& kernel
                                      ? "inputs[" + name + "]"
                                      : python_text(test_case.option_value(parameter.name))));
   }
-  const std::size_t passed = call.outputs.size() - op.overwritten;
+  const std::size_t passed = count_returned(test_case);
   const bool is_partial =
       kernel.num_outputs > 0 && std::cmp_less(kernel.num_outputs, passed) && !op.returns_list;
   bool has_negative_stride = false;

@@ -7,6 +7,7 @@
 #include "backends/user/python_code.hpp"
 #include "harness/autograd/forward_pass.hpp"
 #include "harness/autograd/gradient_results.hpp"
+#include "harness/case/in_place.hpp"
 #include "harness/op/op.hpp"
 #include "harness/op/op_set.hpp"
 #include "system/text.hpp"
@@ -99,7 +100,7 @@ class UserKernel : public Kernel {
   /// A function may return the tensors that it has changed, after its outputs. That is ignored.
   std::vector<TensorView> with_working_copies(const Call& call,
                                               std::vector<TensorView> results) const {
-    const std::size_t returned = call.outputs.size() - op_.overwritten;
+    const std::size_t returned = count_returned(*call.test_case);
     if (results.size() < returned || results.size() > call.outputs.size()) return results;
     results.resize(returned);
     results.insert(results.end(), call.outputs.begin() + static_cast<std::ptrdiff_t>(returned),

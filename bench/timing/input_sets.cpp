@@ -23,13 +23,11 @@ constexpr double kMostBytesInInputSets = 0x1p31;
 std::int64_t span_bytes(const Operand& operand) { return operand.span() * size_of(operand.dtype); }
 
 bool is_shared(const Case& test_case, std::size_t operand) {
-  return operand < test_case.inputs.size() && is_table(test_case, test_case.inputs[operand]) &&
-         std::ranges::all_of(
-             test_case.inputs,
-             [&](const Operand& input) {
-               return !is_table_index(test_case, input) ||
-                      std::ranges::any_of(input.values.steps, has_seed);
-             });
+  return is_table(test_case, test_case.operand(operand)) &&
+         std::ranges::all_of(test_case.inputs, [&](const Operand& input) {
+           return !is_table_index(test_case, input) ||
+                  std::ranges::any_of(input.values.steps, has_seed);
+         });
 }
 
 int count_input_sets(const Case& test_case, std::int64_t cache_bytes) {
@@ -105,16 +103,21 @@ std::vector<Call> lay_out(const Case& test_case, const MemoryLayout& layout, voi
 void fill_input_sets(const Case& test_case, const std::vector<Call>& input_sets) {
   for (std::size_t variant = 0; variant < input_sets.size(); ++variant) {
     const Call& call = input_sets[variant < 2 ? 1 - variant : variant];
+    // The ranges of one input may depend on the values of another.
+    Case varied = test_case;
+    for (Operand& input : varied.inputs) input.values = with_other_seeds(input.values, variant);
     for (std::size_t i = 0; i < test_case.inputs.size(); ++i) {
       if (variant > 0 && call.inputs[i].data == input_sets[1].inputs[i].data) continue;
-      fill(with_other_seeds(test_case.inputs[i].values, variant),
-           test_case.op->index_ranges(test_case, i), writable(call.inputs[i]));
+      fill(varied.inputs[i].values, varied.op->index_ranges(varied, i), writable(call.inputs[i]));
     }
     for (std::size_t i = 0; i < test_case.inputs.size(); ++i) {
       if (test_case.inputs[i].values.derived)
         test_case.op->derive_input(call, i, writable(call.inputs[i]));
     }
     validate_with_values(call);
+    if (variant == 0 ||
+        (updates_tables(test_case) && !is_shared(test_case, test_case.inputs.size())))
+      restore_overwritten(call);
   }
 }
 
@@ -158,6 +161,7 @@ void fill_input_set(const Call& call) {
 
 void poison_outputs(const Call& call) {
   for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+    if (call.test_case->op->is_overwritten(i)) break;
     std::memset(call.outputs[i].data, 0xff, span_bytes(call.test_case->outputs[i]));
   }
   restore_overwritten(call);

@@ -22,8 +22,8 @@ MemoryLayout memory_layout_of(const Case& test_case, std::int64_t cache_bytes);
 /// One call for each input set.
 std::vector<Call> lay_out(const Case& test_case, const MemoryLayout& layout, void* memory);
 
-/// Fills the inputs. The second set gets the values of `test_case` itself. Throws InvalidArgument
-/// if its indices or offsets are invalid.
+/// Fills the inputs, and the working copies of tables. The second set gets the values of
+/// `test_case` itself. Throws InvalidArgument if its indices or offsets are invalid.
 void fill_input_sets(const Case& test_case, const std::vector<Call>& input_sets);
 
 /// Swaps the inputs of the first two sets. The first set then holds the case's own values, at

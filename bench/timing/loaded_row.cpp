@@ -104,7 +104,10 @@ Reply LoadedRow::with_prepared_calls(Kernel& kernel, int threads, const Use& use
 
 Reply LoadedRow::time(Kernel& kernel, int threads, const Burst& burst) {
   return with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
-    if (case_.op->overwritten == 0) return Reply{.seconds = time_burst(calls, burst)};
+    // Tables keep their updates from call to call, as in training. Restoring a table would take far
+    // longer than the call, and restoring only its rows would bring them into the cache.
+    if (case_.op->overwritten == 0 || updates_tables(case_))
+      return Reply{.seconds = time_burst(calls, burst)};
     const auto restore = [&](std::size_t set) { restore_overwritten(input_sets_[set]); };
     return Reply{.seconds = time_each_call(calls, burst, restore)};
   });

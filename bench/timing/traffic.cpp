@@ -35,8 +35,14 @@ std::int64_t distinct_bytes(const Operand& operand) {
 
 }  // namespace
 
-bool is_table(const Case& test_case, const Operand& input) {
-  return input.name == test_case.op->gather().table;
+bool is_table(const Case& test_case, const Operand& operand) {
+  const Parameter* const parameter = test_case.op->parameter(operand.name);
+  return operand.name == test_case.op->gather().table ||
+         (updates_tables(test_case) && parameter != nullptr && parameter->access != Access::Read);
+}
+
+bool updates_tables(const Case& test_case) {
+  return test_case.op->overwritten > 0 && !test_case.op->gather().table.empty();
 }
 
 bool is_table_index(const Case& test_case, const Operand& input) {
@@ -50,7 +56,9 @@ Traffic measure_traffic(std::span<const Call> calls) {
     if (!is_table(test_case, input) && !is_unread(test_case, input))
       traffic.read_bytes += distinct_bytes(input);
   }
-  for (const Operand& output : test_case.outputs) traffic.written_bytes += distinct_bytes(output);
+  for (const Operand& output : test_case.outputs) {
+    if (!is_table(test_case, output)) traffic.written_bytes += distinct_bytes(output);
+  }
   traffic.working_set_bytes = (traffic.read_bytes + traffic.written_bytes) * std::ssize(calls);
 
   if (test_case.op->gather().table.empty()) return traffic;
@@ -59,12 +67,13 @@ Traffic measure_traffic(std::span<const Call> calls) {
   std::int64_t looked_up_bytes = 0;
   for (const Call& call : calls) {
     Lookups lookups = test_case.op->lookups(call);
-    if (test_case.op->gather().only_copies) drop_repeats(lookups);
+    if (test_case.op->gather().only_copies || updates_tables(test_case)) drop_repeats(lookups);
     looked_up_bytes += total_bytes(lookups);
     all.insert(all.end(), lookups.begin(), lookups.end());
   }
   drop_repeats(all);
   traffic.read_bytes += looked_up_bytes / std::ssize(calls);
+  if (updates_tables(test_case)) traffic.written_bytes += looked_up_bytes / std::ssize(calls);
   traffic.working_set_bytes += total_bytes(all);
   return traffic;
 }

@@ -81,4 +81,19 @@ void check_row_numbers(Name name, const TensorView& indices, std::int64_t begin,
   }
 }
 
+void check_offset_values(const TensorView& offsets, std::int64_t num_indices) {
+  std::int64_t previous = 0;
+  for (std::int64_t i = 0; i < offsets.sizes[0]; ++i) {
+    const std::int64_t offset = integer_at(offsets, i);
+    if (i == 0 && offset != 0) reject("offsets", "[0] = {}, but must be 0", offset);
+    if (offset < previous) {
+      reject("offsets", "[{}] = {} is less than the offset before it, {}", i, offset, previous);
+    }
+    if (offset > num_indices) {
+      reject("offsets", "[{}] = {} is past the end of the {} indices", i, offset, num_indices);
+    }
+    previous = offset;
+  }
+}
+
 }  // namespace assay::checks

@@ -44,4 +44,7 @@ void check_output(Name name, const OutputView& view, const TensorType& expected)
 void check_row_numbers(Name name, const TensorView& indices, std::int64_t begin, std::int64_t end,
                        std::int64_t rows, std::int64_t lowest = 0);
 
+/// They start at 0, never fall, and stay within the indices.
+void check_offset_values(const TensorView& offsets, std::int64_t num_indices);
+
 }  // namespace assay::checks

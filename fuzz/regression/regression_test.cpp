@@ -45,8 +45,12 @@ class CallWriter {
     for (std::size_t i = 0; i < test_case.outputs.size() && !code_.forward; ++i) {
       const Operand& output = test_case.outputs[i];
       const std::string_view input = test_case.op->is_overwritten(i) ? output.name : output.lies_on;
-      text += fmt::format("    {},\n", input.empty() ? place(output, "None", true)
-                                                     : "inputs[" + python_string(input) + "]");
+      // Of a member of a list, this leaves the index in brackets.
+      const std::string member =
+          operand_label(test_case, test_case.inputs.size() + i).substr(output.name.size());
+      text +=
+          fmt::format("    {},\n", input.empty() ? place(output, "None", true)
+                                                 : "inputs[" + python_string(input) + "]" + member);
     }
     return is_complete_ ? std::optional(text + "]\n") : std::nullopt;
   }

@@ -13,6 +13,7 @@
 #include "fuzz/run/overlap.hpp"
 #include "fuzz/run/result_bits.hpp"
 #include "fuzz/run/table.hpp"
+#include "harness/case/in_place.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/edit/values.hpp"
 #include "harness/verdict/pieces.hpp"
@@ -66,6 +67,18 @@ void fail(Outcome& outcome, Finding finding) {
 void set_aside(Outcome& outcome, Status status, std::string reason) {
   outcome.summary.status = status;
   outcome.finding.message = std::move(reason);
+}
+
+/// A shipped op promises that bad input leaves its in-place operands as they were.
+std::optional<std::string> find_change_despite_error(const Call& call) {
+  const Case& test_case = *call.test_case;
+  if (test_case.op->is_declared) return std::nullopt;
+  for (std::size_t i = count_returned(test_case); i < call.outputs.size(); ++i) {
+    const std::size_t input = source_of_copy(test_case, i);
+    if (dense_bytes(call.inputs[input]) != dense_bytes(call.outputs[i]))
+      return fmt::format("refused the call, but changed {}", operand_label(test_case, input));
+  }
+  return std::nullopt;
 }
 
 /// Writes the fault's message into `activity` for the supervisor, and ends the worker.
@@ -289,7 +302,9 @@ void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, const
              "left a thread running, which wrote an output after the call had returned"});
   }
 
-  const auto stray_write = workspace_.find_stray_write();
+  auto stray_write = workspace_.find_stray_write();
+  if (!stray_write && !results && call.test_case->expect_error)
+    stray_write = find_change_despite_error(workspace_.call());
   if (!stray_write && needs_oracle(*call.test_case)) {
     activity_.enter(Phase::Preparing);
     judge.expectation_for(kernel);

@@ -134,6 +134,7 @@ std::vector<Operand> default_outputs(const Case& test_case) {
   const Call call = describe(test_case);
   std::vector<Operand> outputs;
   for (const TensorType& type : test_case.op->output_types(call)) {
+    if (test_case.op->is_overwritten(outputs.size())) break;
     const std::size_t name = test_case.op->returns_list ? 0 : outputs.size();
     outputs.push_back(dense_operand(test_case.op->outputs[name], type));
   }
@@ -147,7 +148,7 @@ bool holds_indices(const Case& test_case, std::size_t input) {
 
 std::string operand_label(const Case& test_case, std::size_t operand) {
   const std::string_view name = test_case.operand(operand).name;
-  const bool in_list = operand < test_case.inputs.size()
+  const bool in_list = operand < test_case.inputs.size() || is_working_copy(test_case, operand)
                            ? test_case.op->parameter(name)->kind == ParameterKind::TensorList
                            : test_case.op->returns_list;
   if (!in_list) return std::string(name);

@@ -11,6 +11,7 @@
 
 #include "harness/case/case_file.hpp"
 #include "harness/case/case_text.hpp"
+#include "harness/case/in_place.hpp"
 #include "harness/case/operand_parser.hpp"
 #include "harness/case/scanner.hpp"
 #include "harness/op/op_set.hpp"
@@ -133,15 +134,12 @@ void check_values(const Case& test_case) {
 /// Puts the outputs in order, and adds those that the text leaves out.
 void complete_outputs(Case& test_case) {
   const Op& op = *test_case.op;
-  for (std::size_t i = op.outputs.size() - op.overwritten; i < op.outputs.size(); ++i) {
-    test_case.outputs.push_back(*test_case.find(op.outputs[i]));
-    test_case.outputs.back().values = {};
-  }
   if (op.returns_list ? !test_case.outputs.empty()
-                      : test_case.outputs.size() == op.outputs.size()) {
+                      : test_case.outputs.size() == op.outputs.size() - op.overwritten) {
     std::ranges::stable_sort(test_case.outputs, {}, [&](const Operand& output) {
       return std::ranges::find(op.outputs, output.name);
     });
+    if (op.overwritten > 0) copy_overwritten_layouts(test_case, test_case.outputs);
     return;
   }
   if (test_case.expect_error && op.returns_list) return;

@@ -118,6 +118,7 @@ bool refit_outputs(Case& test_case) {
     return false;
   }
   for (std::size_t i = 0; i < std::min(wanted.size(), test_case.outputs.size()); ++i) {
+    if (test_case.op->is_overwritten(i)) break;
     Operand& output = test_case.outputs[i];
     convert(output, wanted[i].dtype);
     if (output.sizes.size() != wanted[i].sizes.size()) {

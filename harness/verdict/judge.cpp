@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/case/in_place.hpp"
 #include "harness/op/op.hpp"
 #include "harness/verdict/compare.hpp"
 #include "harness/verdict/pieces.hpp"
@@ -115,7 +116,7 @@ Verdict Judge::compare_outputs(const Kernel& kernel, const std::vector<TensorVie
   const Expectation& expectation = expectation_for(kernel);
   if (results.size() < fewest_results(call_, kernel) || results.size() > expectation.size()) {
     return shape_failure(fmt::format("returned {} tensors, but the op has {}", results.size(),
-                                     expectation.size() - test_case.op->overwritten));
+                                     count_returned(test_case)));
   }
   std::vector<std::optional<TensorView>> comparable(results.begin(), results.end());
   if (!kernel.is_own()) test_case.op->keep_comparable(call_, comparable);

@@ -42,7 +42,7 @@ class CoreOp : public AtenOp, public HasCoreStruct {
     return bounds_of(to_struct(call), allowances);
   }
 
-  std::optional<std::vector<OwnedTensor>> reference_values(const Call& call) const final {
+  std::optional<std::vector<OwnedTensor>> reference_values(const Call& call) const override {
     return run_reference(call);
   }
 };

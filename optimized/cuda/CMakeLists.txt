@@ -22,13 +22,15 @@ set(indexed_kernels
   indexed/sort.cu
   indexed/sparse_backward.cu
   indexed/upload.cu)
+set(table_kernels tables/forward.cu tables/gradients.cu tables/table_bags.cu)
 
 if(ASSAY_HAS_CUDA)
   # Starting nvcc costs more than any of these small files.
   assay_unify_kernels(indexed_on_gpu.cu ${indexed_kernels})
   assay_unify_kernels(norms_on_gpu.cu ${norm_kernels})
+  assay_unify_kernels(tables_on_gpu.cu ${table_kernels})
   assay_add_library(cuda gpu/queue.cpp gpu/run.cpp ${dense_kernels} indexed_on_gpu.cu
-    norms_on_gpu.cu)
+    norms_on_gpu.cu tables_on_gpu.cu)
   assay_configure_cuda_target(assay_cuda)
   target_include_directories(assay_cuda PRIVATE .)
   target_link_libraries(assay_cuda PUBLIC assay::cuda_host CUDA::cudart_static)
@@ -51,7 +53,8 @@ endif()
 assay_unify_kernels(dense_on_sim.cpp ${dense_kernels})
 assay_unify_kernels(indexed_on_sim.cpp ${indexed_kernels})
 assay_unify_kernels(norms_on_sim.cpp ${norm_kernels})
-set(sim_sources dense_on_sim.cpp indexed_on_sim.cpp norms_on_sim.cpp)
+assay_unify_kernels(tables_on_sim.cpp ${table_kernels})
+set(sim_sources dense_on_sim.cpp indexed_on_sim.cpp norms_on_sim.cpp tables_on_sim.cpp)
 list(TRANSFORM sim_sources PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
 assay_add_library(cuda_sim sim/block.cpp sim/fiber.cpp sim/intrinsics.cpp sim/memory.cpp
   sim/queue.cpp sim/run.cpp sim/sectors.cpp ${sim_sources})

@@ -64,6 +64,20 @@ class Argument {
     return views;
   }
 
+  /// For a list that the op writes.
+  std::vector<OutputView> written_views() const {
+    std::vector<OutputView> written;
+    written.reserve(list().size());
+    for (const c10::IValue& member : list()) {
+      const at::Tensor& tensor = member.toTensor();
+      const TensorView view = view_of(tensor, std::ssize(written));
+      // This also gives a tensor that shares its storage lazily a copy of its own.
+      void* const data = tensor.is_meta() ? nullptr : tensor.mutable_data_ptr();
+      written.push_back({data, view.dtype, view.sizes, view.strides});
+    }
+    return written;
+  }
+
   Dims dims() const {
     Dims dims;
     for (const c10::IValue& member : list()) dims.push_back(member.toInt());

@@ -85,21 +85,22 @@ class Call : public Arguments {
   /// it.
   template <class Op, class... Views>
   void run(const Op& op, Views&... outputs) {
-    const auto types = output_types(op);
-    std::size_t next = 0;
+    [[maybe_unused]] const auto types = output_types(op);
+    [[maybe_unused]] std::size_t next = 0;
     (results_.emplace_back(allocate(types[next++], outputs)), ...);
     launch(op);
   }
 
-  /// The same for an op whose output is one list.
+  /// The same for an op whose output is one list. Large outputs share a block if `may_share`.
   template <class Op>
-  void run_group(const Op& op, std::span<const OutputView>& outputs) {
+  void run_group(const Op& op, std::span<const OutputView>& outputs, bool may_share = true) {
     const std::vector<TensorType> types = output_types(op);
     std::vector<OutputView> views(types.size());
     c10::List<at::Tensor> tensors;
     tensors.reserve(types.size());
     std::optional<OutputBlock> block;
-    if (OutputBlock::suits(types) && (*this)[0].list()[0].toTensor().is_cpu()) block.emplace(types);
+    if (may_share && OutputBlock::suits(types) && (*this)[0].list()[0].toTensor().is_cpu())
+      block.emplace(types);
     for (std::size_t k = 0; k < types.size(); ++k) {
       tensors.push_back(block ? block->take(types[k], views[k]) : allocate(types[k], views[k]));
     }

@@ -10,6 +10,7 @@
 #include "autocast.hpp"
 #include "autograd.hpp"
 #include "call.hpp"
+#include "in_place.hpp"
 #include "lazy_tensors.hpp"
 #include "vmap.hpp"
 
@@ -30,6 +31,8 @@ struct Operator {
                  GradNode& node) = record_no_derivative;
   /// Null if autocast leaves every call alone.
   AutocastRule runs_in_f32 = nullptr;
+  /// torch.compile sees the op that has this one's name with an underscore in front.
+  bool has_traced_twin = false;
 };
 
 inline bool has_symbolic_size(at::ArrayRef<c10::IValue> values) {
@@ -103,6 +106,12 @@ class AutogradKernel final : public c10::OperatorKernel {
   Operator definition_;
 };
 
+inline void call_traced_twin(const c10::OperatorHandle& op, Stack* stack) {
+  std::string name = op.operator_name().name;
+  name.insert(name.rfind(':') + 1, "_");
+  c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), "").callBoxed(stack);
+}
+
 inline void define(torch::Library& library, const Operator& definition) {
   const std::string schema = definition.schema;
   const std::string name = schema.substr(0, schema.find('('));
@@ -118,18 +127,34 @@ inline void define(torch::Library& library, const Operator& definition) {
   add(c10::DispatchKey::CUDA, std::make_unique<BackendKernel>(definition, at::kCUDA));
 #endif
   add(c10::DispatchKey::Meta, std::make_unique<BackendKernel>(definition, at::kMeta));
-  add(c10::DispatchKey::Autograd, std::make_unique<AutogradKernel>(definition));
+  const auto add_function = [&](c10::DispatchKey key, torch::CppFunction function) {
+    library.impl(name.c_str(), torch::dispatch(key, std::move(function)));
+  };
+  using Function = torch::CppFunction;
+  const bool writes_arguments = schema.find('!') != std::string::npos;
+  if (writes_arguments) {
+    add_function(c10::DispatchKey::Autograd,
+                 Function::makeFromBoxedFunction<step_outside_autograd>());
+    add_function(c10::DispatchKey::ADInplaceOrView,
+                 Function::makeFromBoxedFunction<count_new_versions>());
+  } else {
+    add(c10::DispatchKey::Autograd, std::make_unique<AutogradKernel>(definition));
+  }
   add(c10::DispatchKey::FuncTorchBatched, std::make_unique<VmapKernel>(definition.vmap));
   for (const auto key : {c10::DispatchKey::Negative, c10::DispatchKey::ZeroTensor}) {
-    library.impl(
-        name.c_str(),
-        torch::dispatch(key, torch::CppFunction::makeFromBoxedFunction<resolve_lazy_tensors>()));
+    add_function(key, writes_arguments ? Function::makeFromBoxedFunction<resolve_lazy_inputs>()
+                                       : Function::makeFromBoxedFunction<resolve_lazy_tensors>());
   }
   if (definition.runs_in_f32 != nullptr) {
     for (const auto& [key, device] : {std::pair(c10::DispatchKey::AutocastCPU, at::kCPU),
                                       std::pair(c10::DispatchKey::AutocastCUDA, at::kCUDA)}) {
       add(key, std::make_unique<AutocastKernel>(definition.runs_in_f32, device, key));
     }
+  }
+  if (definition.has_traced_twin) {
+    // The kernels above come first, so only tracing and other devices get here.
+    return add_function(c10::DispatchKey::CompositeImplicitAutograd,
+                        Function::makeFromBoxedFunction<call_traced_twin>());
   }
   // An empty group has no tensor to choose a back end by. Other devices and layouts land here too,
   // and get an error that names the argument.

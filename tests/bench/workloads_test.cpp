@@ -106,6 +106,17 @@ TEST(InputSets, CopiesTheTableWhenTheIndicesCannotVary) {
   EXPECT_EQ(values_of(row.input_sets[0].inputs[1]), values_of(row.input_sets[1].inputs[1]));
 }
 
+TEST(InputSets, ShareTheTablesOfAnUpdateAndCountOnlyItsRows) {
+  const FilledRow row(
+      "table_batched_embedding_bag_update weights=f32[1,4]:normal(1,0,1) weights=f32[9000,2] "
+      "state=f32[1] state=f32[9000] grad=f32[1,6] indices=i64[4]:first(2,1) "
+      "offsets=i64[3]:ragged(3,0,0) lr=1 optimizer=rowwise_adagrad");
+  const Call &first = row.input_sets.front(), &last = row.input_sets.back();
+  for (std::size_t i = 0; i < 4; ++i) EXPECT_EQ(first.outputs.at(i).data, last.outputs.at(i).data);
+  EXPECT_EQ(values_of(first.outputs[0]), values_of(first.inputs[0]));
+  EXPECT_EQ(measure_traffic(row.input_sets).written_bytes, (4 + 2 + 1 + 1) * 4);
+}
+
 TEST(Traffic, CountsOnlyWhatACallMustMove) {
   const auto traffic_of = [](const char* text) {
     return measure_traffic(FilledRow(text).input_sets);

@@ -147,6 +147,12 @@ def train_every_op():
     ops.cgf_softmax(x, 1), ops.broadcasted_reduce(x, 0, "max")
     ops.batch_index_select_dim0(x.flatten(), indices, [4, 1], [4, 4], [2, 4])
     ops.group_index_select_dim0([x, x[0]], [indices, offsets])
+    tables, bags = [x, x[:, :2]], (indices, torch.tensor([0, 3, 5]))
+    ops.table_batched_embedding_bag(tables, *bags, 0, x[0, :5])
+    ops.quantized_embedding_bag([torch.zeros(4, 9, dtype=torch.uint8)] * 2, 4, *bags)
+    ops.table_batched_embedding_bag_update(
+        [torch.ones(4, 6)], [torch.ones(4)], x[:2].detach(), *bags, 0.1, "rowwise_adagrad"
+    )
 
 
 def test_every_shipped_op_is_captured_as_the_program_lists_it(tmp_path):

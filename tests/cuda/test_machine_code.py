@@ -26,6 +26,8 @@ VECTOR_PATHS = [
     (r"Sweep(?!.*Integer).*ShapeE0|PoolBags|AddUpRows|WriteValues|ClearRows", STORE, 1),
     (r"Sweep(?!.*Integer).*ShapeE[12]", STORE, 4),
     (r"GatherRows", STORE, 8),
+    (r"PoolTableBags", LOAD, 3),
+    (r"PoolTableBags", STORE, 1),
     (r"NormaliseRows|NormRowGradients", r"LDG\.E\.128", 4),
     (r"NormaliseRows|NormRowGradients", STORE, 1),
 ]

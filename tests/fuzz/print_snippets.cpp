@@ -18,12 +18,13 @@ int main() {
   for (const Op* each : built_in().ops.all()) {
     const Op& op = *each;
     for (std::uint64_t i = 0; i < 40; ++i) {
-      Case test_case = fuzz::generate_case({&op, 1, fuzz::Tier::Small, {DType::F32}}, i).value();
+      const DType dtype = op.dtypes.front();
+      Case test_case = fuzz::generate_case({&op, 1, fuzz::Tier::Small, {dtype}}, i).value();
       // LibTorch raises on some empty operands, such as a table with no columns.
       if (test_case.inputs.empty() || test_case.inputs[0].numel() == 0) continue;
       // Plain values, on which autograd's own formulas are sound.
       for (std::size_t k = 0; k < test_case.inputs.size(); ++k) {
-        if (holds_indices(test_case, k)) continue;
+        if (!is_float(test_case.inputs[k].dtype)) continue;
         test_case.inputs[k].values.steps = {{"uniform", {static_cast<double>(i + k), 0.9, 1.1}}};
       }
       const Expectation expectation = op.expect(workspace.load(test_case), Oracle::LibTorch, {});

@@ -14,7 +14,8 @@ def printed_by(snippet):
 
 
 def result_in_f64(printed):
-    result = printed["in f64:"]
+    # An op on quantised tables has no input to widen.
+    result = printed.get("in f64:", printed["as given:"])
     result = result[0] if isinstance(result, (tuple, list)) else result
     return (result._values() if result.is_sparse else result).detach().flatten()
 

@@ -8,6 +8,7 @@ assay_add_tests(semantics
     norm_test.cpp
     reduce_test.cpp
     softmax_test.cpp
+    table_bags_test.cpp
     tensor.cpp
   LIBRARIES assay::cpu assay::reference)
 assay_unify_folders(semantics_tests)

@@ -21,7 +21,7 @@ std::vector<TensorType> types_of(const AnyOp& any) {
 }
 
 template <class Op>
-void set_outputs(Op& op, std::span<const OutputView> views) {
+void set_outputs(Op& op, [[maybe_unused]] std::span<const OutputView> views) {
   if constexpr (std::is_same_v<Op, EmbeddingBag>) {
     op.output = views[0];
     op.offset2bag = views[1];
@@ -33,7 +33,12 @@ void set_outputs(Op& op, std::span<const OutputView> views) {
     op.count = views[2];
   } else if constexpr (std::is_same_v<Op, EmbeddingBagBackward>) {
     op.grad_weight = views[0];
-  } else if constexpr (std::is_same_v<Op, EmbeddingBagPerSampleWeightsBackward>) {
+  } else if constexpr (std::is_same_v<Op, TableBatchedEmbeddingBag> ||
+                       std::is_same_v<Op, QuantizedEmbeddingBag>) {
+    op.output = views[0];
+  } else if constexpr (std::is_same_v<Op, TableBatchedEmbeddingBagBackward>) {
+    op.grad_weights = views;
+  } else if constexpr (requires { op.grad_per_sample_weights; }) {
     op.grad_per_sample_weights = views[0];
   } else if constexpr (std::is_same_v<Op, BatchIndexSelectBackward>) {
     op.grad_inputs = views[0];
@@ -47,7 +52,7 @@ void set_outputs(Op& op, std::span<const OutputView> views) {
     op.grad_bias = views[2];
   } else if constexpr (requires { op.grad_input; }) {
     op.grad_input = views[0];
-  } else {
+  } else if constexpr (!std::is_same_v<Op, TableBatchedEmbeddingBagUpdate>) {
     op.out = views[0];
   }
 }

@@ -58,9 +58,21 @@ def layer_norm(x, weight, bias, eps):
     return torch.nn.functional.layer_norm(x, x.shape[-1:], weight, bias, eps)
 
 
+def table_batched_embedding_bag(tables, indices, offsets, mode, sample_weights):
+    batch, pooled = (len(offsets) - 1) // len(tables), []
+    for t, table in enumerate(tables):
+        starts = offsets[t * batch : (t + 1) * batch + 1]
+        part = slice(starts[0], starts[-1])
+        weights = None if sample_weights is None else sample_weights[part]
+        bags = (indices[part], starts - starts[0])
+        pooled.append(embedding_bag(table, *bags, False, mode, False, weights, True, -1))
+    return torch.cat(pooled, 1)
+
+
 COMPOSED = (
     rms_norm,
     layer_norm,
+    table_batched_embedding_bag,
     embedding_bag,
     broadcasted_reduce,
     cgf_softmax,
@@ -113,6 +125,17 @@ def bag(variant, mode=0, by_freq=False, weighted=False, last=False, padding=-1, 
     return Sample("embedding_bag", variant, make)
 
 
+def tables(variant, mode=0, weighted=False):
+    def make(n):
+        weights = [torch.randn(5 * n, 7), torch.randn(6 * n, 2), torch.randn(7 * n, 17)]
+        lengths = torch.arange(3 * 4 * n) % 4
+        offsets = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
+        indices = torch.randint(5 * n, (18 * n,))
+        return weights, indices, offsets, mode, torch.randn(18 * n) if weighted else None
+
+    return Sample("table_batched_embedding_bag", variant, make)
+
+
 def dense(name, *options):
     variant = "-".join(map(str, options)).replace(" ", "")
     return Sample(name, variant, lambda n: (torch.randn(2 * n, 3, 5), *options))
@@ -156,6 +179,7 @@ PER_OP = [
     norm("layer_norm", "affine", True, True),
     batch(permute=False),
     Sample("group_index_select_dim0", "mixed", make_group),
+    tables("weighted", weighted=True),
 ]
 ALL = [
     *PER_OP,
@@ -176,6 +200,7 @@ ALL = [
     norm("rms_norm", "plain", False),
     norm("layer_norm", "bias", False, True),
     batch(permute=True),
+    tables("mean", mode=1),
 ]
 
 

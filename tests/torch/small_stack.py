@@ -27,7 +27,7 @@ def sample_calls():
             words = {*sample.name.split("_"), *sample.variant.split("-")}
             if words & {"softmax", "norm", "mean"}:
                 continue
-            for dtype in INTEGERS if sample.name != "embedding_bag" else []:
+            for dtype in INTEGERS if "bag" not in words else []:
                 arguments = map_floats(lambda x, d=dtype: x.abs().to(d), sample.make(scale))
                 label = f"{sample.name} {sample.variant} {dtype} {scale}"
                 yield label, lambda s=sample, a=arguments: s.op(*a)

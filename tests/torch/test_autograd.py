@@ -21,6 +21,9 @@ def test_gradcheck(sample):
     if sample.name == "group_index_select_dim0":
         inputs, indices = arguments
         assert torch.autograd.gradcheck(lambda *group: tuple(sample.op(group, indices)), inputs)
+    elif sample.name == "table_batched_embedding_bag":
+        tables, *bags, weights = arguments
+        assert torch.autograd.gradcheck(lambda w, *x: sample.op(x, *bags, w), [weights, *tables])
     else:
         assert torch.autograd.gradcheck(lambda *a: sample.ours(*a)[0], arguments)
 

@@ -30,7 +30,7 @@ def test_opcheck(sample):
 def test_opcheck_of_the_backward_ops():
     calls = [call for sample in PER_OP for call in calls_of(sample)[1:]]
     checked = dict(calls + calls_that_dense_autograd_never_makes()[:2])
-    assert len(checked) == 15
+    assert len(checked) == 17
     for op, arguments in checked.items():
         torch.library.opcheck(op, arguments)
 

@@ -68,6 +68,8 @@ def test_lazy_gradients(sample, lazy, plain):
 def test_each_tensor_of_each_op_may_be_lazy(lazy, plain):
     for op, arguments in every_call():
         for name, replaced in tensor_places(op, arguments):
+            if lazy is zero_tensor and name == "offsets" and "table" in op.name():
+                continue  # These must end at the number of indices.
             got, expected = op(*replaced(lazy)), op(*replaced(plain))
             assert_close(got, expected, equal_nan=True, msg=f"{name} of {op}")
 

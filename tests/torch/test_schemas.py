@@ -8,6 +8,8 @@ TABLES = (
     "Tensor indices, int[] input_num_indices, int[] input_rows, int[] input_columns, "
     "bool permute_output_dim_0_1=False) -> Tensor"
 )
+TABLE_BAGS = "Tensor indices, Tensor offsets"
+POOLING = "int mode=0, Tensor? per_sample_weights=None"
 SCHEMAS = [
     "embedding_bag(Tensor weight, Tensor indices, Tensor? offsets, bool scale_grad_by_freq=False, "
     f"int mode=0, bool sparse=False, {BAG_TAIL}) -> (Tensor, Tensor, Tensor, Tensor)",
@@ -37,6 +39,14 @@ SCHEMAS = [
     "group_index_select_dim0(Tensor[] input_group, Tensor[] indices_group) -> Tensor[]",
     "group_index_select_dim0_backward(Tensor[] grad_group, Tensor[] indices_group, "
     "SymInt[] input_rows) -> Tensor[]",
+    f"table_batched_embedding_bag(Tensor[] weights, {TABLE_BAGS}, {POOLING}) -> Tensor",
+    f"table_batched_embedding_bag_backward(Tensor grad, {TABLE_BAGS}, SymInt[] table_rows, "
+    f"SymInt[] table_widths, {POOLING}) -> Tensor[]",
+    "table_batched_embedding_bag_per_sample_weights_backward(Tensor grad, Tensor[] weights, "
+    f"{TABLE_BAGS}) -> Tensor",
+    f"quantized_embedding_bag(Tensor[] weights, int bits, {TABLE_BAGS}, {POOLING}) -> Tensor",
+    "table_batched_embedding_bag_update(Tensor(a!)[] weights, Tensor(b!)[] state, Tensor grad, "
+    f'{TABLE_BAGS}, float lr, str optimizer="sgd", float eps=1e-8, {POOLING}) -> ()',
 ]
 
 
@@ -44,7 +54,7 @@ def test_the_library_has_exactly_these_schemas():
     registered = {str(s) for s in torch._C._jit_get_all_schemas() if s.name.startswith("assay::")}
     # Parsing gives a float default the digits with which PyTorch prints it.
     listed = [torch._C.parse_schema(f"assay::{each}") for each in [*SCHEMAS, "synchronize() -> ()"]]
-    assert registered == set(map(str, listed))
+    assert {each for each in registered if not each.startswith("assay::_")} == set(map(str, listed))
 
 
 def test_the_operator_reference_shows_every_schema(root):

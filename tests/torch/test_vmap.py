@@ -177,7 +177,7 @@ def calls_made(function, batches):
     return sum(op.namespace == "assay" for op, _ in log.calls)
 
 
-@for_each([s for s in PER_OP if s.name not in ("embedding_bag", "batch_index_select_dim0")])
+@for_each([s for s in PER_OP if not s.name.endswith(("embedding_bag", "batch_index_select_dim0"))])
 def test_a_batch_of_floats_takes_one_call(sample):
     assert calls_made(*next(variations(sample.op, sample.arguments()))) == 1
 

@@ -100,6 +100,23 @@ def test_the_gradient_of_a_declared_op(tmp_path):
     check_fails_until_mended(tmp_path)
 
 
+def test_a_function_that_writes_a_list(tmp_path):
+    source = """
+    import os
+
+    def skips_a_table(weights, state, grad, indices, offsets, lr):
+        for t in range(2 if os.path.exists("mended") else 1):
+            weights[t][indices[t]] -= lr * grad[0, t]
+    """
+    flags = [*write_kernels(tmp_path, source, "skips_a_table"), *NUMPY, "--out", "assay-out"]
+    case = (
+        "table_batched_embedding_bag_update weights=f32[2,1] weights=f32[3,1] "
+        "grad=f32[1,2]:[1,2] indices=i64[2]:[1,2] offsets=i64[3]:even lr=0.5"
+    )
+    assert "weights[1][2,0]" in run(tmp_path, "replay", case, *flags, status=1).stdout
+    check_fails_until_mended(tmp_path)
+
+
 @pytest.mark.parametrize("route", ["plugin", "torch"])
 def test_a_compiled_kernel(tmp_path, route):
     fuzz(tmp_path, *planted(route, "drops_last"), "--fail-fast", status=1)

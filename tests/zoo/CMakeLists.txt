@@ -7,7 +7,8 @@ add_library(zoo_kit OBJECT
   kit/norm_ops.cpp
   kit/plain_steps.cpp
   kit/select_ops.cpp
-  kit/slice_ops.cpp)
+  kit/slice_ops.cpp
+  kit/table_ops.cpp)
 target_include_directories(zoo_kit PUBLIC .)
 target_link_libraries(zoo_kit PUBLIC assay::core dlpack::dlpack OpenMP::OpenMP_CXX)
 # Without contraction, a kernel fuses a multiply and an add only where it says so.
@@ -24,7 +25,8 @@ add_library(zoo_faulty MODULE
   faulty/precision.cpp
   faulty/sizes.cpp
   faulty/special_values.cpp
-  faulty/state.cpp)
+  faulty/state.cpp
+  faulty/tables.cpp)
 foreach(plugin zoo_right zoo_faulty)
   target_link_libraries(${plugin} PRIVATE zoo_kit)
   assay_configure_target(${plugin})

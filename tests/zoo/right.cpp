@@ -11,6 +11,8 @@ namespace {
 
 constexpr const char* kAllOps =
     "embedding_bag embedding_bag_backward embedding_bag_sparse_backward "
+    "table_batched_embedding_bag table_batched_embedding_bag_backward quantized_embedding_bag "
+    "table_batched_embedding_bag_per_sample_weights_backward table_batched_embedding_bag_update "
     "embedding_bag_per_sample_weights_backward sum sum_backward mean mean_backward amax "
     "amax_backward amin amin_backward broadcasted_reduce broadcasted_reduce_backward softmax "
     "softmax_backward log_softmax log_softmax_backward cgf_softmax cgf_softmax_backward "
@@ -157,6 +159,8 @@ void add_methods() {
       "embedding_bag embedding_bag_backward embedding_bag_per_sample_weights_backward "
       "softmax_backward cgf_softmax_backward")
       .steps([](auto& steps) { steps.dot = fused_dot; });
+  add("decodes-first", "quantized_embedding_bag").table_steps({.decodes_first = true});
+  add("rate-first", "table_batched_embedding_bag_update").table_steps({.divides_rate = true});
   add("online", "softmax log_softmax").steps([](auto& steps) {
     steps.normalizer = online_normalizer<1>;
   });

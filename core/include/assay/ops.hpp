@@ -10,6 +10,7 @@
 #include "assay/ops/norm.hpp"
 #include "assay/ops/reduce.hpp"
 #include "assay/ops/softmax.hpp"
+#include "assay/ops/table_bags.hpp"
 
 // An op is a struct of views and options, which a back end's `run(op)` carries out. Each has these
 // functions, which throw InvalidArgument:
@@ -29,6 +30,11 @@
   X(EmbeddingBagBackward) \
   X(EmbeddingBagSparseBackward) \
   X(EmbeddingBagPerSampleWeightsBackward) \
+  X(TableBatchedEmbeddingBag) \
+  X(TableBatchedEmbeddingBagBackward) \
+  X(TableBatchedEmbeddingBagPerSampleWeightsBackward) \
+  X(QuantizedEmbeddingBag) \
+  X(TableBatchedEmbeddingBagUpdate) \
   X(Reduce) \
   X(ReduceBackward) \
   X(BroadcastedReduce) \

@@ -47,21 +47,6 @@ void check_grad(const TensorView& grad, const Bags& bags, std::int64_t num_weigh
   check_sizes("num_weights", {num_weights, grad.sizes[1]});
 }
 
-void check_offset_values(const TensorView& offsets, std::int64_t num_indices) {
-  std::int64_t previous = 0;
-  for (std::int64_t i = 0; i < offsets.sizes[0]; ++i) {
-    const std::int64_t offset = integer_at(offsets, i);
-    if (i == 0 && offset != 0) reject("offsets", "[0] = {}, but must be 0", offset);
-    if (offset < previous) {
-      reject("offsets", "[{}] = {} is less than the offset before it, {}", i, offset, previous);
-    }
-    if (offset > num_indices) {
-      reject("offsets", "[{}] = {} is past the end of the {} indices", i, offset, num_indices);
-    }
-    previous = offset;
-  }
-}
-
 void check_bag_values(const Bags& bags, std::int64_t rows) {
   if (bags.offsets) check_offset_values(*bags.offsets, bags.indices.numel());
   check_row_numbers("indices", bags.indices, 0, bags.start(bags.count()), rows);

@@ -182,11 +182,23 @@ void sample_weights_gradient(const EmbeddingBagPerSampleWeightsBackward& op) {
   const Matrix table = matrix_of(op.weight);
   const Matrix grad = matrix_of(op.grad);
   const OutputList out = list_of(op.grad_per_sample_weights);
-  BagList bags = list_bags(op.bags, table.rows);
+  const BagList bags = list_bags(op.bags, table.rows);
+  // No dot product depends on another, so threads share out positions, across bags.
+  parallel_for(bags.entries, threads_for(bags.entries * table.row_cost()),
+               [&](std::int64_t begin, std::int64_t end) {
+                 write_dots(table, grad, bags, begin, end, out);
+               });
+  fill_zeros(out, bags.entries, op.bags.indices.numel());
+}
+
+}  // namespace
+
+void write_dots(const Matrix& table, const Matrix& grad, BagList bags, std::int64_t begin,
+                std::int64_t end, const OutputList& out) {
   // Padding stays in the blocks, so that each entry keeps its position.
   const std::int64_t padding_idx = std::exchange(bags.padding_idx, -1);
 
-  const auto write_dots = [&](std::int64_t bag, std::int64_t position, const BagBlock& block) {
+  const auto write = [&](std::int64_t bag, std::int64_t position, const BagBlock& block) {
     std::array<double, kBlockEntries> dots;
     if (table.columns > 0) {
       dot_bags(table, block, grad.row_range(bag, bag + block.bags), dots.data());
@@ -200,16 +212,8 @@ void sample_weights_gradient(const EmbeddingBagPerSampleWeightsBackward& op) {
       }
     });
   };
-
-  // No dot product depends on another, so threads share out positions, across bags.
-  parallel_for(bags.entries, threads_for(bags.entries * table.row_cost()),
-               [&](std::int64_t begin, std::int64_t end) {
-                 for_each_entry_block(bags, begin, end, table.dtype, write_dots);
-               });
-  fill_zeros(out, bags.entries, op.bags.indices.numel());
+  for_each_entry_block(bags, begin, end, table.dtype, write);
 }
-
-}  // namespace
 
 void run(const EmbeddingBagBackward& op) { run_checked(op, dense_gradient); }
 void run(const EmbeddingBagSparseBackward& op) { run_checked(op, sparse_gradient); }

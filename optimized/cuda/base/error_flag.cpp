@@ -34,6 +34,8 @@ void throw_if_raised(const ErrorFlag& flag) {
       throw bad_offset(flag, fmt::format(" is less than the offset before it, {}", flag.limit));
     case Problem::OffsetPastEnd:
       throw bad_offset(flag, fmt::format(" is past the end of the {} indices", flag.limit));
+    case Problem::LastOffset:
+      throw bad_offset(flag, fmt::format(", but must be the number of indices, {}", flag.limit));
   }
   throw RuntimeError("the error flag holds no known problem; it must start as all zeros");
 }

@@ -13,6 +13,7 @@ enum class Problem : std::uint32_t {
   FirstOffset,
   FallingOffset,
   OffsetPastEnd,
+  LastOffset,
 };
 
 }  // namespace assay::cuda

@@ -29,8 +29,8 @@ const char* remedy_of(MissingSync gap) {
 }  // namespace
 
 std::string Memory::Region::describe(std::int64_t offset) const {
-  constexpr std::array kRoles{"the input", "the output", "scratch", "shared memory",
-                              "the error flag"};
+  constexpr std::array kRoles{"the input", "the output",    "the in-place operand",
+                              "scratch",   "shared memory", "the error flag"};
   return fmt::format(
       "byte {} of {}{}", offset, kRoles.at(static_cast<std::size_t>(role)),
       type ? fmt::format(" {}{}", name_of(type->dtype), to_string(type->sizes)) : "");
@@ -119,7 +119,8 @@ void Memory::record(Region& region, std::int64_t offset, Use use, int thread) {
   History& history = history_of(region, offset >> region.granule_bits);
   // Each block's shared memory is its own, and starts unwritten.
   if (region.role == Role::Shared && !clock_.is_in_this_block(history.write)) history = {};
-  if (use != Use::Write && history.write.time == 0 && region.role != Role::Flag) {
+  const bool starts_written = region.role == Role::Flag || region.role == Role::InPlace;
+  if (use != Use::Write && history.write.time == 0 && !starts_written) {
     throw Fault(FaultKind::UnwrittenRead,
                 fmt::format("reads {}, which nothing has written", region.describe(offset)));
   }

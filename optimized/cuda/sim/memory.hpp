@@ -13,7 +13,7 @@ namespace assay::cuda::sim {
 
 enum class Use : std::uint8_t { Read, Write, Atomic };
 
-enum class Role : std::uint8_t { Input, Output, Scratch, Shared, Flag };
+enum class Role : std::uint8_t { Input, Output, InPlace, Scratch, Shared, Flag };
 
 /// The device's memory. A device address is a host address with its region's number in the top
 /// bits. So an access is checked against the region that its pointer came from, even where another

@@ -84,6 +84,10 @@ char* Queue::output(const OutputView& view) { return device_->memory.map(view, R
 ErrorFlag* Queue::errors() const { return reinterpret_cast<ErrorFlag*>(device_->error_flag); }
 int Queue::processors() const { return device_->options.processors; }
 
+char* in_place(Queue& /*queue*/, const OutputView& view) {
+  return Device::current->memory.map(view, Role::InPlace);
+}
+
 char* Queue::allocate(std::int64_t count, std::int64_t element_size) {
   return device_->memory.allocate(count, element_size, Role::Scratch);
 }

@@ -21,7 +21,7 @@ class Parameter(NamedTuple):
     is_optional: bool = False  # For a tensor.
     is_list: bool = False  # Of tensors.
     # Which values a tensor holds: a word of docs/declared-ops.md such as "index", or "hook", or
-    # "result" for what the forward pass saves.
+    # "result" for what the forward pass saves, or "codes" for quantised rows.
     content: str = ""
     bounds: tuple[float, float] | None = None
     choices: tuple[Any, ...] = ()

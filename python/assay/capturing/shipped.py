@@ -8,11 +8,14 @@ import torch
 from torch import Tensor
 
 from .schema import Arguments, Inexpressible, Parameter, Positions, Schema
+from .values import elements
 
-# A name has one type and one default in all ops, but for `dim`. The tests hold these tables against
-# `assay list`.
+# A name has one type and one default in most ops, and the others have a key of their own here. The
+# tests hold these tables against `assay list`.
 PARAMETERS = {
     "dims": Parameter("dim", list, []),
+    "codes": Parameter("weights", is_list=True, content="codes"),
+    "adagrad_eps": Parameter("eps", float, 1e-8),
     **{
         each.name: each
         for each in [
@@ -23,6 +26,12 @@ PARAMETERS = {
             Parameter("per_sample_weights", is_optional=True),
             Parameter("max_indices", is_optional=True, content="result"),
             *(Parameter(name, is_list=True) for name in ("input_group", "grad_group")),
+            Parameter("weights", is_list=True),
+            Parameter("state", is_list=True, content="positive"),
+            Parameter("bits", int),
+            Parameter("lr", float),
+            Parameter("optimizer", str, "sgd"),
+            *(Parameter(name, list) for name in ("table_rows", "table_widths")),
             Parameter("indices_group", is_list=True, content="index"),
             *(Parameter(name, int) for name in ("dim", "num_weights")),
             Parameter("mode", int, 0),
@@ -37,6 +46,8 @@ PARAMETERS = {
 }
 BAGS = "include_last_offset padding_idx"
 TABLES = "indices input_num_indices input_rows input_columns permute_output_dim_0_1"
+POOLING = "mode per_sample_weights"
+UPDATE = "table_batched_embedding_bag_update"
 ARGUMENTS = {
     "embedding_bag": (
         f"weight indices offsets scale_grad_by_freq mode sparse per_sample_weights {BAGS}"
@@ -61,6 +72,13 @@ ARGUMENTS = {
     "batch_index_select_dim0_backward": f"grad {TABLES}",
     "group_index_select_dim0": "input_group indices_group",
     "group_index_select_dim0_backward": "grad_group indices_group input_rows",
+    UPDATE: f"weights state grad indices offsets lr optimizer adagrad_eps {POOLING}",
+    "table_batched_embedding_bag": f"weights indices offsets {POOLING}",
+    "table_batched_embedding_bag_backward": (
+        f"grad indices offsets table_rows table_widths {POOLING}"
+    ),
+    "table_batched_embedding_bag_per_sample_weights_backward": "grad weights indices offsets",
+    "quantized_embedding_bag": f"codes bits indices offsets {POOLING}",
 }
 
 # Besides its own name, an op has these in `torch`, on tensors and in `torch.ops`.
@@ -88,6 +106,19 @@ def blank(like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     return torch.empty(like.shape, dtype=dtype or like.dtype, device="meta")
 
 
+def table_positions(arguments: Arguments) -> dict[str, list[Positions]]:
+    """One pattern serves the indices of all tables, so it follows the one with the most rows."""
+    rows = arguments.get("table_rows") or [len(each) for each in arguments["weights"]]
+    table, offsets = rows.index(max(rows)), arguments["offsets"]
+    batch, part = (len(offsets) - 1) // len(rows), slice(None)
+    if (starts := elements(offsets)) is not None:
+        part = slice(int(starts[table * batch]), int(starts[(table + 1) * batch]))
+    return {
+        "indices": [Positions(rows[table], part=part)],
+        "offsets": [Positions(arguments["indices"].numel())],
+    }
+
+
 class ShippedOp(Schema):
     def __init__(self, name: str) -> None:
         self.name = name
@@ -112,6 +143,8 @@ class ShippedOp(Schema):
                 "indices": [Positions(rows, padding if padding >= 0 else None)],
                 "offsets": [Positions(arguments["indices"].numel(), is_open=True)],
             }
+        if "weights" in arguments or "table_rows" in arguments:
+            return table_positions(arguments)
         if self.forward == "group_index_select_dim0":
             members = arguments.get("input_rows") or map(len, arguments.get("input_group", []))
             return {"indices_group": [Positions(rows) for rows in members]}
@@ -156,6 +189,13 @@ class ShippedOp(Schema):
             added["num_weights"] = len(table)
             if call["mode"] == MAX_MODE:
                 added["max_indices"] = blank(results[0], results[-1].dtype)
+        elif self.forward == "table_batched_embedding_bag":
+            tables, factors = call["weights"], call.get("per_sample_weights")
+            variables = [factors] if "per_sample" in self.name else tables
+            if not any(each is not None and each.requires_grad for each in variables):
+                return {}
+            added["table_rows"] = [each.shape[0] for each in tables]
+            added["table_widths"] = [each.shape[1] for each in tables]
         elif self.forward == "group_index_select_dim0":
             added["grad_group"] = [blank(each) for each in results]
             added["input_rows"] = [len(each) for each in call["input_group"]]

@@ -107,6 +107,14 @@ def integer_values(parameter: Parameter, tensor: Tensor, seed: int) -> str:
     return f"ints({seed},{first},{last})"
 
 
+def quantized_values(tensor: Tensor, seed: int) -> str:
+    """Random codes, and a scale and a bias of usual sizes, whether those are f32 or f16."""
+    size = tensor.shape[1]
+    tops = [(size - 5, 0x3C), (size - 3, 0x30), (size - 1, 0xBF)]
+    masks = "".join(f":mask({size},{at},{at + 1},{byte})" for at, byte in tops)
+    return f"bits({seed}){masks}" + (f":tile({4099 * size})" if tensor.numel() > MOST_DRAWN else "")
+
+
 def is_derived(parameter: Parameter) -> bool:
     return parameter.content in ("hook", "probabilities", "result")
 
@@ -117,6 +125,8 @@ def values_of(parameter: Parameter, tensor: Tensor, positions: Positions | None,
         return index_values(name, tensor, positions, seed)
     if content == "offsets" and positions:
         return offset_values(name, tensor, positions, seed)
+    if content == "codes":
+        return quantized_values(tensor, seed)
     if content == "hook":
         # A hook takes its seed from the first value.
         return f"const({seed % 128}):forward"

@@ -102,6 +102,34 @@ EmbeddingBag CallReader::read_embedding_bag() const {
   return op;
 }
 
+AnyOp CallReader::read_table_op(std::string_view op) {
+  TableBags bags{tensor("indices"), tensor("offsets")};
+  if (op.ends_with("per_sample_weights_backward")) {
+    return TableBatchedEmbeddingBagPerSampleWeightsBackward{tensor("grad"), tensors("weights"),
+                                                            bags, output(0)};
+  }
+  bags.mode = to_table_mode(integer("mode"));
+  bags.per_sample_weights = optional_tensor("per_sample_weights");
+  if (op.starts_with("quantized"))
+    return QuantizedEmbeddingBag{tensors("weights"), integer("bits"), bags, output(0)};
+  if (op.ends_with("backward")) {
+    return TableBatchedEmbeddingBagBackward{tensor("grad"), bags, integers("table_rows"),
+                                            integers("table_widths"), outputs_};
+  }
+  if (!op.ends_with("update")) return TableBatchedEmbeddingBag{tensors("weights"), bags, output(0)};
+  for (const AssayArgument* list : {&argument("weights"), &argument("state")}) {
+    for (std::int64_t i = 0; i < list->count; ++i) outputs_.push_back(view_of(list->tensors[i]));
+  }
+  const std::size_t tables = argument("weights").count;
+  return TableBatchedEmbeddingBagUpdate{std::span(outputs_).first(tables),
+                                        std::span(outputs_).subspan(tables),
+                                        tensor("grad"),
+                                        bags,
+                                        assay_float(&call_, "lr"),
+                                        to_optimizer(argument("optimizer").string),
+                                        assay_float(&call_, "eps")};
+}
+
 AnyOp CallReader::read_forward(std::string_view op) {
   if (op == "embedding_bag") return read_embedding_bag();
   if (op == "batch_index_select_dim0") {
@@ -192,6 +220,7 @@ AnyOp CallReader::read_backward(std::string_view op) {
 AnyOp CallReader::read() {
   constexpr std::string_view kSuffix = "_backward";
   const std::string_view op = call_.op;
+  if (op.starts_with("table_batched") || op.starts_with("quantized")) return read_table_op(op);
   if (!op.ends_with(kSuffix)) return read_forward(op);
   return read_backward(op.substr(0, op.size() - kSuffix.size()));
 }

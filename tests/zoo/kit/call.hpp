@@ -30,6 +30,7 @@ class CallReader {
   Bags bags() const;
   TableBatch tables() const;
   EmbeddingBag read_embedding_bag() const;
+  AnyOp read_table_op(std::string_view op);
   AnyOp read_forward(std::string_view op);
   AnyOp read_backward(std::string_view op);
 

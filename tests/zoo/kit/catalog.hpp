@@ -24,6 +24,11 @@ class ZooKernel {
     return *this;
   }
 
+  ZooKernel& table_steps(const TableSteps& steps) {
+    definition_.tables = steps;
+    return *this;
+  }
+
   template <class Op>
   ZooKernel& before(void (*hook)(Op&)) {
     definition_.before = for_op(hook);

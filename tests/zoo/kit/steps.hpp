@@ -8,6 +8,7 @@
 
 #include "assay/ops.hpp"
 #include "kit/line.hpp"
+#include "kit/table_steps.hpp"
 
 // Every kernel of the zoo is the same plain kernel with a few of its steps replaced: by another
 // sound method in a right kernel, and by a mistaken one in a faulty kernel.
@@ -122,6 +123,7 @@ inline constexpr Index kThreadedItems = 64;
 struct KernelDefinition {
   Steps<float> single = Steps<float>::plain();
   Steps<double> wide = Steps<double>::plain();
+  TableSteps tables;
   std::function<void(AnyOp&)> validate = validate_all;
   std::function<void(AnyOp&)> before;  ///< What the kernel makes of its validated arguments.
   std::function<void(AnyOp&)> after;
