@@ -1,125 +1,135 @@
-"""Trains a small DLRM-style click model on the ops of assay and of PyTorch, and compares losses."""
+"""Times a DLRM-style click model with 26 tables, as PyTorch has it and after assay.nn.swap."""
 
 import argparse
+import copy
+import statistics
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
+import assay.nn
 import torch
 from torch import Tensor, nn
 
-ROWS, WIDTH, BATCH, DENSE_FEATURES = 50, 8, 64, 4
-BAG_MODES = ("sum", "mean", "max")  # One multi-hot feature for each, in the order of `mode`.
-ONE_HOT_FEATURES = 2
-
-
-@dataclass
-class Ops:
-    """The ops that the model lets one swap."""
-
-    bag: Callable[[Tensor, Tensor, Tensor, int, bool], Tensor]
-    select: Callable[[list[Tensor], list[Tensor]], list[Tensor]]
-    softmax: Callable[[Tensor, int], Tensor]
-    log_softmax: Callable[[Tensor, int], Tensor]
-    mean: Callable[[Tensor], Tensor]
-
-
-ASSAY = Ops(
-    bag=lambda table, indices, offsets, mode, sparse: torch.ops.assay.embedding_bag(
-        table, indices, offsets, mode=mode, sparse=sparse
-    )[0],
-    select=lambda tables, rows: torch.ops.assay.group_index_select_dim0(tables, rows),
-    softmax=lambda x, dim: torch.ops.assay.softmax(x, dim),
-    log_softmax=lambda x, dim: torch.ops.assay.log_softmax(x, dim),
-    mean=lambda x: torch.ops.assay.mean(x),
+# The sizes of the categorical features of Criteo's Kaggle click logs. The data here is random.
+CRITEO_ROWS = (
+    *(1460, 583, 10131227, 2202608, 305, 24, 12517, 633, 3, 93145, 5683, 8351593, 3194),
+    *(27, 14992, 5461306, 10, 5652, 2173, 4, 7046547, 18, 15, 286181, 105, 142572),
 )
-
-PYTORCH = Ops(
-    bag=lambda table, indices, offsets, mode, sparse: nn.functional.embedding_bag(
-        indices, table, offsets, mode=BAG_MODES[mode], sparse=sparse
-    ),
-    select=lambda tables, rows: [t.index_select(0, r) for t, r in zip(tables, rows, strict=True)],
-    softmax=torch.softmax,
-    log_softmax=torch.log_softmax,
-    mean=torch.mean,
-)
+DENSE_FEATURES = 13
+LEARNING_RATE = 0.1
 
 
 @dataclass
 class Batch:
     dense: Tensor
-    bags: list[tuple[Tensor, Tensor]]  # Indices and offsets.
-    one_hot: list[Tensor]
+    indices: list[Tensor]  # For each table.
+    offsets: list[Tensor]
     clicked: Tensor
 
 
-def random_bags() -> tuple[Tensor, Tensor]:
-    lengths = torch.randint(6, (BATCH,))
-    return torch.randint(ROWS, (int(lengths.sum()),)), lengths.cumsum(0) - lengths
-
-
-def random_batch() -> Batch:
-    dense = torch.randn(BATCH, DENSE_FEATURES)
-    one_hot = [torch.randint(ROWS, (BATCH,)) for _ in range(ONE_HOT_FEATURES)]
-    clicked = dense[:, 0] + 2 * (one_hot[0] % 2) > 1
-    return Batch(dense, [random_bags() for _ in BAG_MODES], one_hot, clicked.long())
+def random_batch(rows: list[int], samples: int, lookups: int) -> Batch:
+    dense = torch.randn(samples, DENSE_FEATURES)
+    lengths = [torch.randint(1, 2 * lookups, (samples,)) for _ in rows]
+    indices = [torch.randint(n, (int(each.sum()),)) for n, each in zip(rows, lengths, strict=True)]
+    offsets = [each.cumsum(0) - each for each in lengths]
+    return Batch(dense, indices, offsets, (dense[:, 0] > 0).float())
 
 
 class Model(nn.Module):
-    def __init__(self, ops: Ops, sparse: bool) -> None:
+    def __init__(self, rows: list[int], width: int) -> None:
         super().__init__()
-        self.ops, self.sparse = ops, sparse
-        self.bag_tables = nn.ParameterList(torch.randn(ROWS, WIDTH) / 4 for _ in BAG_MODES)
-        self.tables = nn.ParameterList(
-            torch.randn(ROWS, WIDTH) / 4 for _ in range(ONE_HOT_FEATURES)
+        self.bags = nn.ModuleList(nn.EmbeddingBag(n, width, mode="sum", sparse=True) for n in rows)
+        for table in self.bags.parameters():
+            nn.init.uniform_(table, -0.05, 0.05)
+        self.bottom = nn.Sequential(
+            nn.Linear(DENSE_FEATURES, 128), nn.ReLU(), nn.Linear(128, width), nn.ReLU()
         )
-        self.bottom = nn.Sequential(nn.Linear(DENSE_FEATURES, WIDTH), nn.Tanh())
-        features = 1 + len(BAG_MODES) + ONE_HOT_FEATURES
-        self.top = nn.Sequential(nn.Linear(features * WIDTH, 16), nn.Tanh(), nn.Linear(16, 2))
+        features = len(rows) + 1
+        pairs = torch.tril_indices(features, features, -1)
+        self.pairs = nn.Buffer(pairs[0] * features + pairs[1])
+        self.top = nn.Sequential(
+            nn.Linear(width + len(self.pairs), 256), nn.ReLU(), nn.Linear(256, 1)
+        )
 
     def forward(self, batch: Batch) -> Tensor:
-        """Gives the cross-entropy loss."""
-        vectors = [self.bottom(batch.dense), *self.ops.select(list(self.tables), batch.one_hot)]
-        for mode, (indices, offsets) in enumerate(batch.bags):
-            sparse = self.sparse and BAG_MODES[mode] != "max"  # PyTorch refuses sparse max.
-            vectors.append(self.ops.bag(self.bag_tables[mode], indices, offsets, mode, sparse))
-
+        """Gives the logit of a click."""
+        dense = self.bottom(batch.dense)
+        if isinstance(self.bags, assay.nn.EmbeddingBagList):
+            # The only change to the model: one call in place of a loop.
+            pooled = [self.bags(batch.indices, batch.offsets)]
+        else:
+            each_table = zip(self.bags, batch.indices, batch.offsets, strict=True)
+            pooled = [bag(indices, offsets) for bag, indices, offsets in each_table]
         # Features interact through their dot products.
-        features = torch.stack(vectors, 1)
-        mixed = features + self.ops.softmax(features @ features.mT, -1) @ features
-        log_odds = self.ops.log_softmax(self.top(mixed.flatten(1)), 1)
-        return -self.ops.mean(log_odds.gather(1, batch.clicked[:, None]))
+        features = torch.cat([dense, *pooled], 1).view(len(dense), -1, dense.shape[1])
+        products = (features @ features.mT).flatten(1).index_select(1, self.pairs)
+        logits: Tensor = self.top(torch.cat([dense, products], 1)).squeeze(1)
+        return logits
 
 
-def train(ops: Ops, steps: int = 100, sparse: bool = False) -> list[float]:
-    """Gives the loss of each step. Weights and data are the same in every call."""
-    torch.manual_seed(0)
-    model = Model(ops, sparse)
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.3)
-    losses = []
-    for _ in range(steps):
+Step = Callable[[Batch], Tensor]
+
+
+def inference(model: Model) -> Step:
+    model.eval()
+    return torch.inference_mode()(model)
+
+
+def training(model: Model) -> Step:
+    # A fused table has no gradient, so this optimiser passes it over.
+    optimizer = torch.optim.SGD(model.parameters(), lr=LEARNING_RATE)
+
+    def step(batch: Batch) -> Tensor:
         optimizer.zero_grad()
-        loss = model(random_batch())
-        loss.backward()
+        loss = nn.functional.binary_cross_entropy_with_logits(model(batch), batch.clicked)
+        loss.backward()  # type: ignore[no-untyped-call]
         optimizer.step()
-        losses.append(loss.item())
-    return losses
+        return loss.detach()
+
+    return step
+
+
+def compare(title: str, steps: dict[str, Step], batches: list[Batch]) -> None:
+    """The variants take turns on each batch. The first batch only warms them up."""
+    seconds: dict[str, list[float]] = {name: [] for name in steps}
+    results: dict[str, Tensor] = {}
+    for batch in batches:
+        for name, step in steps.items():
+            start = time.perf_counter()
+            results[name] = step(batch)
+            seconds[name].append(time.perf_counter() - start)
+    medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
+    for name, median in medians.items():
+        difference = (results[name] - results["PyTorch"]).abs().max()
+        speed_up = medians["PyTorch"] / median
+        print(f"{title:10} {name:13} {1000 * median:8.2f} {speed_up:8.2f}x {difference:11.1e}")
 
 
 def main() -> None:
-    built = Path(__file__).resolve().parents[1] / "build/release/lib/libassay_torch.so"
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--library", default=str(built), help="the path of libassay_torch.so")
-    parser.add_argument("--steps", type=int, default=100)
-    parser.add_argument("--sparse", action="store_true", help="use sparse gradients for the bags")
+    parser.add_argument("--rows", type=int, default=500_000, help="the most rows of a table")
+    parser.add_argument("--width", type=int, default=64)
+    parser.add_argument("--batch", type=int, default=1024)
+    parser.add_argument("--lookups", type=int, default=10, help="the mean length of a bag")
+    parser.add_argument("--steps", type=int, default=30)
     options = parser.parse_args()
+    if min(vars(options).values()) < 1:
+        parser.error("each number must be at least 1")
 
-    torch.ops.load_library(options.library)  # type: ignore[no-untyped-call]
-    ours, theirs = (train(ops, options.steps, options.sparse) for ops in (ASSAY, PYTORCH))
-    print(f"{'step':>5} {'assay':>10} {'PyTorch':>10}")
-    for step in range(options.steps):
-        if step % 10 == 0 or step == options.steps - 1:
-            print(f"{step:5} {ours[step]:10.6f} {theirs[step]:10.6f}")
+    torch.manual_seed(0)
+    rows = [min(n, options.rows) for n in CRITEO_ROWS]
+    batches = [random_batch(rows, options.batch, options.lookups) for _ in range(options.steps + 1)]
+    theirs = Model(rows, options.width)
+    ours = assay.nn.swap(copy.deepcopy(theirs))
+    quantized = assay.nn.swap(copy.deepcopy(theirs), bits=8)
+
+    print(f"{'':24} {'ms':>8} {'speed-up':>9} {'difference':>11}")
+    models = {"PyTorch": theirs, "assay": ours, "assay, 8 bits": quantized}
+    compare("inference", {name: inference(model) for name, model in models.items()}, batches)
+    assay.nn.FusedOptimizer(ours, "sgd", lr=LEARNING_RATE)
+    steps = {"PyTorch": training(theirs.train()), "assay": training(ours.train())}
+    compare("training", steps, batches)
 
 
 if __name__ == "__main__":

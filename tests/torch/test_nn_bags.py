@@ -1,0 +1,170 @@
+"""assay.nn's bags give what torch.nn's give."""
+
+import copy
+
+import assay.nn
+import pytest
+import torch
+from torch import nn
+from torch.testing import assert_close
+
+INDICES, OFFSETS = torch.tensor([1, 2, 2, 0, 4, 2]), torch.tensor([0, 3, 3])
+
+
+def twins(module, **options):
+    return module, assay.nn.swap(copy.deepcopy(module), **options)
+
+
+def bag_list(**options):
+    return nn.ModuleList(nn.EmbeddingBag(5 + t, 4 * (t + 1), **options) for t in range(3))
+
+
+def batch():
+    return [INDICES, INDICES.flip(0), INDICES.view(3, 2)], [OFFSETS, OFFSETS.clamp(max=1), None]
+
+
+def looped(bags, *arguments):
+    return torch.cat([bag(*each) for bag, *each in zip(bags, *arguments, strict=True)], 1)
+
+
+def with_gradients(module, output):
+    output.square().sum().backward()
+    return output, [(x, x.grad.layout, x.grad.to_dense()) for x in module.parameters()]
+
+
+def assert_same(got, expected):
+    assert_close(got[0], expected[0])
+    for (*ours, layout, grad), (*theirs, their_layout, their_grad) in zip(
+        got[1], expected[1], strict=True
+    ):
+        assert layout == their_layout
+        assert_close((ours, grad), (theirs, their_grad))
+
+
+OPTIONS = [
+    {},
+    {"mode": "sum"},
+    {"mode": "max"},
+    {"sparse": True},
+    {"padding_idx": -3},
+    {"max_norm": 1.0},
+]
+
+
+@pytest.mark.parametrize("options", [*OPTIONS, {"include_last_offset": True}], ids=str)
+def test_a_bag(options):
+    theirs, ours = twins(nn.EmbeddingBag(5, 4, **options))
+    assert type(ours) is assay.nn.EmbeddingBag
+    offsets = torch.tensor([0, 3, 3, 6])
+    assert_same(*(with_gradients(bag, bag(INDICES, offsets)) for bag in (ours, theirs)))
+    assert_close(ours(INDICES.view(2, 3)), theirs(INDICES.view(2, 3)))
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_list(options, joined):
+    theirs, ours = twins(bag_list(**options))
+    arguments = batch()
+    if joined:
+        indices = torch.cat([each.flatten() for each in arguments[0]])
+        arguments = indices, torch.tensor([0, 3, 3, 6, 7, 7, 12, 14, 16, 18])
+    expected = with_gradients(theirs, looped(theirs, *batch()))
+    assert_same(with_gradients(ours, ours(*arguments)), expected)
+
+
+def test_a_dict_with_weights_for_one_of_its_bags():
+    theirs, ours = twins(nn.ModuleDict(dict(zip("ba", bag_list(mode="sum"), strict=False))))
+    weights = torch.randn(6)
+    got = ours({"a": INDICES, "b": INDICES.view(3, 2)}, {"a": OFFSETS}, {"a": weights})
+    expected = [theirs["b"](INDICES.view(3, 2)), theirs["a"](INDICES, OFFSETS, weights)]
+    assert_close(got, torch.cat(expected, 1))
+
+
+def test_swap_keeps_parameters_hooks_and_the_state_dict():
+    class Custom(nn.EmbeddingBag):
+        pass
+
+    model = nn.ModuleDict({"bags": bag_list(), "own": Custom(2, 2), "norm": nn.RMSNorm(2)})
+    before, seen = model.state_dict(keep_vars=True), []
+    model["bags"][0].register_forward_hook(lambda *_: seen.append(1))
+    assert assay.nn.swap(model, bits=8).eval() is model
+    after = model.state_dict(keep_vars=True)
+    assert [(k, id(x)) for k, x in after.items()] == [(k, id(x)) for k, x in before.items()]
+    assert [type(x) for x in model.values()] == [
+        assay.nn.EmbeddingBagList,
+        Custom,
+        assay.nn.RMSNorm,
+    ]
+    model["bags"][0](INDICES, OFFSETS)
+    assert seen == [1]
+
+
+@pytest.mark.parametrize(("bits", "tolerance"), [(8, 0.05), (4, 0.5), (2, 2)])
+def test_only_eval_mode_is_quantised_and_follows_a_loaded_state(bits, tolerance):
+    theirs, ours = twins(bag_list(), bits=bits)
+    assert_close(ours(*batch()), looped(theirs, *batch()))
+    theirs = bag_list()
+    ours.eval().load_state_dict(theirs.state_dict())
+    assert 0 < (ours(*batch()) - looped(theirs, *batch())).abs().max() < tolerance
+    assert_close(looped(ours, *batch()), ours(*batch()))
+
+
+@pytest.mark.parametrize("call", [lambda bags, *x: bags(*x), looped], ids=["batched", "looped"])
+@pytest.mark.parametrize("kind", ["sgd", "adagrad"])
+def test_fused_training_follows_pytorch_and_a_scheduler(kind, call):
+    theirs, ours = twins(bag_list(mode="sum"))
+    plain = torch.optim.SGD if kind == "sgd" else lambda *x: torch.optim.Adagrad(*x, eps=1e-8)
+    runs = [
+        (theirs, plain(theirs.parameters(), 0.01), looped),
+        (ours, assay.nn.FusedOptimizer(ours, kind, lr=0.01), call),
+    ]
+    factors, gradients = [torch.rand(each.shape) for each in batch()[0]], []
+    for bags, optimizer, forward in runs:
+        scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 1, 0.5)
+        weights = [each.clone().requires_grad_() for each in factors]
+        for _ in range(3):
+            optimizer.zero_grad()
+            forward(bags, *batch(), weights).square().sum().backward()
+            optimizer.step()
+            scheduler.step()
+        gradients.append([each.grad for each in weights])
+    assert_close(ours.state_dict(), theirs.state_dict())
+    assert_close(*gradients)
+    assert all(table.grad is None for table in ours.parameters())
+
+
+def test_the_state_of_16_bit_tables_survives_a_checkpoint():
+    bags = assay.nn.swap(bag_list().bfloat16())
+    first = assay.nn.FusedOptimizer(bags, "rowwise_adagrad", lr=0.1)
+    bags(*batch()).square().sum().backward()
+    second = assay.nn.FusedOptimizer(bags, lr=1)
+    second.load_state_dict(first.state_dict())
+    assert second.param_groups[0]["kind"] == "rowwise_adagrad"
+    assert_close(second.state_dict()["state"], first.state_dict()["state"], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("bits", [None, 4])
+def test_a_list_compiles_into_one_graph(bits):
+    bags = assay.nn.swap(bag_list(), bits=bits).eval()
+    torch.compiler.reset()
+    compiled = torch.compile(lambda *x: bags(*x), backend="aot_eager", fullgraph=True)
+    assert_close(compiled(*batch()), bags(*batch()))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda bags: bags([INDICES] * 3, [OFFSETS, OFFSETS + 1, OFFSETS]), "do not start at 0"),
+        (lambda bags: bags([INDICES] * 3, [OFFSETS, OFFSETS[:2], OFFSETS]), "batch sizes"),
+        (lambda bags: bags([INDICES] * 2, [OFFSETS] * 2), "2 entries, but there are 3 bags"),
+        (lambda bags: bags([INDICES + 1] * 3, [OFFSETS] * 3), "5 is out of range"),
+        (lambda bags: assay.nn.swap(bags, bits=3), "bits is 3"),
+        (lambda _: assay.nn.swap(bag_list(mode="max"), bits=8), '0 cannot .* mode="max"'),
+        (lambda _: assay.nn.EmbeddingBag(2, 3, bits=4), "no multiple of 2"),
+        (lambda _: assay.nn.FusedOptimizer(bag_list(), lr=1), "Call assay.nn.swap"),
+        (lambda bags: assay.nn.FusedOptimizer(bags, "adam", lr=1), "kind is 'adam'"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises((ValueError, RuntimeError), match=message):
+        call(assay.nn.swap(bag_list()))
