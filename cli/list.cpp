@@ -49,7 +49,9 @@ Listing listed_workloads(const OpFilter& wanted) {
   Listing workloads = Listing::array();
   const std::vector<bench::Workload> quick = bench::load_suite("quick", registry().ops);
   for (const bench::Workload& workload : bench::load_suite("nightly", registry().ops)) {
-    if (!wanted(*workload.test_case.op)) continue;
+    const Op& op = *workload.test_case.op;
+    if (!wanted(op) || std::ranges::count(op.dtypes_on_request, workload.test_case.dtype()) > 0)
+      continue;
     const bench::WorkloadInfo& info = workload.info;
     const bool is_quick =
         std::ranges::any_of(quick, [&](const auto& row) { return row.info.name == info.name; });

@@ -75,6 +75,11 @@ Names other_names(const Op& op, const Signature& signature, const Names& flags) 
   stated.insert(signature.bound_names.begin(), signature.bound_names.end());
   if (stated.empty() && binds_by_position(op)) stated = names_by_position(op, signature);
   for (const auto& [own, name] : stated) {
+    if (!takes(own) && takes(name) && std::ranges::count(known, own) > 0 &&
+        std::ranges::count(known, name) == 0) {
+      throw UsageError(
+          fmt::format("cannot bind '{}': its own name comes first, as in {}={}.", own, name, own));
+    }
     if (!takes(own)) continue;
     if (std::ranges::count(known, name) == 0) {
       throw UsageError(fmt::format("cannot bind '{}': {}", own,

@@ -75,8 +75,10 @@ void take_verdict(const Report& report, GradeRow& row) {
     row.verdict = GradeVerdict::Right;
     row.replay.clear();
     std::vector<std::string> remarks;
-    if (total.declined > 0)
-      remarks.push_back("declined " + reports::counted(total.declined, "case"));
+    if (total.declined > 0) {
+      remarks.push_back(fmt::format("declined {}: {}", reports::counted(total.declined, "case"),
+                                    on_one_line(total.decline_reason)));
+    }
     if (total.warned > 0)
       remarks.push_back("disagrees on special values in " + reports::counted(total.warned, "case"));
     row.note = reports::joined(remarks, "; ");

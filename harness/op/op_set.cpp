@@ -46,7 +46,11 @@ const Op& OpSet::find(std::string_view name) const {
   std::vector<std::string> names;
   for (const Op* op : ops_) names.push_back(op->name);
   if (nearest_name(name, names)) throw UsageError(unknown_name_message("op", name, names));
-  // There are too many to list.
+  std::erase_if(names, [&](const std::string& each) {
+    return each.find(name) == std::string::npos || try_find(each)->gradient_of;
+  });
+  if (!names.empty() && !name.empty()) throw UsageError(unknown_name_message("op", name, names));
+  // There are too many to list them all.
   throw UsageError(fmt::format("unknown op '{:.80}'. `assay list` shows the ops.", name));
 }
 

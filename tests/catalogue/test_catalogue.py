@@ -144,6 +144,7 @@ def test_a_users_op_hides_one_of_the_catalogue(folder):
         (("replay", "silu self=f32[1]"), "assay has no kernel for a declared op"),
         (("fuzz", "--kernel", "compiled"), "Name one of the catalogue with --op"),
         (("fuzz", "--op", "sillu"), "Did you mean 'silu'?"),
+        (("fuzz", "--op", "rotary"), "apply_rotary_pos_emb"),
         (("list", "nothing_like_it"), "`assay list` shows the ops"),
         (("fuzz", "--op", "silu", "--kernel", "libtorch"), "/no/such/python"),
     ],

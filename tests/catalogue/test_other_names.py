@@ -74,7 +74,7 @@ def test_a_builtin_of_pytorch_binds_by_its_schema():
         (None, "it needs 'hidden'"),
         ("hidden", "Give the function's name for an argument and then the op's"),
         ("hidden=slef", "Did you mean 'self'"),
-        ("self=hidden", "it needs 'hidden'"),
+        ("self=hidden", "its own name comes first, as in hidden=self"),
         ("hidden=self,leek=negative_slope", "cannot bind 'leek' to negative_slope"),
         ("hidden=self,leak=self", "'hidden' and 'leak' are bound to the same"),
     ],

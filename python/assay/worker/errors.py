@@ -47,7 +47,7 @@ def describe(error: BaseException) -> str:
     while frames is not None and frames.tb_frame.f_globals.get("__package__") in OWN_PACKAGES:
         frames = frames.tb_next
     text = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-    return "\n".join([text, *(hint for words, hint in HINTS.items() if words in text)])
+    return "\n".join([*(hint for words, hint in HINTS.items() if words in text), text])
 
 
 def is_raised_by_user(error: BaseException) -> bool:

@@ -73,7 +73,10 @@ def with_signature(target: Any) -> tuple[Callable[..., Any], Signature]:
     if inspect.isclass(owner) and issubclass(owner, torch.autograd.Function):
         return owner.apply, signature_of_apply(owner, torch.autograd.Function)
     if inspect.isclass(target) and issubclass(target, torch.nn.Module):
-        raise Unusable("it is a class of modules. Create one in the file, and name that.")
+        raise Unusable(
+            "it is a class of modules. Create one in the file, and name that. "
+            "If it answers a KernelBench problem, give the problem to --define."
+        )
     if (schema := schema_of(torch, target)) is not None:
         return target, signature_of_schema(schema)
     # torch.compile keeps its module here.

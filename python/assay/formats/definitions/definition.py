@@ -79,6 +79,7 @@ class Definition:
 
     def operand(self, key: str, fields: Any, owner: str) -> Operand:
         dtype = field(fields, "dtype", str, owner).removeprefix("torch.")
+        dtype = next((name for name, own in DTYPES.items() if own == dtype), dtype)
         if dtype not in DTYPES:
             raise Unusable(f"{owner} is {dtype}, which assay lacks. It has {', '.join(DTYPES)}.")
         sizes = None
