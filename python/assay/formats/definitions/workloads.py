@@ -70,7 +70,10 @@ def read_workload(
     place = f"{path}:{line}"
     owner = f"the workload at {place}"
     axes = field(fields, "axes", dict, owner, {})
-    dims = {name: field(axes, key, int, f"'axes' in {owner}") for key, name in definition.axes.dims.items()}
+    dims = {
+        name: field(axes, key, int, f"'axes' in {owner}")
+        for key, name in definition.axes.dims.items()
+    }
     label = re.sub(r"\W", "", str(fields.get("uuid", "")), flags=re.ASCII)[-8:] or str(line)
     found = Workload(place, label, dims, {}, {}, [], [])
     inputs = {each.key: each for each in definition.inputs}
