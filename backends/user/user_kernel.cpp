@@ -168,7 +168,7 @@ std::string device_flag(const KernelOptions& options) {
 std::string user_kernel_flags(const KernelOptions& options) {
   std::string flags = device_flag(options) + (options.grad ? " --grad" : "");
   for (const auto& [own, ops] : options.bound_names)
-    flags += " --bind " + shell_quote(own + "=" + ops);
+    flags += " --bind " + shell_quote(fmt::format("{}={}", own, ops));
   const Support& narrowing = options.narrowing;
   for (const DType dtype : narrowing.index_dtypes) {
     flags += fmt::format(" --index-dtype {}", name_of(dtype));

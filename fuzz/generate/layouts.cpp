@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "harness/case/in_place.hpp"
 #include "harness/edit/layout.hpp"
 
 namespace assay::fuzz {
@@ -70,6 +71,8 @@ bool stretch_spans(Draw& draw, Case& test_case) {
   const std::int64_t first = draw.between(0, count - 1);
   int stretched = 0;
   for (std::int64_t i = 0; i < count && stretched < (all ? kMostStretched : 1); ++i) {
+    // A working copy takes the layout of its input.
+    if (is_working_copy(test_case, (first + i) % count)) continue;
     Operand& operand = test_case.operand((first + i) % count);
     const std::vector<int> dims = dims_by_stride(operand);
     if (dims.empty() || operand.numel() == 0) continue;

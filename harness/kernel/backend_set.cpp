@@ -66,6 +66,7 @@ void BackendSet::load_more(const std::vector<std::string>& specs, KernelOptions 
                            const OpSet& ops, Kernels& kernels) const {
   const auto compare_with = [&](const Kernels& others) {
     for (const auto& kernel : others) {
+      if (!options.device.empty() && kernel->torch_device() == nullptr) continue;
       // LibTorch has every built-in op, which says nothing of what the run is about.
       const bool is_peer = find(kernel->spec()).runs_references;
       for (const Op* op : ops.all()) {

@@ -124,7 +124,7 @@ Case ProblemOp::plain_case(const Sizes& sizes, DType dtype) const {
 
 Sizes ProblemOp::draw_problem_sizes(Draw& draw, const CaseRequest& request,
                                     const Sizes& drawn) const {
-  const Sizes own = with_own_dims(drawn);
+  Sizes own = with_own_dims(drawn);
   // The filter of --where then keeps the cases that it asks for.
   const bool is_asked_for = request.where.find(kOwnSizesTrait) != std::string_view::npos;
   if ((is_asked_for || work_of(own) <= kQuickWork) && draw.percent(25)) return own;

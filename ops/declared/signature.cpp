@@ -58,7 +58,7 @@ void check_variables(const Signature& signature, const SourceReader& in) {
     const Variable& variable = signature.variables[v];
     const auto uses_it = [&](const TensorDeclaration& tensor) { return uses(tensor, v); };
     const bool is_in_input = std::ranges::any_of(signature.inputs, uses_it);
-    const auto is_option_of = [&]<class Type>(Type) {
+    const auto is_option_of = [&]<class Type>(const Type&) {
       return !variable.values.empty() && std::holds_alternative<Type>(variable.values.front());
     };
     if ((is_in_input || std::ranges::any_of(signature.outputs, uses_it)) &&

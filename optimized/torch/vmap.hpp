@@ -58,15 +58,18 @@ class Batch : public Arguments {
 /// Gives the results of a call in which some tensor varies.
 using VmapRule = Stack (*)(const Batch& batch);
 
-/// An empty batch takes the shapes of its results from one sample of zeros, which are valid as
-/// indices and offsets too.
-inline Stack without_samples(const Batch& batch) {
-  const Stack results = batch.call(map_tensors(batch.values(), [&](const at::Tensor& tensor) {
+/// For an empty batch. Zeros are valid as indices, and as most offsets.
+inline Stack sample_of_zeros(const Batch& batch) {
+  return map_tensors(batch.values(), [&](const at::Tensor& tensor) {
     // A sum, so that the results stay in the autograd graph.
     return batch.varies(tensor) ? batch.samples_of(tensor).sum(0, false, tensor.scalar_type())
                                 : tensor;
-  }));
-  return map_tensors(results, [&](const at::Tensor& result) {
+  });
+}
+
+/// An empty batch takes the shapes of its results from one sample.
+inline Stack without_samples(const Batch& batch, Stack sample) {
+  return map_tensors(batch.call(std::move(sample)), [&](const at::Tensor& result) {
     return batch.batched(result.unsqueeze(0).narrow(0, 0, 0));
   });
 }
@@ -85,7 +88,7 @@ inline at::Tensor stacked(std::vector<at::Tensor> samples) {
 /// The rule that suits every op: one call for each sample.
 inline Stack loop_and_stack(const Batch& batch) {
   const std::int64_t size = batch.size().guard_int(__FILE__, __LINE__);
-  if (size == 0) return without_samples(batch);
+  if (size == 0) return without_samples(batch, sample_of_zeros(batch));
   // Both are indexed by tensor, and then by sample.
   std::vector<std::vector<at::Tensor>> inputs;
   std::vector<std::vector<at::Tensor>> outputs;

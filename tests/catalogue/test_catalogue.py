@@ -116,8 +116,8 @@ def test_a_kernel_is_timed_and_gated_beside_the_reference(folder):
     assert [each["kernel"] for each in row["timings"]][1:] == ["libtorch", "compiled"]
     assert row["timings"][0]["speedup"]
 
-    run(folder, "gate", *flags, "--baseline", "libtorch", "--threshold", "10000%")
-    assert [row["workload"]["op"] for row in report_in(folder)["gate"]["rows"]] == ["silu"]
+    run(folder, "gate", *flags, "--baseline", "libtorch", "--threshold=10000%", "--cases=2")
+    assert [each["workload"] for each in report_in(folder)["gate"]["rows"]] == [row["workload"]]
 
 
 def test_a_users_op_hides_one_of_the_catalogue(folder):

@@ -88,7 +88,9 @@ def test_a_signature_is_inferred_from_an_example(tmp_path):
         cases=30,
     )
     assert [tally["judged"] for tally in result["tallies"]] == [30] * 3
-    assert len(report_in(tmp_path)["warnings"]) == 4
+    warnings = report_in(tmp_path)["warnings"]
+    assert sum("is inferred" in each for each in warnings) == 4 == len(warnings) - 1
+    assert "matmul from ops.py hides the shipped op of that name." in warnings
 
 
 def test_an_op_hides_the_shipped_one_of_its_name(tmp_path):

@@ -72,6 +72,6 @@ TORCH_LIBRARY(planted, library) {
               [](const at::Tensor& self, const at::Tensor&) { return planted<right>(self); });
   library.def("one_dim(Tensor self, int dim) -> Tensor",
               [](const at::Tensor& self, std::int64_t dim) { return self.sum(dim); });
-  library.def("misnamed(Tensor x) -> Tensor", planted<right>);
+  library.def("misnamed(Tensor data) -> Tensor", planted<right>);
   library.def("unimplemented(Tensor self) -> Tensor");
 }

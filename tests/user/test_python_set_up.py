@@ -21,7 +21,7 @@ SUM = "def sum(self): return self.sum()"
         ("sum = max", "sum", [], "Wrap it in a def"),
         ("def mine(self): ...", "mine", [], "say what it implements with --op"),
         ("def mine(self): ...", "mine", ["--op", "sum,mean"], "a single --op"),
-        ("def sum(x): ...", "sum", [], "it needs 'x', which sum does not have"),
+        ("def sum(data): ...", "sum", [], "it needs 'data', which sum does not have"),
         ("def softmax(self): ...", "softmax", [], "it does not take 'dim'"),
         ("import absent_module", "sum", [], "name another interpreter with --python"),
         ("def sum(self)", "sum", [], "SyntaxError"),

@@ -71,7 +71,7 @@ def test_a_path_may_hold_spaces_and_colons(tmp_path):
         (PLANTED_OPS, "does not have the form torch:LIB.so:ns::op"),
         (f"{PLANTED_OPS}:other::sum", "registers no op in 'other::'"),
         (f"{PLANTED_OPS}:planted::rihgt", "Did you mean 'planted::right'?"),
-        (f"{PLANTED_OPS}:planted::misnamed", "it needs 'x', which sum does not have"),
+        (f"{PLANTED_OPS}:planted::misnamed", "it needs 'data', which sum does not have"),
         (f"{PLANTED_OPS}:planted::one_dim", "it takes 'dim' as int, and not as int[]"),
         (f"{PLANTED_OPS}:planted::unimplemented", "has no CPU kernel"),
         (f"{BUILD}/lib/libneeds_other_libtorch.so:ns::sum", "built for another LibTorch"),

@@ -142,6 +142,17 @@ inline void record_quantized(const Arguments& arguments, Results results, GradNo
   });
 }
 
+/// The offsets follow the indices, which are argument number `Indices`.
+template <std::size_t Indices>
+Stack vmap_bags(const Batch& batch) {
+  if (batch.size().guard_int(__FILE__, __LINE__) > 0) return loop_and_stack(batch);
+  Stack sample = sample_of_zeros(batch);
+  const at::Tensor offsets = sample[Indices + 1].toTensor();
+  if (batch.varies(batch[Indices + 1].tensor()) && offsets.dim() == 1 && offsets.numel() > 0)
+    offsets.select(0, -1).fill_(sample[Indices].toTensor().numel());
+  return without_samples(batch, std::move(sample));
+}
+
 /// Each sample must have tables of its own, as in an ensemble.
 inline Stack vmap_update(const Batch& batch) {
   for (const std::size_t list : {0, 1}) {
@@ -157,17 +168,17 @@ inline Stack vmap_update(const Batch& batch) {
 inline constexpr auto kOperators = std::to_array<Operator>({
     {"table_batched_embedding_bag(Tensor[] weights, Tensor indices, Tensor offsets, int mode=0, "
      "Tensor? per_sample_weights=None) -> Tensor",
-     forward, forward_outputs, loop_and_stack, record},
+     forward, forward_outputs, vmap_bags<1>, record},
     {"table_batched_embedding_bag_backward(Tensor grad, Tensor indices, Tensor offsets, "
      "SymInt[] table_rows, SymInt[] table_widths, int mode=0, Tensor? per_sample_weights=None) "
      "-> Tensor[]",
-     backward, backward_outputs},
+     backward, backward_outputs, vmap_bags<1>},
     {"table_batched_embedding_bag_per_sample_weights_backward(Tensor grad, Tensor[] weights, "
      "Tensor indices, Tensor offsets) -> Tensor",
-     per_sample_weights_backward, per_sample_weights_backward_outputs},
+     per_sample_weights_backward, per_sample_weights_backward_outputs, vmap_bags<2>},
     {"quantized_embedding_bag(Tensor[] weights, int bits, Tensor indices, Tensor offsets, "
      "int mode=0, Tensor? per_sample_weights=None) -> Tensor",
-     quantized, quantized_outputs, loop_and_stack, record_quantized},
+     quantized, quantized_outputs, vmap_bags<2>, record_quantized},
     {"table_batched_embedding_bag_update(Tensor(a!)[] weights, Tensor(b!)[] state, Tensor grad, "
      "Tensor indices, Tensor offsets, float lr, str optimizer=\"sgd\", float eps=1e-8, int mode=0, "
      "Tensor? per_sample_weights=None) -> ()",
