@@ -51,8 +51,8 @@ void check_norm_backward(Trial& trial, const Dims& sizes, DType dtype) {
   op.grad_self = trial.output(op.self.type());
   if (op.weight) op.grad_weight = trial.output(op.weight->type());
   if (op.bias) op.grad_bias = trial.output(op.bias->type());
-  const auto rows = static_cast<double>(product(sizes) / sizes[sizes.size() - 1]);
-  trial.check(op, 32, op.weight || op.bias ? 2 + rows : 2);
+  const std::int64_t rows = product(sizes) / sizes[sizes.size() - 1];
+  trial.check(op, 32, op.weight || op.bias ? static_cast<double>(2 + rows) : 2);
 }
 
 TEST(CpuAgainstReference, Norm) {

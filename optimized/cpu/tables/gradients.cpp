@@ -39,8 +39,7 @@ class RowStepper {
     block.bags = starts[0] = 0;
     for (std::int64_t last = begin; begin < end; begin = last) {
       const std::int64_t row = keys.row(begin);
-      while (++last < keys.count && keys.row(last) == row) {
-      }
+      while (last < keys.count && keys.row(last) == row) ++last;
       const std::int64_t entries = last - begin;
       if (entries == 1 && reads_in_place) {
         const GradientTerm term = keys.term(begin);
