@@ -143,7 +143,7 @@ class Server:
             try:
                 reply = getattr(self, action)(**request)
             except BaseException as error:
-                reply = reply_for(self.cause_of(error))
+                reply, self.outgoing = reply_for(self.cause_of(error)), []
             if action in ("call", "time"):
                 reply.update(self.native.end_call())
             if action == "call" and self.interpreter:
