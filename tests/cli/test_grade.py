@@ -258,3 +258,11 @@ def test_nothing_to_grade_is_an_error(tmp_path):
     assert "holds no problem" in run(tmp_path, "grade", "answers", "problems", status=2).stderr
     assert "cannot read 'lost'" in run(tmp_path, "grade", "problems", "lost", status=2).stderr
     assert not (tmp_path / "assay-out").exists()
+
+
+def test_an_answer_gets_no_speedup_if_a_workload_is_too_large(tmp_path):
+    problem = PROBLEM.replace("dict(n=50000)", "dict(n=1000), dict(n=2**38)")
+    write(tmp_path, {"problems/double.py": problem, "answers/double.py": RIGHT})
+    run(tmp_path, "grade", "problems", "answers", *QUICK, "--jobs", "1", status=2)
+    row = rows_of(tmp_path)["double.py"]
+    assert "speedup" not in row and "GB of memory" in row["note"]
