@@ -52,7 +52,7 @@ class TablePooling {
         options_{.mean = bags.mode == BagMode::Mean,
                  .streaming = is_worth_streaming(output),
                  .prefetch_output = true} {
-    std::int64_t column = 0;
+    std::int64_t column = 0, bytes = 0;
     for (std::size_t t = 0; t < weights.size(); ++t) {
       const Matrix rows = matrix_of(weights[t]);
       RowFormat format = format_of(rows);
@@ -60,7 +60,10 @@ class TablePooling {
       if (bits != 0) format.columns = quantized_width(rows.columns, bits);
       tables_[t] = {rows, format, matrix_of(output).column_range(column, column + format.columns)};
       column += format.columns;
+      bytes += std::min(rows.rows * rows.row_bytes(), kCachedBytes + 1);
     }
+    // The tables push each other out of the cache.
+    for (Table& table : tables_.span()) table.format.is_cached = bytes <= kCachedBytes;
     cut_into_segments();
   }
 

@@ -13,99 +13,99 @@ constexpr int kMaxVectors = 8;
 /// The output rows of one table lie far apart, where the hardware prefetcher does not follow.
 constexpr std::int64_t kOutputRowsAhead = 8;
 
+/// Whether a row can have more than one such tile.
+template <class Tile>
+constexpr bool kCanRepeat = Tile::kVectors >= 4 || Tile::kStrided;
+
 template <class Reader, class Tile>
 HWY_NOINLINE void pool_tiles(const Tile tile, const RowFormat& format, const RowBlock& block,
                              const OutputMatrix out, const SumOptions& options) {
   using T = typename Reader::Result;
   constexpr int kVectors = Tile::kVectors;
   const typename Tile::D d;
-  const Reader reader(format);
-  const bool mean = options.mean, prefetches_output = options.prefetch_output;
+  const Reader reader(tile, format);
+  typename Reader::Fetcher fetch(tile, format, block);
   const bool unrounded = sizeof(T) == 2 && out.dtype == DType::F32;
   const bool streaming = options.streaming && is_whole_lines(out);
   const std::int64_t out_stride = Tile::kStrided ? out.stride : 1;
-
-  // With short bags, all the tiles of the rows ahead are under way at once.
-  const std::int64_t bytes =
-      block.entries() < 4 * block.bags ? format.bytes : Reader::bytes_of(tile);
-  const std::uintptr_t* const rows = block.rows.data();
-  const std::uintptr_t* const ahead =
-      rows + (format.is_cached ? lookahead_for(bytes / 2) : lookahead_beyond_cache(bytes));
-  // One loop serves bags with and without factors, which halves the code.
-  static constexpr Real<T> kOne = 1;
+  const std::int64_t pitch = out.pitch * size_of(out.dtype);
+  const std::int64_t out_ahead = options.prefetch_output ? kOutputRowsAhead * pitch : 0;
+  // Only a bag that is longer needs more than one chain, or a division.
+  const std::int64_t plain_length = options.mean ? 1 : kChainLength;
   const auto* const factors =
-      block.has_factors ? reinterpret_cast<const Real<T>*>(&block.f64_factors) : &kOne;
-  const std::int64_t factor_mask = block.has_factors ? -1 : 0;
+      block.has_factors ? reinterpret_cast<const Real<T>*>(&block.f64_factors) : nullptr;
 
-  HWY_ALIGN Real<T> earlier[Tile::kColumns] = {};
-  const std::int64_t* const starts = block.starts;
-  const std::int64_t origin = starts[0];
-  for (std::int64_t bag = 0; bag < out.rows; ++bag) {
-    const std::int64_t begin = starts[bag] - origin, end = starts[bag + 1] - origin;
+  HWY_ALIGN Real<T> earlier[Tile::kColumns];
+  const std::uintptr_t* first = block.rows.data();
+  void* out_row = out.data;
+  for (const std::int64_t *start = block.starts, *last = start + out.rows; start != last; ++start) {
+    const std::int64_t length = start[1] - start[0];
+    const std::uintptr_t* const end = first + length;
     for (std::int64_t column = 0;; column = tile.next(column)) {
-      const auto add_row = [&](std::int64_t i, TileSum<Tile>& to) HWY_ATTR {
-        reader.prefetch(tile, ahead[i], column);
-        reader.add(tile, rows[i], column, factors[i & factor_mask], to);
-      };
       TileSum<Tile> sum;
-      for (std::int64_t i = begin;;) {
-        const std::int64_t stop = std::min(end, i + kChainLength);
+      for (const std::uintptr_t* row = first;;) {
+        const std::uintptr_t* const stop =
+            HWY_LIKELY(length <= kChainLength) ? end : row + std::min(end - row, kChainLength);
         sum.clear();
-        // So few chains would wait for each other's additions, so odd rows get chains of their own.
-        if constexpr (kVectors <= 2 && !Tile::kStrided) {
-          TileSum<Tile> odd = sum;
-          for (; i + 2 <= stop; i += 2) {
-            add_row(i, sum);
-            add_row(i + 1, odd);
+        if (factors == nullptr) {
+          for (; row != stop; ++row) {
+            fetch(row, column);
+            reader.add(*row, column, NoFactor(), sum);
           }
-          sum.bias = hn::Add(sum.bias, odd.bias);
-          HWY_UNROLL(2)
-          for (int k = 0; k < kVectors; ++k)
-            sum.vectors[k] = hn::Add(sum.vectors[k], odd.vectors[k]);
+        } else {
+          for (const auto* factor = factors + (row - block.rows.data()); row != stop; ++row) {
+            fetch(row, column);
+            reader.add(*row, column, *factor++, sum);
+          }
         }
-        for (; i < stop; ++i) add_row(i, sum);
         Reader::finish(sum);
-        if (HWY_LIKELY(end - begin <= kChainLength)) break;
-        HWY_UNROLL(8)
-        for (int k = 0; k < kVectors; ++k) {
-          Real<T>* const saved = earlier + k * hn::MaxLanes(d);
-          if (i - begin > kChainLength)
-            sum.vectors[k] = hn::Add(sum.vectors[k], hn::Load(d, saved));
-          hn::Store(sum.vectors[k], d, saved);
+        if (HWY_LIKELY(length <= plain_length)) break;
+        if (HWY_UNLIKELY(length > kChainLength)) {
+          Real<T>* const saved = as_one_register(earlier);
+          HWY_UNROLL(16)
+          for (int k = 0; k < kVectors; ++k) {
+            if (row - first > kChainLength)
+              sum.vectors[k] = hn::Add(sum.vectors[k], hn::Load(d, saved + k * hn::MaxLanes(d)));
+            hn::Store(sum.vectors[k], d, saved + k * hn::MaxLanes(d));
+          }
+          if (row != end) continue;
         }
-        if (i == end) break;
+        if (options.mean) {
+          HWY_UNROLL(16)
+          for (auto& vector : sum.vectors)
+            vector = hn::Div(vector, hn::Set(d, static_cast<Real<T>>(length)));
+        }
+        break;
       }
 
-      if (mean && end - begin > 1) {
-        const auto count = hn::Set(d, static_cast<Real<T>>(end - begin));
-        HWY_UNROLL(8)
-        for (auto& vector : sum.vectors) vector = hn::Div(vector, count);
-      }
-      const std::int64_t at = bag * out.pitch + column * out_stride;
-      T* const to = static_cast<T*>(out.data) + at;
+      T* const to = static_cast<T*>(out_row) + column * out_stride;
+      const auto* const later = row_at<T>(reinterpret_cast<std::uintptr_t>(to) + out_ahead);
       if (HWY_UNLIKELY(unrounded)) {
-        tile.store_all(sum.vectors, static_cast<Real<T>*>(out.data) + at, out_stride);
+        tile.store_all(sum.vectors, static_cast<Real<T>*>(out_row) + column * out_stride,
+                       out_stride);
       } else if (Tile::kCanStream && sizeof(T) >= 4 && streaming) {
-        touch_page_ahead(to + kOutputRowsAhead * out.pitch, 0);
-        HWY_UNROLL(8)
+        touch_page_ahead(later, 0);
+        HWY_UNROLL(16)
         for (int k = 0; k < kVectors; ++k) stream(d, sum.vectors[k], to + tile.offset(k, 1));
       } else {
-        if (prefetches_output) tile.prefetch(to + kOutputRowsAhead * out.pitch, true);
+        tile.prefetch(later, true);
         tile.store_all(sum.vectors, to, out_stride);
       }
-      if (HWY_LIKELY(tile.is_last(column))) break;
+      if (!kCanRepeat<Tile> || tile.is_last(column)) break;
     }
+    first = end;
+    out_row = advance(out_row, pitch);
   }
 }
 
-/// As visit_tile, but with 1, 2, 4 or 8 vectors, which halves the build time of the rarer formats.
+/// As visit_tile, but with up to 4 vectors, or 8, which shortens the build of the rarer formats.
 template <class T, class Visit>
 HWY_INLINE void visit_coarse_tile(std::int64_t columns, bool dense, const Visit& visit) {
   if constexpr (kLanes<T> > 1) {
     if (dense && columns > 7 * kLanes<T>) return visit(RowTile<T, kLanes<T>, 8>(columns));
     if (dense && columns > 3 * kLanes<T>) return visit(RowTile<T, kLanes<T>, 4>(columns));
   }
-  visit_tile<T, 2>(columns, dense, visit);
+  visit_tile<T, 3>(columns, dense, visit);
 }
 
 }  // namespace
@@ -131,6 +131,13 @@ void pool_row_block(const RowFormat& format, const RowBlock& block, const Output
       pool_tiles<FloatReader<T, Tile>>(tile, format, block, out, options);
     };
     if constexpr (std::is_same_v<T, float>) {
+      if constexpr (kLanes<T> > 1) {
+        // Half as many passes over a bag, where that adds no overlap. The sums fill AVX2's
+        // registers.
+        using Wide = RowTile<T, kLanes<T>, 2 * kMaxVectors>;
+        const std::int64_t spare = -format.columns & (Wide::kColumns - 1);
+        if (dense && spare < kLanes<T>) return pool(Wide(format.columns));
+      }
       visit_tile<T, kMaxVectors>(format.columns, dense, pool);
     } else {
       visit_coarse_tile<T>(format.columns, dense, pool);

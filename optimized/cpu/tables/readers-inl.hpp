@@ -10,21 +10,15 @@
 #include <bit>
 #include <cstring>
 
-#include "indexed/tiles-inl.hpp"
-#include "tables/row_block.hpp"
+#include "tables/fetchers-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-template <class T>
-HWY_INLINE const T* row_at(std::uintptr_t address) {
-  return reinterpret_cast<const T*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-
 /// Hides that `tile` is a row plus a column. GCC would keep the column plus each vector's offset in
 /// a register of its own, and spill the loop's other values.
 template <class T>
-HWY_INLINE const T* as_one_register(const T* tile) {
+HWY_INLINE T* as_one_register(T* tile) {
   asm("" : "+r"(tile));
   return tile;
 }
@@ -35,7 +29,7 @@ struct TileSum {
 
   HWY_INLINE void clear() {
     bias = hn::Zero(typename Tile::D());
-    HWY_UNROLL(8)
+    HWY_UNROLL(16)
     for (V& vector : vectors) vector = bias;
   }
 
@@ -43,85 +37,91 @@ struct TileSum {
   V bias;  ///< Of quantised rows, which is the same for all columns and so is summed only once.
 };
 
+/// In place of the factor of a row that has none.
+struct NoFactor {};
+
 template <class T, class Tile>
 class FloatReader {
  public:
   using Result = T;
+  using Fetcher = TileFetcher<T, Tile>;
 
-  explicit FloatReader(const RowFormat& format)
-      : stride_(Tile::kStrided ? format.stride : 1),
-        every_line_(!format.is_cached && !format.is_whole_lines) {}
+  FloatReader(const Tile& tile, const RowFormat& format)
+      : tile_(tile), stride_(Tile::kStrided ? format.stride : 1) {}
 
-  static std::int64_t bytes_of(const Tile& tile) { return tile.bytes(); }
-
-  HWY_INLINE void prefetch(const Tile& tile, std::uintptr_t row, std::int64_t column) const {
-    tile.prefetch(row_at<T>(row) + column * stride_, every_line_);
-  }
-
-  HWY_INLINE void add(const Tile& tile, std::uintptr_t row, std::int64_t column, Real<T> factor,
+  template <class Factor>
+  HWY_INLINE void add(std::uintptr_t row, std::int64_t column, Factor factor,
                       TileSum<Tile>& sum) const {
     const typename Tile::D d;
     const T* const first = as_one_register(row_at<T>(row) + column * stride_);
-    HWY_UNROLL(8)
+    HWY_UNROLL(16)
     for (int k = 0; k < Tile::kVectors; ++k) {
-      sum.vectors[k] =
-          hn::MulAdd(hn::Set(d, factor), load(d, first + tile.offset(k, stride_)), sum.vectors[k]);
+      const auto values = load(d, first + tile_.offset(k, stride_));
+      if constexpr (std::is_same_v<Factor, NoFactor>) {
+        sum.vectors[k] = hn::Add(values, sum.vectors[k]);
+      } else {
+        sum.vectors[k] = hn::MulAdd(hn::Set(d, factor), values, sum.vectors[k]);
+      }
     }
   }
 
   static HWY_INLINE void finish(TileSum<Tile>& /*sum*/) {}
 
  private:
+  Tile tile_;
   std::int64_t stride_;
-  bool every_line_;
 };
 
 template <int kBits, class Tile>
 class CodeReader {
  public:
   using Result = float;
+  using Fetcher = CodeFetcher<kBits, Tile>;
 
-  explicit CodeReader(const RowFormat& format)
-      : stride_(Tile::kStrided ? format.stride : 1), code_bytes_(byte_of(format.columns)) {}
+  CodeReader(const Tile& tile, const RowFormat& format)
+      : tile_(tile),
+        stride_(Tile::kStrided ? format.stride : 1),
+        code_bytes_(byte_of(format.columns)) {}
 
-  static std::int64_t bytes_of(const Tile& tile) { return byte_of(tile.bytes() / sizeof(float)); }
-
-  HWY_INLINE void prefetch(const Tile& /*tile*/, std::uintptr_t row, std::int64_t column) const {
-    const auto* const bytes = row_at<std::uint8_t>(row);
-    hwy::Prefetch(bytes + byte_of(column) * stride_);
-    if constexpr (byte_of(Tile::kColumns) > kLineBytes)
-      hwy::Prefetch(bytes + byte_of(column) + kLineBytes);
-    hwy::Prefetch(bytes + (code_bytes_ + std::int64_t{sizeof(Pair)} - 1) * stride_);
-  }
-
-  HWY_INLINE void add(const Tile& tile, std::uintptr_t row, std::int64_t column, float factor,
+  template <class Factor>
+  HWY_INLINE void add(std::uintptr_t row, std::int64_t column, Factor factor,
                       TileSum<Tile>& sum) const {
     const auto* const bytes = row_at<std::uint8_t>(row);
+    const auto weighted = [&](V values) HWY_ATTR {
+      if constexpr (!std::is_same_v<Factor, NoFactor>)
+        values = hn::Mul(values, hn::Set(D(), factor));
+      return values;
+    };
     V scale;
     if constexpr (Tile::kStrided) {
       Pair pair = 0;
       for (std::int64_t i = 0; i < std::int64_t{sizeof(Pair)}; ++i)
         pair |= Pair{bytes[(code_bytes_ + i) * stride_]} << 8 * i;
-      scale = hn::Set(D(), factor * low_half(pair));
-      sum.bias = hn::Add(sum.bias, hn::Set(D(), factor * low_half(pair >> 4 * sizeof(Pair))));
+      scale = weighted(hn::Set(D(), low_half(pair)));
+      sum.bias = hn::Add(sum.bias, weighted(hn::Set(D(), low_half(pair >> 4 * sizeof(Pair)))));
     } else {
-      const V pairs = hn::Mul(load_pairs(bytes + code_bytes_), hn::Set(D(), factor));
-      scale = hn::DupEven(pairs);
+      const V pairs = weighted(load_pairs(bytes + code_bytes_));
+      if constexpr (kBits == 8 && std::is_same_v<Factor, NoFactor>) {
+        scale = hn::Set(D(), read<float>(bytes + code_bytes_));
+      } else {
+        scale = hn::DupEven(pairs);
+      }
       sum.bias = hn::Add(sum.bias, pairs);
     }
     // A one-lane tile may start within a byte.
     const auto* const first = Tile::kStrided ? bytes : as_one_register(bytes + byte_of(column));
     const std::int64_t skipped = Tile::kStrided ? column : 0;
-    HWY_UNROLL(8)
+    HWY_UNROLL(16)
     for (int k = 0; k < Tile::kVectors; ++k)
-      sum.vectors[k] = hn::MulAdd(scale, codes(first, skipped + tile.offset(k, 1)), sum.vectors[k]);
+      sum.vectors[k] =
+          hn::MulAdd(scale, codes(first, skipped + tile_.offset(k, 1)), sum.vectors[k]);
   }
 
   static HWY_INLINE void finish(TileSum<Tile>& sum) {
 #if HWY_TARGET != HWY_SCALAR
     if constexpr (!Tile::kStrided) sum.bias = hn::DupOdd(sum.bias);
 #endif
-    HWY_UNROLL(8)
+    HWY_UNROLL(16)
     for (V& vector : sum.vectors) vector = hn::Add(vector, sum.bias);
   }
 
@@ -179,6 +179,7 @@ class CodeReader {
     }
   }
 
+  Tile tile_;
   std::int64_t stride_;
   std::int64_t code_bytes_;
 };
