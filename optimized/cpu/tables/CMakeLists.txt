@@ -3,5 +3,6 @@ target_sources(assay_cpu PRIVATE
   gradients.cpp
   pool_rows.cpp
   row_block.cpp
+  row_stepper.cpp
   sorted_lookups.cpp
   step_rows.cpp)

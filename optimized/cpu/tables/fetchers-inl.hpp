@@ -13,11 +13,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 
-template <class T>
-HWY_INLINE const T* row_at(std::uintptr_t address) {
-  return reinterpret_cast<const T*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-
 inline std::int64_t rows_ahead_for(const RowFormat& format, std::int64_t bytes) {
   return format.is_cached ? lookahead_for(bytes / 2) : lookahead_beyond_cache(bytes);
 }

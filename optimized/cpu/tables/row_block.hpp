@@ -10,6 +10,11 @@
 // prefetches across the end of a table as it does across the end of a bag.
 namespace assay::cpu {
 
+template <class T>
+const T* row_at(std::uintptr_t address) {
+  return reinterpret_cast<const T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// How the rows at those addresses are stored.
 struct RowFormat {
   DType dtype;  ///< U8 if they are quantised.

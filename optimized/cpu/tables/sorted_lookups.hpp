@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -20,9 +21,21 @@ class SortedLookups {
   /// if it has a weight.
   struct Keys {
     std::int64_t row(std::int64_t i) const { return keys[i] >> shift; }
+    std::int64_t low_bits(std::int64_t i) const { return keys[i] & low_mask(); }
+    std::int64_t low_mask() const { return (std::int64_t{1} << shift) - 1; }
+
+    /// The first entry of [begin, end) that is not of an earlier row, or `end`.
+    std::int64_t start_of_row(std::int64_t row, std::int64_t begin, std::int64_t end) const {
+      return std::lower_bound(keys + begin, keys + end, row << shift) - keys;
+    }
+
+    /// The first entry that is of a later row than entry `i`, or `count`.
+    std::int64_t start_of_next_row(std::int64_t i) const {
+      return std::upper_bound(keys + i, keys + count, keys[i] | low_mask()) - keys;
+    }
 
     GradientTerm term(std::int64_t i) const {
-      const std::int64_t low = keys[i] & ((std::int64_t{1} << shift) - 1);
+      const std::int64_t low = low_bits(i);
       if (weighted != nullptr) return weighted[low];
       if (mean_starts == nullptr) return {low, 1};
       return {low, 1 / static_cast<double>(mean_starts[low + 1] - mean_starts[low])};

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "base/vectors-inl.hpp"
-#include "indexed/kernels.hpp"
+#include "tables/row_block.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
@@ -90,12 +90,12 @@ HWY_NOINLINE void apply_steps(const StepRule rule, std::span<const RowStep> step
       const RowStep& ahead = steps[i + lookahead];
       prefetch_row(row_of(ahead), fetched * sizeof(T));
       if constexpr (kHasState) prefetch_row(state_of(ahead), state_bytes);
-      prefetch_row(ahead.gradient, fetched * sizeof(Wide));
+      prefetch_row(row_at<Wide>(ahead.gradient), fetched * sizeof(Wide));
     }
     if (i < 0) continue;
     T* const row = row_of(steps[i]);
     float* const sums = state_of(steps[i]);
-    const auto* const gradient = static_cast<const Wide*>(steps[i].gradient);
+    const auto* const gradient = row_at<Wide>(steps[i].gradient);
     const auto factor = static_cast<Wide>(steps[i].factor);
     Wide rate = lr;
     if constexpr (kStep == Step::RowwiseAdagrad) {

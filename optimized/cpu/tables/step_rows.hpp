@@ -19,8 +19,8 @@ struct StepRule {
 
 struct RowStep {
   std::int64_t row;
-  const void* gradient;  ///< Contiguous, and of the table's wide dtype.
-  double factor;         ///< What the gradient is still to be multiplied by.
+  std::uintptr_t gradient;  ///< Its address. It is contiguous, and of the table's wide dtype.
+  double factor;            ///< What the gradient is still to be multiplied by.
 };
 
 /// No two steps have the same row, and the table has at least one column.
