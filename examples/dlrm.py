@@ -23,8 +23,11 @@ LEARNING_RATE = 0.1
 @dataclass
 class Batch:
     dense: Tensor
+    # Each model gets the lookups as its data loader would give them.
     indices: list[Tensor]  # For each table.
     offsets: list[Tensor]
+    all_indices: Tensor  # Table after table.
+    all_offsets: Tensor
     clicked: Tensor
 
 
@@ -33,7 +36,9 @@ def random_batch(rows: list[int], samples: int, lookups: int) -> Batch:
     lengths = [torch.randint(1, 2 * lookups, (samples,)) for _ in rows]
     indices = [torch.randint(n, (int(each.sum()),)) for n, each in zip(rows, lengths, strict=True)]
     offsets = [each.cumsum(0) - each for each in lengths]
-    return Batch(dense, indices, offsets, (dense[:, 0] > 0).float())
+    all_offsets = nn.functional.pad(torch.cat(lengths).cumsum(0), (1, 0))
+    clicked = (dense[:, 0] > 0).float()
+    return Batch(dense, indices, offsets, torch.cat(indices), all_offsets, clicked)
 
 
 class Model(nn.Module):
@@ -52,15 +57,17 @@ class Model(nn.Module):
             nn.Linear(width + len(self.pairs), 256), nn.ReLU(), nn.Linear(256, 1)
         )
 
+    def pool(self, batch: Batch) -> list[Tensor]:
+        if isinstance(self.bags, assay.nn.EmbeddingBagList):
+            # The only change to the model: one call in place of a loop.
+            return [self.bags(batch.all_indices, batch.all_offsets)]
+        each_table = zip(self.bags, batch.indices, batch.offsets, strict=True)
+        return [bag(indices, offsets) for bag, indices, offsets in each_table]
+
     def forward(self, batch: Batch) -> Tensor:
         """Gives the logit of a click."""
         dense = self.bottom(batch.dense)
-        if isinstance(self.bags, assay.nn.EmbeddingBagList):
-            # The only change to the model: one call in place of a loop.
-            pooled = [self.bags(batch.indices, batch.offsets)]
-        else:
-            each_table = zip(self.bags, batch.indices, batch.offsets, strict=True)
-            pooled = [bag(indices, offsets) for bag, indices, offsets in each_table]
+        pooled = self.pool(batch)
         # Features interact through their dot products.
         features = torch.cat([dense, *pooled], 1).view(len(dense), -1, dense.shape[1])
         products = (features @ features.mT).flatten(1).index_select(1, self.pairs)
@@ -74,6 +81,10 @@ Step = Callable[[Batch], Tensor]
 def inference(model: Model) -> Step:
     model.eval()
     return torch.inference_mode()(model)
+
+
+def pooling(model: Model) -> Step:
+    return torch.inference_mode()(lambda batch: model.pool(batch)[-1][:, -1])
 
 
 def training(model: Model) -> Step:
@@ -127,6 +138,7 @@ def main() -> None:
     print(f"{'':24} {'ms':>8} {'speed-up':>9} {'difference':>11}")
     models = {"PyTorch": theirs, "assay": ours, "assay, 8 bits": quantized}
     compare("inference", {name: inference(model) for name, model in models.items()}, batches)
+    compare("its tables", {name: pooling(model) for name, model in models.items()}, batches)
     assay.nn.FusedOptimizer(ours, "sgd", lr=LEARNING_RATE)
     steps = {"PyTorch": training(theirs.train()), "assay": training(ours.train())}
     compare("training", steps, batches)

@@ -17,7 +17,7 @@ add_subdirectory(semantics)
 assay_add_tests(cpu_reference
   SOURCES cpu/dense_accuracy_test.cpp cpu/streaming_test.cpp cpu/dense_trials_test.cpp
     cpu/trial.cpp cpu/indexed_limits_test.cpp cpu/indexed_trials_test.cpp
-    cpu/norm_trials_test.cpp
+    cpu/norm_trials_test.cpp cpu/table_trials_test.cpp
   LIBRARIES assay::cpu assay::reference OpenMP::OpenMP_CXX)
 add_subdirectory(zoo)
 

@@ -43,11 +43,6 @@ TensorView row_numbers(Trial& trial, const TensorType& type, std::int64_t rows,
       type, [&] { return skewed && !trial.one_in(4) ? hot : trial.between(lowest, rows - 1); });
 }
 
-TensorView listed(Trial& trial, const std::vector<std::int64_t>& values) {
-  auto next = values.begin();
-  return trial.input({index_dtype(trial), {std::ssize(values)}}, [&] { return *next++; }, false);
-}
-
 Bags random_bags(Trial& trial, const Shape& shape) {
   Bags bags{.padding_idx = trial.one_in(3) ? trial.between(0, shape.rows - 1) : -1};
   const std::int64_t count = std::min<std::int64_t>(trial.pick({1, 2, 7, 600}), shape.entries + 1);
@@ -61,7 +56,7 @@ Bags random_bags(Trial& trial, const Shape& shape) {
   std::vector<std::int64_t> starts{0};
   while (std::ssize(starts) < count) starts.push_back(trial.between(0, shape.entries));
   std::ranges::sort(starts);
-  bags.offsets = listed(trial, starts);
+  bags.offsets = trial.indices(starts);
   return bags;
 }
 
@@ -144,7 +139,7 @@ TEST(IndexedTrials, BatchIndexSelectAndBackward) {
       columns.push_back(trial.between(0, shape.columns / (tables > 3 ? 16 : 1)));
       for (std::int64_t i = 0; i < counts[t]; ++i) indices.push_back(trial.between(0, rows[t] - 1));
     }
-    const TableBatch batch{listed(trial, indices), counts, rows, columns, permuted};
+    const TableBatch batch{trial.indices(indices), counts, rows, columns, permuted};
     const auto elements_in = [&](const std::vector<std::int64_t>& heights) {
       return Dims{
           std::inner_product(heights.begin(), heights.end(), columns.begin(), std::int64_t{0})};

@@ -97,6 +97,12 @@ TensorView Trial::input(const TensorType& type) {
   });
 }
 
+TensorView Trial::indices(const std::vector<std::int64_t>& values) {
+  auto next = values.begin();
+  return input(
+      {pick({DType::I32, DType::I64}), {std::ssize(values)}}, [&] { return *next++; }, false);
+}
+
 OutputView Trial::output(const TensorType& type) {
   const OutputView view = allocate(type, false, false);
   outputs_.push_back({view, &memory_.back()});

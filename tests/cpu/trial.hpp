@@ -39,6 +39,8 @@ class Trial {
                    bool may_broadcast = true);
   /// Small multiples of 1/4, whose sums are exact. Now and then some are infinite or NaN.
   TensorView input(const TensorType& type);
+  /// A list of these numbers, in i32 or i64.
+  TensorView indices(const std::vector<std::int64_t>& values);
   OutputView output(const TensorType& type);
 
   /// Runs `op` on every target, at two thread counts that must give the same bits. Floats may be

@@ -9,4 +9,5 @@ def test_the_example_agrees_with_pytorch_in_inference_and_after_training(root, m
     differences = {" ".join(line.split()[:-3]): float(line.split()[-1]) for line in lines}
     assert differences["inference assay"] < 1e-5
     assert 0 < differences["inference assay, 8 bits"] < 1e-2
+    assert differences["its tables assay"] < 1e-5
     assert differences["training assay"] < 1e-5

@@ -11,10 +11,6 @@
 namespace assay::cpu {
 namespace {
 
-/// Where bags are short, the output is much of the traffic. This many samples then go through all
-/// the tables before the next ones do, so that their pages of the output stay in the TLB.
-constexpr std::int64_t kStripeSamples = 256;
-
 struct Table {
   Matrix rows;
   RowFormat format;
@@ -46,12 +42,7 @@ class TablePooling {
   /// `bits` is 0 for tables of floats.
   TablePooling(std::span<const TensorView> weights, int bits, const TableBags& bags,
                const OutputView& output)
-      : bags_(bags),
-        starts_(bags, std::ssize(weights)),
-        tables_(std::ssize(weights)),
-        options_{.mean = bags.mode == BagMode::Mean,
-                 .streaming = is_worth_streaming(output),
-                 .prefetch_output = true} {
+      : bags_(bags), starts_(bags, std::ssize(weights)), tables_(std::ssize(weights)) {
     std::int64_t column = 0, bytes = 0;
     for (std::size_t t = 0; t < weights.size(); ++t) {
       const Matrix rows = matrix_of(weights[t]);
@@ -62,9 +53,12 @@ class TablePooling {
       column += format.columns;
       bytes += std::min(rows.rows * rows.row_bytes(), kCachedBytes + 1);
     }
-    // The tables push each other out of the cache.
-    for (Table& table : tables_.span()) table.format.is_cached = bytes <= kCachedBytes;
+    // The tables push each other out of the cache, and the output too.
+    const bool are_cached = bytes <= kCachedBytes;
+    for (Table& table : tables_.span()) table.format.is_cached = are_cached;
     cut_into_segments();
+    streaming_ =
+        are_cached ? is_worth_streaming(output) : outgrows_cache(segments_.back().bytes_before);
   }
 
   void run() {
@@ -77,25 +71,20 @@ class TablePooling {
   /// The last segment only holds the total of the bytes.
   void cut_into_segments() {
     const std::int64_t batch = starts_.batch(), tables = std::ssize(tables_.span());
-    const std::int64_t entries = starts_.first_entry(tables);
-    const std::int64_t stripe = entries < 4 * bags_.count() ? kStripeSamples : batch;
-    segments_.reserve(tables * divide_up(batch, kStripeSamples) + 2 * entries / kBlockEntries + 1);
+    segments_.reserve(tables * divide_up(batch, kBlockBags) +
+                      2 * starts_.first_entry(tables) / kBlockEntries + 1);
     std::int64_t bytes = 0;
-    for (std::int64_t first = 0; first < batch; first += stripe) {
-      const std::int64_t end = std::min(first + stripe, batch);
-      for (std::int64_t t = 0; t < tables; ++t) {
-        const std::int64_t* const starts = starts_.of_table(t);
-        for (std::int64_t sample = first; sample < end;) {
-          const std::int64_t* last = starts + std::min(sample + kStripeSamples, end);
-          if (const std::int64_t limit = starts[sample] + kBlockEntries; *last > limit)
-            last =
-                std::max(std::upper_bound(starts + sample, last, limit) - 1, starts + sample + 1);
-          const std::int64_t samples = last - starts - sample;
-          segments_.push_back({t, sample, samples, bytes});
-          bytes += (*last - starts[sample]) * tables_[t].rows.row_cost() +
-                   samples * tables_[t].out.row_cost();
-          sample += samples;
-        }
+    for (std::int64_t t = 0; t < tables; ++t) {
+      const std::int64_t* const starts = starts_.of_table(t);
+      for (std::int64_t sample = 0; sample < batch;) {
+        const std::int64_t* last = starts + std::min(sample + kBlockBags, batch);
+        if (const std::int64_t limit = starts[sample] + kBlockEntries; *last > limit)
+          last = std::max(std::upper_bound(starts + sample, last, limit) - 1, starts + sample + 1);
+        const std::int64_t samples = last - starts - sample;
+        segments_.push_back({t, sample, samples, bytes});
+        bytes += (*last - starts[sample]) * tables_[t].rows.row_cost() +
+                 samples * tables_[t].out.row_cost();
+        sample += samples;
       }
     }
     segments_.push_back({.bytes_before = bytes});
@@ -131,6 +120,7 @@ class TablePooling {
 
   void pool_segments(std::int64_t begin, std::int64_t end) {
     if (begin == end) return;
+    const bool mean = bags_.mode == BagMode::Mean;
     const OffStack<std::array<RowBlock, 2>> blocks;
     RowBlock* block = &blocks->front();
     RowBlock* next = &blocks->back();
@@ -147,10 +137,14 @@ class TablePooling {
         const auto list = [&](std::int64_t from, std::int64_t to, RowBlock& part) {
           list_rows(table.rows, first + from, first + to, part);
         };
-        pool_many_rows(table.format, block->starts[1] - first, list, out, options_.mean);
+        pool_many_rows(table.format, block->starts[1] - first, list, out, mean);
       } else if (out.columns > 0) {
         block->look_ahead(has_next ? next : nullptr);
-        pool_rows(table.format, *block, out, options_);
+        // Single lines that lie far apart are slower to stream than to store.
+        pool_rows(table.format, *block, out,
+                  {.mean = mean,
+                   .streaming = streaming_ && out.row_bytes() > kLineBytes,
+                   .prefetch_output = true});
       }
     }
   }
@@ -158,7 +152,7 @@ class TablePooling {
   const TableBags& bags_;
   BagStarts starts_;
   ScratchArray<Table> tables_;
-  SumOptions options_;
+  bool streaming_;
   std::vector<Segment> segments_;
 };
 
