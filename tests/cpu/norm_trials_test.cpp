@@ -69,5 +69,22 @@ TEST(CpuAgainstReference, NormBackward) {
   });
 }
 
+// Threads then share the columns, and the bits must be those of one thread.
+TEST(CpuAgainstReference, NormOfAFewLongRows) {
+  run_trials(10, [](Trial& trial) {
+    const std::int64_t rows = trial.pick({1, 1, 2, 4, 20});
+    const Dims sizes{rows, trial.between(140000, 200000) / rows};
+    (trial.one_in(2) ? check_norm : check_norm_backward)(trial, sizes, trial.pick(kFloatDTypes));
+  });
+}
+
+// Each part of the rows is then halved twice.
+TEST(CpuAgainstReference, NormBackwardOfManyRows) {
+  run_trials(4, [](Trial& trial) {
+    const Dims sizes{trial.between(2000, 4000), trial.between(1, 40)};
+    check_norm_backward(trial, sizes, trial.pick({DType::F32, DType::F64}));
+  });
+}
+
 }  // namespace
 }  // namespace assay::testing

@@ -8,24 +8,33 @@
 #define HWY_TARGET_INCLUDE "norms/backward.cpp"
 #include <hwy/foreach_target.h>
 
+#include <bit>
+
 #include "assay/elements.hpp"
 #include "assay/ops/norm.hpp"
 #include "base/parallel.hpp"
 #include "base/streaming.hpp"
 #include "dense/scratch.hpp"
-#include "norms/blocks-inl.hpp"
-#include "norms/moments.hpp"
+#include "norms/measure-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 namespace {
 
-// Rows are cut into parts by their number alone. Each part has its own sums over its rows, which
-// are added up in order at the end, so the thread count changes no bit.
-constexpr std::int64_t kMostParts = 64;
-constexpr std::int64_t kFewestRowsInPart = 16;
-/// A longer part is added up in chains of this many rows.
-constexpr std::int64_t kChainRows = 128;
+/// The most rows that are added up one after another.
+constexpr std::int64_t kChainRows = 64;
+
+/// Rows are cut into parts by the shape alone. Each part has its own sums over its rows, which are
+/// added up in order at the end, so the thread count changes no bit. Sums that pass to another core
+/// take as long as several rows do.
+std::int64_t count_parts(std::int64_t rows, std::int64_t length) {
+  constexpr std::int64_t kMostParts = 64, kFewestRows = 16, kFewestElements = 8 << 10;
+  const auto root = static_cast<std::int64_t>(std::sqrt(4 * static_cast<double>(rows)));
+  const std::int64_t most =
+      std::min({kMostParts, root, rows / kFewestRows, rows * length / kFewestElements});
+  // A power of two divides evenly among the usual thread counts.
+  return static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(most, 1)));
+}
 
 template <class T, NormKind kKind>
 class Backward {
@@ -34,164 +43,196 @@ class Backward {
       : op_(op),
         length_(op.self.sizes[op.self.rank() - 1]),
         rows_(op.self.numel() / length_),
-        per_element_(1 / static_cast<double>(length_)),
-        padded_(round_up(length_, B::kLength)),
-        sums_size_(padded_ * (op.bias     ? 2
-                              : op.weight ? 1
-                                          : 0)),
-        weight_(op.weight, 1) {}
+        parts_(count_parts(rows_, length_)),
+        sums_size_(op.weight || op.bias ? sums_before(length_) : 0),
+        is_large_(outgrows_cache(3 * rows_ * length_ * std::int64_t{sizeof(T)})),
+        weight_(op.weight, B::kLength),
+        measurer_(length_, op.eps, weight_) {}
 
   void run() const {
-    const std::int64_t part_rows = std::max(kFewestRowsInPart, divide_up(rows_, kMostParts));
-    const std::int64_t parts = divide_up(rows_, part_rows);
     Scratch scratch;
-    R* const sums = reinterpret_cast<R*>(scratch.reserve(parts * sums_size_ * sizeof(R)));
-    const bool is_large = outgrows_cache(3 * rows_ * length_ * std::int64_t{sizeof(T)});
-    parallel_for(parts, threads_for(3 * rows_ * length_ * std::int64_t{sizeof(R)}),
-                 [&](std::int64_t begin, std::int64_t end) HWY_ATTR {
-                   Worker worker(op_, is_large);
-                   for (std::int64_t part = begin; part < end; ++part) {
-                     run_part(worker, part * part_rows, std::min((part + 1) * part_rows, rows_),
-                              sums + part * sums_size_);
-                   }
-                 });
-    if (is_large) hwy::FlushStream();
-    parallel_for(sums_size_ / B::kLength, threads_for(parts * sums_size_ * std::int64_t{sizeof(R)}),
-                 [&](std::int64_t begin, std::int64_t end) HWY_ATTR {
-                   for (std::int64_t part = 1; part < parts; ++part) {
-                     add_sums(sums + part * sums_size_ + begin * B::kLength,
-                              sums + begin * B::kLength, (end - begin) * B::kLength);
-                   }
-                 });
-    if (op_.weight) write_sums(sums, op_.grad_weight);
-    if (op_.bias) write_sums(sums + padded_, op_.grad_bias);
+    R* const sums = reinterpret_cast<R*>(scratch.reserve(parts_ * sums_size_ * sizeof(R)));
+    // A 16-bit element takes as long as an f32 one.
+    const std::int64_t row_bytes = 4 * length_ * std::int64_t{sizeof(R)};
+    const int threads = threads_for(rows_ * row_bytes);
+    Targets targets(op_);
+    if (is_better_by_columns(threads)) {
+      const std::vector<InputRow<T>> rows = measure_all(threads, row_bytes);
+      parallel_for_columns(length_, threads, [&](std::int64_t begin, std::int64_t end) HWY_ATTR {
+        run_parts({.measured = rows.data(), .begin = begin, .end = end}, 0, parts_, sums);
+        write_totals(sums, begin, end, targets);
+      });
+    } else {
+      parallel_for(parts_, threads, [&](std::int64_t begin, std::int64_t end) HWY_ATTR {
+        Queue queue(measurer_, op_.self, &op_.grad_out, first_row_of(begin), first_row_of(end));
+        run_parts({.queue = &queue, .end = length_}, begin, end, sums);
+      });
+      parallel_for_columns(length_,
+                           threads_for((parts_ - 1) * sums_size_ * std::int64_t{sizeof(R)}),
+                           [&](std::int64_t begin, std::int64_t end)
+                               HWY_ATTR { write_totals(sums, begin, end, targets); });
+    }
+    if (is_large_) hwy::FlushStream();
+    targets.commit();
   }
 
  private:
   using B = Block<T>;
   using R = Real<T>;
+  using Measurer = RowMeasurer<T, kKind, true>;
+  using Queue = RowQueue<Measurer>;
   static constexpr bool kIsLayer = kKind == NormKind::Layer;
+  /// Each block of columns has its sums for the weight, and in layer_norm then those for the bias.
+  /// The block that overlaps has a place of its own.
+  static constexpr std::int64_t kKinds = kIsLayer ? 2 : 1;
+  static constexpr std::int64_t sums_before(std::int64_t column) {
+    return kKinds * round_up(column, B::kLength);
+  }
 
-  struct Worker {
-    Worker(const NormBackward& op, bool is_large)
-        : self(op.self, B::kLength),
-          grad(op.grad_out, B::kLength),
-          out(op.grad_self, B::kLength),
-          streams(is_large && kLanes<T> > 1 && out.has_whole_lines()) {}
+  /// One thread's columns, and where it gets its rows: from `queue`, or else from `measured`.
+  struct Share {
+    Queue* queue = nullptr;
+    const InputRow<T>* measured = nullptr;
+    std::int64_t begin = 0;
+    std::int64_t end;
+  };
 
-    RowCursor self, grad, out;
+  /// Writes the blocks of one stretch of grad_self, and adds their terms to any `sums`.
+  struct Writer {
+    HWY_INLINE void write(std::int64_t i, std::int64_t place, bool streams) const {
+      const B upstream = B::at(grad + i), factor = B::at(weight + i);
+      const B y = normalised<kKind>(B::at(x + i), terms);
+      const B g = kIsLayer ? upstream.times_plus(factor, B::all(terms.level)) : upstream * factor;
+      (y.times_plus(B::all(terms.slope), g) * B::all(terms.scale)).write(out + i, streams);
+      if (HWY_UNLIKELY(sums == nullptr)) return;
+      R* const of_weight = sums + kKinds * place;
+      upstream.times_plus(y, B::of_lanes(of_weight)).keep_lanes(of_weight);
+      R* const of_bias = of_weight + B::kLength;
+      if (kIsLayer) (upstream + B::of_lanes(of_bias)).keep_lanes(of_bias);
+    }
+
+    const T *x, *grad, *weight;
+    T* out;
+    R* sums;
+    RowTerms<R> terms;
+  };
+
+  /// The gradients of the weight and the bias.
+  struct Targets {
+    explicit Targets(const NormBackward& op) {
+      if (op.weight) rows[0] = cursors[0].emplace(op.grad_weight, B::kLength).template target<T>(0);
+      if (op.bias) rows[1] = cursors[1].emplace(op.grad_bias, B::kLength).template target<T>(0);
+    }
+    void commit() {
+      for (std::optional<RowCursor>& cursor : cursors) {
+        if (cursor) cursor->commit(0);
+      }
+    }
+
+    std::array<std::optional<RowCursor>, 2> cursors;
+    std::array<T*, 2> rows{};  ///< Null for one that is absent.
+  };
+
+  struct Worker : Share {
+    RowCursor out;
     bool streams;
-    std::vector<R> chain;
   };
 
-  /// grad_self is (g + y * slope + level) * scale.
-  struct RowTerms {
-    Normaliser<R> normaliser;
-    R slope;
-    R level;
-  };
+  std::int64_t first_row_of(std::int64_t part) const { return rows_ * part / parts_; }
 
-  static void add_sums(const R* from, R* to, std::int64_t count) {
-    for (std::int64_t i = 0; i < count; i += B::kLength)
+  /// That reads each row twice, and mostly on two cores, so it pays only where threads would idle.
+  bool is_better_by_columns(int threads) const {
+    constexpr std::int64_t kFewestColumns = 2 << 10, kFewestElements = 128 << 10;
+    const auto is_buffered = [](const auto& view) {
+      return RowCursor(view, B::kLength).is_buffered();
+    };
+    return threads >= 2 * parts_ && length_ >= kFewestColumns &&
+           rows_ * length_ >= kFewestElements && !is_buffered(op_.self) &&
+           !is_buffered(op_.grad_out) && !is_buffered(op_.grad_self);
+  }
+
+  std::vector<InputRow<T>> measure_all(int threads, std::int64_t row_bytes) const {
+    RowCursor self(op_.self, B::kLength, rows_), grad_out(op_.grad_out, B::kLength, rows_);
+    std::vector<InputRow<T>> rows(rows_);
+    for (std::int64_t row = 0; row < rows_; ++row)
+      rows[row] = {self.read<T>(row), grad_out.read<T>(row)};
+    if (shares_columns(rows_, threads, row_bytes / 2)) {
+      for (InputRow<T>& row : rows) measurer_.measure_in_parallel(row, threads);
+      return rows;
+    }
+    parallel_for(rows_, threads, [&](std::int64_t begin, std::int64_t end) HWY_ATTR {
+      for (std::int64_t row = begin; row < end; ++row) {
+        measurer_.sum(rows[row]);
+        measurer_.finish(rows[row]);
+      }
+    });
+    return rows;
+  }
+
+  void run_parts(const Share& share, std::int64_t begin, std::int64_t end, R* sums) const {
+    Worker worker{share, RowCursor(op_.grad_self, B::kLength, first_row_of(end)), false};
+    worker.streams = is_large_ && kCanStream<T> && worker.out.has_whole_lines();
+    const int depth = std::bit_width<std::uint64_t>((divide_up(rows_, parts_) - 1) / kChainRows);
+    Scratch scratch;
+    R* const spare = reinterpret_cast<R*>(scratch.reserve(depth * sums_size_ * sizeof(R)));
+    for (std::int64_t part = begin; part < end; ++part)
+      run_rows(worker, first_row_of(part), first_row_of(part + 1), sums + part * sums_size_, spare);
+  }
+
+  /// Sets `sums` to those of rows [begin, end). Each halving takes one set of sums from `spare`.
+  void run_rows(Worker& worker, std::int64_t begin, std::int64_t end, R* sums, R* spare) const {
+    if (sums_size_ > 0 && end - begin > kChainRows) {
+      const std::int64_t middle = begin + (end - begin) / 2;
+      run_rows(worker, begin, middle, sums, spare);
+      run_rows(worker, middle, end, spare, spare + sums_size_);
+      return add_sums(spare, sums, worker.begin, worker.end);
+    }
+    if (sums_size_ > 0)
+      std::fill(sums + sums_before(worker.begin), sums + sums_before(worker.end), R{0});
+    for (std::int64_t index = begin; index < end; ++index) {
+      const InputRow<T>& row = worker.queue ? worker.queue->front() : worker.measured[index];
+      T* const out = worker.out.template target<T>(index);
+      const auto writer_at = [&](std::int64_t column) {
+        return Writer{row.x + column,
+                      row.grad + column,
+                      weight_.from(column),
+                      out + column,
+                      sums_size_ > 0 ? sums + kKinds * column : nullptr,
+                      row.terms};
+      };
+      const std::int64_t done =
+          worker.queue ? worker.queue->pop(length_, worker.streams, writer_at) : worker.begin;
+      if (done < worker.end) write_columns<T>(done, worker.end, worker.streams, writer_at);
+      worker.out.commit(index);
+    }
+  }
+
+  /// For columns [begin, end).
+  static void add_sums(const R* from, R* to, std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = sums_before(begin), stop = sums_before(end); i < stop; i += B::kLength)
       (B::of_lanes(to + i) + B::of_lanes(from + i)).keep_lanes(to + i);
   }
 
-  /// The block that overlaps has a place of its own among the sums.
-  void write_sums(const R* sums, const OutputView& view) const {
-    RowCursor cursor(view, B::kLength);
-    T* const out = cursor.target<T>(0);
-    for (std::int64_t i = 0; i < length_; i += B::kLength)
-      B::of_lanes(sums + i).write(out + std::min(i, length_ - B::kLength));
-    cursor.commit(0);
-  }
-
-  void run_part(Worker& worker, std::int64_t begin, std::int64_t end, R* sums) const {
-    for (std::int64_t first = begin; first < end; first += kChainRows) {
-      if (first > begin) worker.chain.resize(sums_size_);
-      R* const chain = first > begin ? worker.chain.data() : sums;
-      std::fill_n(chain, sums_size_, R{0});
-      for (std::int64_t row = first; row < std::min(first + kChainRows, end); ++row) {
-        const T* const x = worker.self.template read<T>(row);
-        const T* const grad = worker.grad.template read<T>(row);
-        write_row(worker, x, grad, measure(x, grad), worker.out.template target<T>(row), chain);
-        worker.out.commit(row);
-      }
-      if (first > begin) add_sums(chain, sums, sums_size_);
-    }
-  }
-
-  HWY_INLINE RowTerms measure(const T* x, const T* grad) const {
-    enum Sum : std::uint8_t { kSquares, kProducts, kDeviations, kGradients };
-    const auto weight = weight_.reader();
-    R pivot = 0;
-    for (bool is_retry = false;; is_retry = true) {
-      const B centre = B::all(pivot);
-      const auto sums = fold_row<T, kIsLayer ? 4 : 2>(
-          length_, [&](auto& sums, std::int64_t i, std::int64_t skipped) HWY_ATTR {
-            const B term = skipping(skipped, kIsLayer ? B::at(x + i) - centre : B::at(x + i));
-            const B g = skipping(skipped, B::at(grad + i) * weight.at(i));
-            sums[kSquares] = term.times_plus(term, sums[kSquares]);
-            sums[kProducts] = term.times_plus(g, sums[kProducts]);
-            if constexpr (kIsLayer) {
-              sums[kDeviations] = sums[kDeviations] + term;
-              sums[kGradients] = sums[kGradients] + g;
-            }
-          });
-      double deviations = 0, gradients = 0;
-      if constexpr (kIsLayer) {
-        deviations = sums[kDeviations];
-        gradients = sums[kGradients];
-      }
-      const RowMoments<R> moments(pivot, deviations, sums[kSquares], per_element_);
-      if (kIsLayer && !is_retry && !moments.is_accurate()) {
-        pivot = moments.mean();
-        continue;
-      }
-      const Normaliser<R> normaliser = moments.normaliser(op_.eps);
-      const double along = (sums[kProducts] - moments.shift() * gradients) * per_element_;
-      return {normaliser, static_cast<R>(-along * normaliser.scale),
-              static_cast<R>(-gradients * per_element_)};
-    }
-  }
-
-  HWY_INLINE void write_row(const Worker& worker, const T* x, const T* grad, const RowTerms& row,
-                            T* out, R* sums) const {
-    const B centre = B::all(row.normaliser.centre), scale = B::all(row.normaliser.scale),
-            offset = B::all(row.normaliser.offset), slope = B::all(row.slope),
-            level = B::all(row.level);
-    const auto weight = weight_.reader();
-    const bool has_weight = op_.weight.has_value(), has_bias = op_.bias.has_value();
-    const bool streams = worker.streams;
-    const std::int64_t x_ahead = worker.self.pitch(), grad_ahead = worker.grad.pitch();
-    const std::int64_t last = length_ - B::kLength, padded = padded_;
-    for (std::int64_t place = 0; place < padded; place += B::kLength) {
-      const std::int64_t i = std::min(place, last);
-      prefetch_block(x + i, x_ahead);
-      prefetch_block(grad + i, grad_ahead);
-      const B upstream = B::at(grad + i);
-      const B y =
-          kIsLayer ? (B::at(x + i) - centre).times_plus(scale, offset) : B::at(x + i) * scale;
-      const B g = kIsLayer ? upstream.times_plus(weight.at(i), level) : upstream * weight.at(i);
-      const B result = y.times_plus(slope, g) * scale;
-      if (streams) {
-        touch_page_ahead(out + i);
-        result.template write<true>(out + i);
-      } else {
-        result.write(out + i);
-      }
-      if (has_weight) upstream.times_plus(y, B::of_lanes(sums + place)).keep_lanes(sums + place);
-      if (kIsLayer && has_bias)
-        (upstream + B::of_lanes(sums + padded + place)).keep_lanes(sums + padded + place);
+  /// Adds up the parts of columns [begin, end), and writes them to the gradients.
+  void write_totals(R* sums, std::int64_t begin, std::int64_t end, const Targets& targets) const {
+    for (std::int64_t part = 1; sums_size_ > 0 && part < parts_; ++part)
+      add_sums(sums + part * sums_size_, sums, begin, end);
+    for (std::int64_t kind = 0; kind < kKinds; ++kind) {
+      T* const out = targets.rows[kind];
+      for (std::int64_t i = begin; out != nullptr && i < end; i += B::kLength)
+        B::of_lanes(sums + kKinds * i + kind * B::kLength)
+            .write(out + std::min(i, end - B::kLength));
     }
   }
 
   const NormBackward& op_;
   std::int64_t length_;
   std::int64_t rows_;
-  double per_element_;
-  std::int64_t padded_;     ///< The length, in whole blocks.
-  std::int64_t sums_size_;  ///< The sums for the weight come first, and then those for the bias.
+  std::int64_t parts_;
+  std::int64_t sums_size_;  ///< Of one part.
+  bool is_large_;
   Coefficients<T> weight_;
+  Measurer measurer_;
 };
 
 }  // namespace

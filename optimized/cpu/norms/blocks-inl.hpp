@@ -8,10 +8,6 @@
 #define ASSAY_NORMS_BLOCKS_INL
 #endif
 
-#include <algorithm>
-#include <array>
-#include <optional>
-
 #include "base/vectors-inl.hpp"
 #include "norms/rows.hpp"
 
@@ -55,16 +51,15 @@ struct Block {
     hn::StoreU(second, Tag<T>(), to + kLanes<T>);
   }
 
-  template <bool kStreams = false>
-  HWY_INLINE void write(T* to) const {
+  HWY_INLINE void write(T* to, [[maybe_unused]] bool streams = false) const {
 #if HWY_TARGET != HWY_SCALAR
     if constexpr (kIsInterleaved) {
       const hn::Repartition<std::uint16_t, Tag<T>> bits;
       auto* const address = reinterpret_cast<std::uint16_t*>(to);
-      if constexpr (kStreams) return hn::Stream(rounded_to_bf16(bits), bits, address);
-      return hn::StoreU(rounded_to_bf16(bits), bits, address);
+      const auto rounded = rounded_to_bf16(bits);
+      return streams ? hn::Stream(rounded, bits, address) : hn::StoreU(rounded, bits, address);
     } else {
-      store_pair(Tag<T>(), first, second, to, kStreams);
+      store_pair(Tag<T>(), first, second, to, streams);
     }
 #else
     store_pair(Tag<T>(), first, second, to);
@@ -96,7 +91,7 @@ struct Block {
     return {hn::MulAdd(first, factor.first, term.first),
             hn::MulAdd(second, factor.second, term.second)};
   }
-  HWY_INLINE Real<T> sum() const { return hn::ReduceSum(Tag<T>(), hn::Add(first, second)); }
+  HWY_INLINE V folded() const { return hn::Add(first, second); }
 
   V first;
   V second;
@@ -120,89 +115,15 @@ struct Block {
 #endif
 };
 
-/// A weight or a bias. If it is absent, every position reads the same block of one number, which
-/// spares the loops a branch or a second copy.
+/// The elements in one turn of a loop.
 template <class T>
-class Coefficients {
- public:
-  struct Reader {
-    HWY_INLINE Block<T> at(std::int64_t i) const { return Block<T>::at(data + (i & mask)); }
+inline constexpr std::int64_t kStep = 2 * Block<T>::kLength;
 
-    const T* data;
-    std::int64_t mask;
-  };
-
-  Coefficients(const std::optional<TensorView>& view, Real<T> if_absent) {
-    if (view) {
-      reader_ = {cursor_.emplace(*view, Block<T>::kLength).template read<T>(0), -1};
-    } else {
-      constant_.fill(narrow<T>(if_absent));
-    }
-  }
-  Coefficients(const Coefficients&) = delete;
-  Coefficients& operator=(const Coefficients&) = delete;
-
-  Reader reader() const { return reader_; }
-
- private:
-  std::optional<RowCursor> cursor_;
-  std::array<T, Block<T>::kLength> constant_{};
-  Reader reader_{constant_.data(), 0};
-};
-
-/// Asks for the block that lies `ahead` bytes past `at`. That may be outside the operand.
+/// The most columns that one loop covers. Its lanes are then added up, which keeps their sums
+/// short.
 template <class T>
-HWY_INLINE void prefetch_block(const T* at, std::int64_t ahead) {
-  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(at) + ahead;
-  for (std::size_t byte = 0; byte < Block<T>::kLength * sizeof(T); byte += kNormLineBytes) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): a prefetch never faults.
-    __builtin_prefetch(reinterpret_cast<const void*>(address + byte));
-  }
-}
-
-template <class T, int kCount>
-using BlockSums = std::array<Block<T>, kCount>;
-
-/// Adds up `kCount` kinds of terms over a row, in an order that depends only on its length.
-/// `add(sums, i, skipped)` adds those of the block at `i`, but for its first `skipped` elements.
-template <class T, int kCount, class Add>
-HWY_INLINE std::array<double, kCount> fold_row(std::int64_t length, const Add& add) {
-  constexpr std::int64_t kBlock = Block<T>::kLength;
-  // Eight independent vectors hide the latency of a multiply-add.
-  constexpr int kWays = std::max(4 / kCount, 1);
-  // After this many elements the lanes are added to the totals, which keeps the chains short.
-  constexpr std::int64_t kStretch = 64 * kWays * kBlock;
-
-  std::array<double, kCount> totals{};
-  for (std::int64_t i = 0; i < length;) {
-    const std::int64_t end = std::min(i + kStretch, length);
-    std::array<BlockSums<T, kCount>, kWays> ways;
-    for (auto& sums : ways) sums.fill(Block<T>::all(0));
-    for (; i + kWays * kBlock <= end; i += kWays * kBlock) {
-      HWY_UNROLL(4)
-      for (int way = 0; way < kWays; ++way) add(ways[way], i + way * kBlock, 0);
-    }
-    for (; kWays > 1 && i + kBlock <= end; i += kBlock) add(ways[0], i, 0);
-    if (i < end) add(ways[kWays - 1], end - kBlock, i + kBlock - end);
-    i = end;
-    HWY_UNROLL(4)
-    for (int k = 0; k < kCount; ++k) {
-      if constexpr (kWays == 4) {
-        ways[0][k] = ways[0][k] + ways[2][k];
-        ways[1][k] = ways[1][k] + ways[3][k];
-      }
-      if constexpr (kWays >= 2) ways[0][k] = ways[0][k] + ways[1][k];
-      totals[k] += ways[0][k].sum();
-    }
-  }
-  return totals;
-}
-
-/// `block`, without its first `skipped` elements. Where that is a constant 0, it costs nothing.
-template <class T>
-HWY_INLINE Block<T> skipping(std::int64_t skipped, const Block<T>& block) {
-  return skipped == 0 ? block : block.without_first(skipped);
-}
+inline constexpr std::int64_t kStretch = 64 * kStep<T>;
+static_assert(kStretch<float> <= kLongestStretch);
 
 }  // namespace assay::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -4,23 +4,19 @@
 #define HWY_TARGET_INCLUDE "norms/forward.cpp"
 #include <hwy/foreach_target.h>
 
+#include <utility>
+
 #include "assay/ops/norm.hpp"
 #include "base/parallel.hpp"
 #include "base/streaming.hpp"
-#include "norms/blocks-inl.hpp"
-#include "norms/moments.hpp"
+#include "norms/measure-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Short rows are measured in groups, so that one row's square root overlaps the next one's sums.
-constexpr std::int64_t kLargestGroup = 4;
-constexpr std::int64_t kGroupBytes = 8 << 10;
 /// A row whose ends share cache lines with its neighbours is streamed only if it is this long.
 constexpr std::int64_t kStreamedRowBytes = 2 << 10;
-/// Operands up to this size are likely to be in L2 already, where prefetching only takes time.
-constexpr std::int64_t kNearBytes = 256 << 10;
 
 template <class T, NormKind kKind>
 class Forward {
@@ -28,111 +24,119 @@ class Forward {
   explicit Forward(const Norm& op)
       : op_(op),
         length_(op.self.sizes[op.self.rank() - 1]),
-        per_element_(1 / static_cast<double>(length_)),
-        weight_(op.weight, 1),
-        bias_(op.bias, -0.0F) {}
+        rows_(op.self.numel() / length_),
+        is_large_(outgrows_cache(2 * rows_ * length_ * std::int64_t{sizeof(T)})),
+        weight_(op.weight, B::kLength),
+        bias_(op.bias, B::kLength),
+        measurer_(length_, op.eps, weight_) {}
 
   void run() const {
-    const std::int64_t count = op_.self.numel(), bytes = 2 * count * std::int64_t{sizeof(T)};
-    const bool is_far = bytes > kNearBytes, is_large = is_far && outgrows_cache(bytes);
     // A 16-bit element takes as long as an f32 one.
-    parallel_for(count / length_, threads_for(2 * count * std::int64_t{sizeof(Real<T>)}),
-                 [&](std::int64_t begin, std::int64_t end)
-                     HWY_ATTR { run_rows(begin, end, is_far, is_large); });
-    if (is_large) hwy::FlushStream();
+    const std::int64_t row_bytes = 2 * length_ * std::int64_t{sizeof(Real<T>)};
+    const int threads = threads_for(rows_ * row_bytes);
+    if (shares_columns(rows_, threads, row_bytes)) {
+      run_by_columns(threads_for(row_bytes));
+    } else {
+      parallel_for(rows_, threads,
+                   [&](std::int64_t begin, std::int64_t end) HWY_ATTR { run_rows(begin, end); });
+    }
+    if (is_large_) hwy::FlushStream();
   }
 
  private:
   using B = Block<T>;
-  using R = Real<T>;
-  static constexpr bool kIsLayer = kKind == NormKind::Layer;
+  using Measurer = RowMeasurer<T, kKind, false>;
+  using Queue = RowQueue<Measurer>;
+  static constexpr std::int64_t kPerLine = kNormLineBytes / sizeof(T);
+  static constexpr std::int64_t kEndLength = std::max(kPerLine, B::kLength);
 
-  void run_rows(std::int64_t begin, std::int64_t end, bool is_far, bool is_large) const {
-    RowCursor in(op_.self, B::kLength), out(op_.out, B::kLength);
-    const std::int64_t row_bytes = length_ * std::int64_t{sizeof(T)};
-    const std::int64_t group =
-        in.is_buffered() ? 1 : std::clamp<std::int64_t>(kGroupBytes / row_bytes, 1, kLargestGroup);
-    const std::int64_t ahead = is_far && !in.is_buffered() ? group * in.pitch() : 0;
-    const bool streams = is_large && kLanes<T> > 1 && !out.is_buffered() &&
-                         (row_bytes >= kStreamedRowBytes || out.has_whole_lines());
-    std::array<const T*, kLargestGroup> rows{};
-    std::array<Normaliser<R>, kLargestGroup> normalisers{};
-    for (std::int64_t first = begin; first < end; first += group) {
-      const std::int64_t count = std::min(group, end - first);
-      for (std::int64_t k = 0; k < count; ++k) {
-        rows[k] = in.read<T>(first + k);
-        normalisers[k] = measure(rows[k]);
-      }
-      for (std::int64_t k = 0; k < count; ++k) {
-        write_row(rows[k], normalisers[k], out.target<T>(first + k), ahead, streams);
-        out.commit(first + k);
-      }
+  /// Writes the blocks of one stretch.
+  struct Writer {
+    HWY_INLINE void write(std::int64_t i, std::int64_t /*place*/, bool streams) const {
+      const B y = normalised<kKind>(B::at(x + i), terms), factor = B::at(weight + i);
+      (kKind == NormKind::Layer ? y.times_plus(factor, B::at(bias + i)) : y * factor)
+          .write(out + i, streams);
+    }
+
+    const T *x, *weight, *bias;
+    T* out;
+    RowTerms<Real<T>> terms;
+  };
+
+  bool may_stream(const RowCursor& out) const {
+    return is_large_ && kCanStream<T> && !out.is_buffered() &&
+           (length_ * std::int64_t{sizeof(T)} >= kStreamedRowBytes || out.has_whole_lines());
+  }
+
+  void run_rows(std::int64_t begin, std::int64_t end) const {
+    Queue queue(measurer_, op_.self, nullptr, begin, end);
+    RowCursor out(op_.out, B::kLength, end);
+    const bool streams = may_stream(out);
+    for (std::int64_t row = begin; row < end; ++row) {
+      write(queue.front(), out.target<T>(row), 0, length_, streams, &queue);
+      out.commit(row);
     }
   }
 
-  template <bool kHasPivot>
-  HWY_INLINE RowMoments<R> moments(const T* x, R pivot) const {
-    const B centre = B::all(pivot);
-    const auto sums = fold_row<T, kIsLayer ? 2 : 1>(
-        length_, [&](auto& sums, std::int64_t i, std::int64_t skipped) HWY_ATTR {
-          const B term = skipping(skipped, kHasPivot ? B::at(x + i) - centre : B::at(x + i));
-          sums[0] = term.times_plus(term, sums[0]);
-          if constexpr (kIsLayer) sums[1] = sums[1] + term;
-        });
-    return {pivot, kIsLayer ? sums.back() : 0, sums[0], per_element_};
-  }
-
-  HWY_INLINE Normaliser<R> measure(const T* x) const {
-    const RowMoments<R> about_zero = moments<false>(x, 0);
-    if constexpr (kIsLayer) {
-      if (!about_zero.is_accurate()) return moments<true>(x, about_zero.mean()).normaliser(op_.eps);
-      return about_zero.normaliser(op_.eps);
-    } else {
-      return {.scale = static_cast<R>(about_zero.scale(op_.eps))};
+  void run_by_columns(int threads) const {
+    RowCursor self(op_.self, B::kLength, rows_), out(op_.out, B::kLength, rows_);
+    const bool streams = may_stream(out);
+    for (std::int64_t index = 0; index < rows_; ++index) {
+      InputRow<T> row{self.read<T>(index)};
+      measurer_.measure_in_parallel(row, threads);
+      T* const target = out.target<T>(index);
+      parallel_for_columns(length_, threads, [&](std::int64_t begin, std::int64_t end) HWY_ATTR {
+        write(row, target, begin, end, streams, nullptr);
+      });
+      out.commit(index);
     }
   }
 
-  /// Meanwhile it prefetches the input that lies `ahead` bytes on, unless that is 0.
-  HWY_INLINE void write_row(const T* x, const Normaliser<R>& row, T* out, std::int64_t ahead,
-                            bool streams) const {
-    const B centre = B::all(row.centre), scale = B::all(row.scale), offset = B::all(row.offset);
-    const auto weight = weight_.reader(), bias = bias_.reader();
-    const auto result = [&](std::int64_t i) HWY_ATTR {
-      if constexpr (kIsLayer) {
-        return (B::at(x + i) - centre)
-            .times_plus(scale, offset)
-            .times_plus(weight.at(i), bias.at(i));
-      } else {
-        return B::at(x + i) * scale * weight.at(i);
-      }
+  /// Writes columns [begin, end) of a row. With a `queue`, it also pops that row.
+  HWY_INLINE void write(const InputRow<T>& row, T* out, std::int64_t begin, std::int64_t end,
+                        bool streams, Queue* queue) const {
+    const auto writer_at = [&](std::int64_t column) {
+      return Writer{row.x + column, weight_.from(column), bias_.from(column), out + column,
+                    row.terms};
     };
-    const std::int64_t last = length_ - B::kLength;
-    std::int64_t i = 0;
+    // Only whole cache lines are streamed.
+    std::int64_t first = begin, stop = end;
     if (streams) {
-      constexpr auto kPerLine = std::int64_t{kNormLineBytes / sizeof(T)};
-      const auto head = std::int64_t(-reinterpret_cast<std::uintptr_t>(out) / sizeof(T) % kPerLine);
-      for (; i < head; i += B::kLength) result(i).write(out + i);
-      const std::int64_t stop = last - (length_ - head) % kPerLine;
-      for (i = head; i <= stop; i += B::kLength) {
-        prefetch_block(x + i, ahead);
-        touch_page_ahead(out + i);
-        result(i).template write<true>(out + i);
-      }
-    } else if (ahead != 0) {
-      for (; i <= last; i += B::kLength) {
-        prefetch_block(x + i, ahead);
-        result(i).write(out + i);
-      }
+      first += std::int64_t(-reinterpret_cast<std::uintptr_t>(out + begin) / sizeof(T) % kPerLine);
+      stop -= (end - first) % kEndLength;
+      if (first > begin) write_end(begin, first, begin, writer_at);
+      // Otherwise the store of this line would wait for memory, and hold up all that follow.
+      if (stop < end) __builtin_prefetch(out + end - 1, 1);
     }
-    for (; i <= last; i += B::kLength) result(i).write(out + i);
-    if (i < last + B::kLength) result(last).write(out + last);
+    std::int64_t done = first;
+    if (queue != nullptr) {
+      done += queue->pop(stop - first, streams,
+                         [&](std::int64_t column) { return writer_at(first + column); });
+    }
+    if (done < stop) write_columns<T>(done, stop, streams, writer_at);
+    if (stop < end) write_end(stop, end, end - kEndLength, writer_at);
+  }
+
+  /// Writes just columns [begin, end), which lie within kEndLength of `window`. A block that
+  /// overlapped a streamed line would make the processor fetch that line.
+  template <class WriterAt>
+  static HWY_NOINLINE void write_end(std::int64_t begin, std::int64_t end, std::int64_t window,
+                                     const WriterAt& writer_at) {
+    std::array<T, kEndLength> buffer;
+    Writer writer = writer_at(window);
+    T* const out = std::exchange(writer.out, buffer.data());
+    for (std::int64_t i = 0; i < kEndLength; i += B::kLength) writer.write(i, i, false);
+    std::copy(buffer.data() + (begin - window), buffer.data() + (end - window),
+              out + (begin - window));
   }
 
   const Norm& op_;
   std::int64_t length_;
-  double per_element_;
+  std::int64_t rows_;
+  bool is_large_;
   Coefficients<T> weight_;
-  Coefficients<T> bias_;
+  Coefficients<T, true> bias_;
+  Measurer measurer_;
 };
 
 }  // namespace

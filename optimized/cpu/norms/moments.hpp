@@ -2,26 +2,58 @@
 
 #include <cmath>
 
+#include "indexed/compensated_sum.hpp"
+
 namespace assay::cpu {
 
-/// Takes an element x of a row to (x - centre) * scale + offset. `offset` holds what `centre` lost
-/// to rounding, which matters when the mean is large beside the deviations.
-template <class R>
-struct Normaliser {
-  R centre;
-  R scale;
-  R offset;
+/// Sums over a row, or a stretch of one. z is an element less the pivot, and g is grad_out *
+/// weight.
+struct RowSums {
+  double squares;     ///< Of z.
+  double deviations;  ///< z itself. Only for layer_norm.
+  double products;    ///< z g. Only for a gradient.
+  double gradients;   ///< g itself. Only for layer_norm's gradient.
 };
 
-/// A row's mean and variance, from the sums of its deviations from `pivot`, and of their squares.
+/// Adds up the stretches of a row, with an error that does not grow with their number.
+class RowTotals {
+ public:
+  void add(const RowSums& stretch) {
+    squares_.add(stretch.squares);
+    deviations_.add(stretch.deviations);
+    products_.add(stretch.products);
+    gradients_.add(stretch.gradients);
+  }
+  RowSums value() const {
+    return {squares_.value(), deviations_.value(), products_.value(), gradients_.value()};
+  }
+
+ private:
+  CompensatedSum squares_, deviations_, products_, gradients_;
+};
+
+/// All that is needed to write a row. An element x is normalised to y = (x - centre) * scale +
+/// offset, and its gradient is (g + level + y * slope) * scale.
+template <class R>
+struct RowTerms {
+  R centre;
+  R scale;
+  R offset;  ///< What `centre` lost to rounding, which matters when the mean is far from 0.
+  R slope;
+  R level;
+};
+
+/// A row's means, from its sums around `pivot`.
 template <class R>
 class RowMoments {
  public:
-  RowMoments(R pivot, double sum, double squares, double per_element)
-      : pivot_(pivot), shift_(sum * per_element), mean_square_(squares * per_element) {}
+  RowMoments(R pivot, const RowSums& sums, double per_element)
+      : pivot_(pivot),
+        shift_(sums.deviations * per_element),
+        mean_square_(sums.squares * per_element),
+        mean_product_(sums.products * per_element),
+        mean_gradient_(sums.gradients * per_element) {}
 
-  /// How far the mean lies from the pivot.
-  double shift() const { return shift_; }
   R mean() const { return static_cast<R>(pivot_ + shift_); }
 
   /// Whether the variance lost at most one bit to cancellation. If not, `mean` is a better pivot.
@@ -29,23 +61,28 @@ class RowMoments {
     return 2 * shift_ * shift_ <= mean_square_ && mean_square_ < HUGE_VAL;
   }
 
-  double scale(double eps) const {
-    const double variance = mean_square_ - shift_ * shift_;
-    // Squares that overflowed give 0, as they do in a two-pass variance.
-    if (mean_square_ == HUGE_VAL && std::isfinite(shift_)) return 0;
-    return 1 / std::sqrt((variance < 0 ? 0 : variance) + eps);
+  RowTerms<R> rms_terms(double eps) const {
+    const double scale = 1 / std::sqrt(mean_square_ + eps);
+    return {.scale = static_cast<R>(scale), .slope = static_cast<R>(-mean_product_ * scale)};
   }
 
-  Normaliser<R> normaliser(double eps) const {
-    const double factor = scale(eps);
+  RowTerms<R> layer_terms(double eps) const {
+    const double variance = mean_square_ - shift_ * shift_;
+    // Squares that overflowed give 0, as they do in a two-pass variance.
+    const bool overflows = mean_square_ == HUGE_VAL && std::isfinite(shift_);
+    const double scale = overflows ? 0 : 1 / std::sqrt((variance < 0 ? 0 : variance) + eps);
     const double lost = (double{pivot_} - mean()) + shift_;
-    return {mean(), static_cast<R>(factor), static_cast<R>(-lost * factor)};
+    return {mean(), static_cast<R>(scale), static_cast<R>(-lost * scale),
+            static_cast<R>((shift_ * mean_gradient_ - mean_product_) * scale),
+            static_cast<R>(-mean_gradient_)};
   }
 
  private:
   R pivot_;
-  double shift_;
+  double shift_;  ///< How far the mean lies from the pivot.
   double mean_square_;
+  double mean_product_;
+  double mean_gradient_;
 };
 
 }  // namespace assay::cpu
