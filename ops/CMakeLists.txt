@@ -32,7 +32,7 @@ add_family(broadcasted_reduce bounds.cpp generator.cpp op.cpp oracle.cpp workloa
 add_family(softmax autograd_bounds.cpp bounds.cpp generator.cpp op.cpp oracle.cpp workloads.cpp)
 add_family(index_select batch_generator.cpp batch_op.cpp bounds.cpp group_generator.cpp group_op.cpp
   op.cpp oracle.cpp table_generator.cpp workloads.cpp)
-add_family(norms baseline.cpp formulas.cpp op.cpp workloads.cpp)
+add_family(norms baseline.cpp bounds.cpp formulas.cpp op.cpp workloads.cpp)
 add_family(table_bags axes.cpp bounds.cpp generator.cpp op.cpp oracle.cpp workloads.cpp)
 
 add_subdirectory(intervals)

@@ -8,6 +8,7 @@
 #include "harness/case/in_place.hpp"
 #include "harness/op/op.hpp"
 #include "harness/verdict/compare.hpp"
+#include "harness/verdict/own_bounds.hpp"
 #include "harness/verdict/pieces.hpp"
 
 namespace assay {
@@ -19,6 +20,10 @@ Verdict shape_failure(std::string message) {
 
 bool has_wrong_numbers(const Verdict& verdict) {
   return verdict.finding && verdict.finding->kind <= FailureKind::Nan;
+}
+
+const HasOwnBounds* own_bounds_for(const Op& op, const Kernel& kernel) {
+  return kernel.is_own() ? dynamic_cast<const HasOwnBounds*>(&op) : nullptr;
 }
 
 std::size_t fewest_results(const Call& call, const Kernel& kernel) {
@@ -45,6 +50,10 @@ bool has_special_value(const TensorView& input) {
 
 const Expectation& Judge::expectation_for(const Kernel& kernel) {
   const Op& op = *call_.test_case->op;
+  if (const HasOwnBounds* const own = own_bounds_for(op, kernel)) {
+    if (!for_own_kernels_) for_own_kernels_ = own->expect_of_own_kernels(call_, allowances_);
+    return *for_own_kernels_;
+  }
   const bool has_f64 = std::ranges::any_of(
       call_.outputs, [](const OutputView& output) { return output.dtype == DType::F64; });
   // LibTorch's own f64 sums may exceed the strict cap, so the reference kernel is the oracle there.
@@ -75,9 +84,10 @@ Verdict Judge::judge(const Kernel& kernel, const std::vector<TensorView>& result
   Verdict verdict = compare_outputs(kernel, results);
   SpecialValues rule = allowances_.special_values;
   if (rule == SpecialValues::AsTheOpSays) {
-    // Right kernels may leave an interval on special values. A warning of that helps only a user.
-    const SpecialValues lenient = kernel.is_own() ? SpecialValues::Skip : SpecialValues::Warn;
-    rule = test_case.op->has_signature ? lenient : SpecialValues::Fail;
+    // Right kernels may leave an interval on special values.
+    const bool has_intervals =
+        test_case.op->has_signature && own_bounds_for(*test_case.op, kernel) == nullptr;
+    rule = has_intervals ? SpecialValues::Warn : SpecialValues::Fail;
   }
   if (rule == SpecialValues::Fail || !has_wrong_numbers(verdict) ||
       std::ranges::none_of(call_.inputs, has_special_value)) {

@@ -57,6 +57,7 @@ class Judge {
   std::optional<Expectation> from_libtorch_;
   std::optional<Expectation> from_reference_;
   std::optional<Expectation> for_autograd_;
+  std::optional<Expectation> for_own_kernels_;
   std::optional<Expectation> with_flushed_inputs_;
 };
 

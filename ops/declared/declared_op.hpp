@@ -79,6 +79,9 @@ class DeclaredOp : public Op, public HasPythonReference {
   const std::vector<Growth>& growth() const;
   /// Any result passes. `note` says why, and is shown once for each `topic`.
   Expectation unproven(const Call& call, const std::string& topic, std::string note) const;
+  /// Lets a built-in op choose the sizes of a tall case, or those from which a huge one grows.
+  /// False if it leaves them as they are.
+  virtual bool aim_large_case(Draw&, Scale, Sizes&) const { return false; }
 
  private:
   /// The signature's clauses with those of one `--where`, and the least value of each variable.

@@ -248,10 +248,12 @@ void DeclaredOp::generate(Draw& draw, const CaseRequest& request, Case& test_cas
   for (int attempt = 0; attempt < kSizeAttempts && !sizes; ++attempt)
     sizes = draw_sizes(draw, scale, limits);
   if (!sizes) sizes = smallest_sizes(limits.signature);
+  std::optional<Sizes> huge;
+  if (Sizes wanted = *sizes; is_large(request.scale) && aim_large_case(draw, request.scale, wanted))
+    huge = nearest_sizes(limits.signature, wanted);
   // A huge case can only be judged in pieces, so an op that has none gets a medium one.
-  const auto huge = request.scale == Scale::Huge   ? make_huge(*sizes, request.dtype, limits)
-                    : request.scale == Scale::Tall ? make_tall(draw, *sizes, limits)
-                                                   : std::nullopt;
+  if (request.scale == Scale::Huge) huge = make_huge(huge.value_or(*sizes), request.dtype, limits);
+  if (request.scale == Scale::Tall && !huge) huge = make_tall(draw, *sizes, limits);
   add_arguments(signature_, huge.value_or(*sizes), request.dtype, test_case);
 
   const auto mix = huge ? Mix::Plain : static_cast<Mix>(draw.weighted({15, 65, 20}));

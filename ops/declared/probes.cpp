@@ -111,7 +111,9 @@ std::int64_t DeclaredOp::most_elements_at_once(const Case& test_case) const {
 
 bool DeclaredOp::is_independent(const Sizes& sizes, int variable, DType dtype) const {
   const auto is_cut_once = [&](const TensorDeclaration& tensor) {
-    return count_plain_uses(tensor, variable) == 1 || tensor.content == Content::Scratch;
+    const bool is_absent = tensor.present_if >= 0 && sizes[tensor.present_if] == 0;
+    return count_plain_uses(tensor, variable) == 1 || tensor.content == Content::Scratch ||
+           is_absent;
   };
   const auto is_cut_or_shared = [&](const TensorDeclaration& tensor) {
     const int uses = count_plain_uses(tensor, variable);

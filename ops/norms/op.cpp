@@ -2,9 +2,12 @@
 
 #include "backends/builtin/core_struct.hpp"
 #include "backends/libtorch/aten.hpp"
+#include "harness/draw/extents.hpp"
+#include "harness/verdict/own_bounds.hpp"
 #include "ops/declared/catalogue.hpp"
 #include "ops/declared/declared_op.hpp"
 #include "ops/declared/define.hpp"
+#include "ops/norms/bounds.hpp"
 #include "ops/norms/formulas.hpp"
 #include "ops/norms/norms.hpp"
 
@@ -14,7 +17,10 @@ namespace {
 /// A norm of the catalogue, built in. Its signature still gives its cases and its shrinking, and
 /// its bounds are still intervals, but their formula is in C++, so that no Python runs.
 template <class Struct>
-class NormOp : public declared::DeclaredOp, public HasCoreStruct, public aten::HasBaseline {
+class NormOp : public declared::DeclaredOp,
+               public HasCoreStruct,
+               public HasOwnBounds,
+               public aten::HasBaseline {
  public:
   NormOp(const std::string& op_name, declared::Signature signature, NormKind kind)
       : DeclaredOp(op_name, std::move(signature), nullptr), kind_(kind) {
@@ -23,6 +29,20 @@ class NormOp : public declared::DeclaredOp, public HasCoreStruct, public aten::H
 
   AnyOp to_any_op(const Call& call) const override { return to_struct(call); }
   aten::Baseline baseline(const Call& call) const override { return baseline_of(to_struct(call)); }
+  Expectation expect_of_own_kernels(const Call& call, const Allowances& allowances) const override {
+    return expect_near_pivot(to_struct(call), allowances);
+  }
+
+  void generate(Draw& draw, const CaseRequest& request, Case& test_case) const override {
+    DeclaredOp::generate(draw, request, test_case);
+    if (request.scale != Scale::Tall) return;
+    // A single f32 accumulator stalls only on terms that mostly have one sign.
+    for (Operand& input : test_case.inputs) {
+      for (PatternStep& step : input.values.steps) {
+        if (step.name == "normal") step.arguments[1] = 1;
+      }
+    }
+  }
 
   /// For `--kernel compiled`.
   const std::string& definition_file() const override { return catalogue_; }
@@ -44,6 +64,24 @@ class NormOp : public declared::DeclaredOp, public HasCoreStruct, public aten::H
   }
 
  private:
+  bool aim_large_case(Draw& draw, Scale scale, declared::Sizes& sizes) const override {
+    if (scale == Scale::Tall) {
+      const std::int64_t tall = draw_tall_matrix(draw)[0];
+      const bool has_long_row = draw.percent(40);
+      sizes.set_batch(signature().find_variable("batch"), {has_long_row ? 1 : tall});
+      sizes.values[signature().find_variable("d")] =
+          Range::of(static_cast<double>(has_long_row ? tall : draw.between(1, 2)));
+      return true;
+    }
+    // The gradients of the weight and the bias tie the rows together, so that no piece can be
+    // judged alone. A kernel that requires those operands gets one of the other draws.
+    if (!gradient_of || draw.percent(10)) return false;
+    for (const declared::TensorDeclaration& input : signature().inputs) {
+      if (input.is_optional) sizes.values[signature().find_variable(input.name)] = Range::of(0);
+    }
+    return true;
+  }
+
   Struct to_struct(const Call& call) const {
     Struct op{.kind = kind_,
               .self = call.tensor("self"),

@@ -67,11 +67,9 @@ def test_a_kernel_takes_x_and_d_and_gets_f64_only_on_request(tmp_path):
     run(tmp_path, "replay", "rms_norm self=f64[1]:[0.1] weight=f64[1]:[1]", *flags[:4], status=1)
 
 
-def test_own_kernels_need_no_python_and_treat_special_values_as_the_reference_does(tmp_path):
+def test_own_kernels_need_no_python(tmp_path):
     flags = ("--op", ",".join(NORMS), "--python", "/no/such/python")
-    # In f64 the intervals themselves overflow, where the reference kernel does not.
-    special = ("--special-values", "fail", "--dtype", "f32,f16,bf16", "--kernel", "cpu:all")
-    run(tmp_path, "fuzz", *flags, *special, *SMALL, "--cases", "400")
+    run(tmp_path, "fuzz", *flags, "--kernel", "cpu:all", *SMALL, "--cases", "400")
     run(tmp_path, "bench", *flags, "--suite", "nightly", "--workload", "1x384 f32")
     rows = report_in(tmp_path)["bench"]["rows"]
     assert {timing["kernel"] for row in rows for timing in row["timings"]} == {"cpu", "libtorch"}

@@ -73,10 +73,14 @@ TEST(Generators, ReachEveryRankAndWidthAndLongExtents) {
 TEST(Generators, GoPast2To31OrTo24RowsInEveryLargeCase) {
   for (const Op* each : built_in().ops.all()) {
     const Op& op = *each;
+    int left_out = 0;
     for (std::uint64_t i = 0; i < 256; ++i) {
-      // A signature gives a tall case only for indices, and a huge one only if it can be cut up.
-      if (op.has_signature && (i % 4 == 2 || (i % 64 == 63 && op.gradient_of))) continue;
       const Case test_case = generate_case(config_for(op, Tier::Large), i).value();
+      // A norm's gradient is huge only without a weight and a bias, which tie its rows together.
+      if (op.has_signature && op.gradient_of && i % 64 == 63 && test_case.inputs.size() > 2) {
+        EXPECT_LE(++left_out, 2) << op.name;
+        continue;
+      }
       std::int64_t reach = 0;
       for (std::size_t k = 0; k < test_case.operand_count(); ++k) {
         reach = std::max(reach,

@@ -1,4 +1,5 @@
-assay_add_tests(ops SOURCES case_text_test.cpp judge_test.cpp workspace_test.cpp
+assay_add_tests(ops SOURCES case_text_test.cpp judge_test.cpp norm_bounds_test.cpp
+  workspace_test.cpp
   LIBRARIES assay::built_in_ops)
 assay_unify_folders(ops_tests)
 
