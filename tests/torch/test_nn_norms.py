@@ -65,6 +65,21 @@ def test_an_input_of_another_shape_is_refused(shape):
         LayerNorm((4, 5), elementwise_affine=False)(torch.ones(shape))
 
 
+@pytest.mark.parametrize("kind", [RMSNorm, LayerNorm])
+def test_a_row_that_does_not_fit_the_weight_is_refused(kind):
+    with pytest.raises(RuntimeError, match=r"weight.*\[5\].*\[4\]"):
+        kind(5)(torch.ones(2, 4))
+
+
+@pytest.mark.parametrize("kind", [RMSNorm, LayerNorm])
+def test_a_parametrised_weight_is_used(kind):
+    modules = pair(kind, 8)
+    for module in modules:
+        torch.nn.utils.parametrize.register_parametrization(module, "weight", torch.nn.Tanh())
+    x = torch.randn(2, 8, requires_grad=True)
+    assert_close(*(output_and_gradients(module, x) for module in modules))
+
+
 def test_an_empty_batch_and_a_device_without_kernels():
     assert LayerNorm((4, 5))(torch.ones(0, 4, 5)).shape == (0, 4, 5)
     assert RMSNorm(5, device="meta")(torch.ones(2, 5, device="meta")).is_meta

@@ -10,6 +10,28 @@ from torch import Tensor
 
 from .. import torch_ops  # noqa: F401
 
+# On a few rows the kernel takes less time than each step of Python does, so the steps are few.
+_rms_norm: Callable[..., Tensor] = torch.ops.assay.rms_norm.default
+_layer_norm: Callable[..., Tensor] = torch.ops.assay.layer_norm.default
+
+
+def _parameter(module: torch.nn.Module, name: str) -> Tensor | None:
+    """Skips Module.__getattr__. Pruning and parametrisations keep the tensor elsewhere."""
+    parameters = module._parameters
+    return parameters[name] if name in parameters else getattr(module, name)
+
+
+def _is_plain(x: Tensor, shape: Sequence[int], weight: Tensor | None) -> bool:
+    """Whether the op takes these as they are. It checks the length of a row against the weight."""
+    return (
+        weight is not None
+        and x.dtype is weight.dtype
+        and x.dtype.is_floating_point
+        and len(shape) == 1
+        and (x.is_cpu or x.is_cuda)
+        and not x.is_nested
+    )
+
 
 def _has_kernel(x: Tensor) -> bool:
     return (x.is_cpu or x.is_cuda) and x.is_floating_point() and not x.is_nested
@@ -44,21 +66,25 @@ class RMSNorm(torch.nn.RMSNorm):
     """Has the arguments and the state_dict of torch.nn.RMSNorm."""
 
     def forward(self, x: Tensor) -> Tensor:
+        eps, weight = self.eps, _parameter(self, "weight")
+        if eps is None:
+            eps = 2.0**-52 if x.dtype is torch.float64 else 2.0**-23
+        if _is_plain(x, self.normalized_shape, weight):
+            return _rms_norm(x, weight, eps)
         if not _has_kernel(x):
             return super().forward(x)
-        eps = self.eps
-        if eps is None:
-            eps = torch.finfo(torch.float64 if x.dtype == torch.float64 else torch.float32).eps
-        return _normalise(torch.ops.assay.rms_norm, x, self.normalized_shape, [self.weight], eps)
+        return _normalise(_rms_norm, x, self.normalized_shape, [weight], eps)
 
 
 class LayerNorm(torch.nn.LayerNorm):
     """Has the arguments and the state_dict of torch.nn.LayerNorm."""
 
     def forward(self, input: Tensor) -> Tensor:
+        weight, bias = _parameter(self, "weight"), _parameter(self, "bias")
+        if _is_plain(input, self.normalized_shape, weight) and (
+            bias is None or bias.dtype is input.dtype
+        ):
+            return _layer_norm(input, weight, bias, self.eps)
         if not _has_kernel(input):
             return super().forward(input)
-        parameters = [self.weight, self.bias]
-        return _normalise(
-            torch.ops.assay.layer_norm, input, self.normalized_shape, parameters, self.eps
-        )
+        return _normalise(_layer_norm, input, self.normalized_shape, [weight, bias], self.eps)
