@@ -4,6 +4,7 @@ assay_add_library(backends
   all_backends.cpp
   builtin/cpu_kernels.cpp
   libtorch/libtorch.cpp
+  libtorch/recycled_results.cpp
   plugin/plugin_call.cpp
   plugin/plugin_kernel.cpp
   plugin/python_call.cpp

@@ -12,6 +12,7 @@
 #include <array>
 
 #include "backends/libtorch/aten.hpp"
+#include "backends/libtorch/recycled_results.hpp"
 #include "harness/op/op.hpp"
 #include "system/usage_error.hpp"
 
@@ -107,8 +108,7 @@ class LibTorchKernel : public Kernel {
     const auto& op = dynamic_cast<const aten::HasBaseline&>(*call.test_case->op);
     aten::run_without_autograd([&] { state->baseline = op.baseline(call); }, device_);
     const auto run = [state] {
-      // Freed first, so that the allocator can hand the same warm memory back.
-      state->allocated.clear();
+      const RecycledResults recycled([&] { state->allocated.clear(); });
       aten::run_without_autograd([&] { state->allocated = state->baseline.run(); });
     };
     const auto results = [state, &call] {

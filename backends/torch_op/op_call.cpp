@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "backends/libtorch/recycled_results.hpp"
 #include "backends/torch_op/guarded_allocator.hpp"
 
 namespace assay {
@@ -85,8 +86,7 @@ OpCall::OpCall(c10::OperatorHandle op, const Invocation& invocation, bool guarde
 }
 
 void OpCall::run() {
-  // Freed first, so that the allocator can hand the same warm memory back.
-  results_.clear();
+  const RecycledResults recycled([&] { results_.clear(); });
   if (!guarded_) return run_unguarded();
   const GuardedAllocations allocations(result_dtype_);
   const auto check_guards = [&] {
