@@ -45,8 +45,9 @@ WorkloadGroup forwards() {
   family.rows.insert(
       family.rows.end(),
       {forward("max", kSquare, -1), forward("min", kSquare, 0), forward("mean", kLogits, -1),
-       forward("prod", kScores, -1), forward("sum", kLogits, -1, kBF16),
-       softmax_row("cgf_softmax", kLogits, -1, kBF16), forward("sum", kLogits, -1, kMisaligned),
+       forward("prod", kScores, -1), forward("sum", {4, 40, 5000}, 1),
+       forward("sum", kLogits, -1, kBF16), softmax_row("cgf_softmax", kLogits, -1, kBF16),
+       forward("sum", kLogits, -1, kMisaligned),
        softmax_row("cgf_softmax", kLogits, -1, kMisaligned), forward("sum", kTiny, -1),
        softmax_row("cgf_softmax", kTiny, -1)});
   return family;

@@ -46,7 +46,8 @@ WorkloadGroup last_dim() {
     family.rows.push_back(forward(op, {67108864}, {}));
   }
   family.rows.insert(family.rows.end(),
-                     {forward("sum", kLogits, kLast, kMisaligned), forward("sum", kTiny, kLast)});
+                     {forward("sum", {12, 50257}, kLast),
+                      forward("sum", kLogits, kLast, kMisaligned), forward("sum", kTiny, kLast)});
   return family;
 }
 
@@ -61,6 +62,7 @@ WorkloadGroup awkward() {
   family.rows.insert(
       family.rows.end(),
       {quick(forward("amin", kScores, kFirst)), quick(forward("mean", kScores, kFirst, kBF16)),
+       forward("sum", {4, 48, 3000}, {1}), forward("amax", {8, 30, 2500}, {1}),
        forward("amax", kSquare, kFirst, kMisaligned), forward("amax", kTiny, kFirst)});
   return family;
 }
