@@ -2,12 +2,14 @@ assay_add_library(cpu
   base/parallel.cpp
   base/streaming.cpp
   base/targets.cpp
+  base/tuning.cpp
   dense/group.cpp
   dense/layout.cpp
   dense/plan.cpp
   dense/reduce.cpp
   dense/softmax.cpp
   dense/staging.cpp
+  dense/wide_columns.cpp
   norms/backward.cpp
   norms/forward.cpp
   norms/rows.cpp)

@@ -3,12 +3,15 @@
 #include <gtest/gtest.h>
 #include <omp.h>
 
+#include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "assay/cpu.hpp"
 #include "assay/float16.hpp"
+#include "tests/cpu/tunings.hpp"
 
 namespace assay {
 namespace {
@@ -73,6 +76,44 @@ TEST_P(DenseKernels, AMillionEqualTermsSumWithinTheStrictBound) {
     const TensorView self{x.data(), DType::F32, {kCount, width}, {0, 1}};
     cpu::run(Reduce{Reduction::Sum, self, {0}, false, view_of(sums, {width})});
     EXPECT_NEAR(sums[0] / (kCount * double{0.1F}), 1, (128 + 20) * 0x1p-24);
+  }
+}
+
+TEST_P(DenseKernels, WholeRowsAndWideColumnsSumWithinTheStrictBound) {
+  std::vector<float> x(1 << 18, 0.1F);
+  std::vector<float> sums(1100);
+  for (const auto& [sizes, dim] :
+       {std::pair{Dims{5, 1 << 18}, 1}, std::pair{Dims{4096, 1100}, 0}}) {
+    const TensorView self{x.data(), DType::F32, sizes, {0, 1}};
+    cpu::run(Reduce{Reduction::Sum, self, {dim}, false, view_of(sums, {sizes[1 - dim]})});
+    for (const float sum : {sums[0], sums[sizes[1 - dim] - 1]}) {
+      EXPECT_NEAR(sum / (sizes[dim] * double{0.1F}), 1, 128 * 0x1p-24) << dim;
+    }
+  }
+}
+
+// Unlike those of the random trials, these sums round, so their order shows.
+TEST_P(DenseKernels, RoundedSumsHaveTheSameBitsForAnyThreadCount) {
+  std::vector<float> x(1 << 20);
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = 1 / static_cast<float>(1 + i * 7919 % 1009);
+  for (const Dims& sizes : {Dims{13, 50257}, Dims{1, 600, 1100}, Dims{3, 100, 3000},
+                            Dims{1, 30, 33000}, Dims{4000, 50}}) {
+    const auto results_on = [&](int threads) {
+      omp_set_num_threads(threads);
+      const Dims reduced = reduced_sizes(sizes, dim_mask({1}, sizes.size()), false);
+      std::vector<float> sums(product(reduced)), spread(product(sizes)), grad(product(sizes));
+      const TensorView self = view_of(x, sizes);
+      cpu::run(Reduce{Reduction::Sum, self, {1}, false, view_of(sums, reduced)});
+      cpu::run(BroadcastedReduce{self, 1, Reduction::Mean, view_of(spread, sizes)});
+      // Where this streams depends on the thread count, and the loop for short rows does not.
+      const testing::UsingTuning tuning(threads == 1 ? testing::kCachedTuning
+                                                     : testing::kStreamingTuning);
+      cpu::run(SoftmaxBackward{SoftmaxKind::Plain, self, self, {}, 1, view_of(grad, sizes)});
+      return std::array{sums, spread, grad};
+    };
+    const auto expected = results_on(1);
+    for (const int threads : {2, 5})
+      EXPECT_TRUE(results_on(threads) == expected) << to_string(sizes);
   }
 }
 

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "tests/cpu/trial.hpp"
@@ -108,6 +109,41 @@ TEST(CpuAgainstReference, BroadcastedReduceBackward) {
         BroadcastedReduceBackward{trial.input(type), operand_for(trial, reduction, type),
                                   random_dim(trial, type.sizes), reduction, trial.output(type)},
         1);
+  });
+}
+
+/// Shapes for the loops over whole rows and over wide columns, all reduced over dim 1. They have
+/// leftover rows, one slab or several, and one part or several.
+TEST(CpuAgainstReference, WholeRowsAndWideColumns) {
+  run_trials(24, [turn = 0](Trial& trial) mutable {
+    const std::array<Dims, 8> shapes{
+        Dims{trial.between(4, 14), trial.between(256, 9000)},
+        {trial.between(1030, 1100), trial.between(32, 70)},
+        {trial.between(1, 3), trial.between(1, 40), trial.between(1040, 1500)},
+        {1, trial.between(257, 300), trial.between(1040, 1100)},
+        {3, trial.between(50, 60), trial.between(2000, 2200)},
+        {1, trial.between(2, 17), trial.between(16385, 16500)},
+        {33, trial.between(2, 5), trial.between(1040, 1100)},
+        {1, trial.between(16, 70), trial.between(1040, 1500)}};
+    const Reduction reduction = random_reduction(trial, false);
+    const TensorType type{trial.pick(kFloatDTypes), shapes.at(turn / 3)};
+    const int op = turn++ % 3;
+    trial.use_plain_layouts();
+    Reduce forward{.reduction = reduction, .self = trial.input(type), .dim = {1}};
+    const TensorType reduced = output_types(forward)[0];
+    if (op == 0) {
+      const Reduction linear = trial.pick({Reduction::Sum, Reduction::Mean});
+      trial.check(
+          ReduceBackward{
+              linear, trial.input(reduced), type.sizes, {1}, false, {}, {}, trial.output(type)},
+          1);
+    } else if (op == 1) {
+      trial.check(BroadcastedReduce{forward.self, 1, reduction, trial.output(type)},
+                  roundings_for(reduction));
+    } else {
+      forward.out = trial.output(reduced);
+      trial.check(forward, roundings_for(reduction));
+    }
   });
 }
 

@@ -9,6 +9,8 @@
 
 #include "assay/cpu.hpp"
 #include "assay/elements.hpp"
+#include "optimized/cpu/base/streaming.hpp"
+#include "tests/cpu/tunings.hpp"
 
 namespace assay {
 namespace {
@@ -18,10 +20,9 @@ struct Case {
   Dims sizes;
   std::int64_t dim;
   std::int64_t offset;  ///< Of the output from a cache line, in elements.
-  int threads = 2;      ///< Few enough for the output to be streamed.
+  int threads = 2;
 };
 
-/// With 8 threads these outputs count as cached, and the bits do not depend on the thread count.
 template <class Run>
 void expect_streaming_changes_nothing(const Case& test, const Run& run) {
   constexpr std::int64_t kPeriod = 1999;
@@ -34,7 +35,8 @@ void expect_streaming_changes_nothing(const Case& test, const Run& run) {
   }
   std::vector<char> buffer(bytes + 256);
   char* out = &buffer[64 + -reinterpret_cast<std::uintptr_t>(buffer.data()) % 64];
-  const auto result_on = [&](int threads) {
+  const auto result_on = [&](int threads, const cpu::Tuning& tuning) {
+    const testing::UsingTuning chosen(tuning);
     std::memset(buffer.data(), 0x55, buffer.size());
     omp_set_num_threads(threads);
     run(contiguous_view(x.data(), test.dtype, test.sizes),
@@ -45,19 +47,42 @@ void expect_streaming_changes_nothing(const Case& test, const Run& run) {
     // It has no streaming stores.
     if (target == "portable") continue;
     cpu::use_target(target);
-    EXPECT_TRUE(result_on(8) == result_on(test.threads))
+    EXPECT_TRUE(result_on(8, testing::kCachedTuning) ==
+                result_on(test.threads, testing::kStreamingTuning))
         << target << ": " << to_string(test.sizes) << " on dim " << test.dim << ", offset "
         << test.offset;
   }
   cpu::use_target("");
 }
 
-const std::vector<Case> kCases{
-    {DType::F32, {2100, 1001}, 1, 0}, {DType::F32, {2100, 1001}, 0, 3},
-    {DType::F32, {32800, 64}, 1, 0},  {DType::F32, {300001, 7}, 1, 1},
-    {DType::F32, {3, 700016}, 0, 0},  {DType::F32, {3, 700016}, 0, 15},
-    {DType::F32, {1, 2100001}, 1, 9}, {DType::BF16, {4200, 1001}, 1, 0},
-    {DType::F64, {1050, 1001}, 1, 7}, {DType::BF16, {32803, 64}, 1, 0, 1}};
+const std::vector<Case> kCases{{DType::F32, {300, 1001}, 1, 0}, {DType::F32, {300, 1001}, 0, 3},
+                               {DType::F32, {3280, 64}, 1, 0},  {DType::F32, {30001, 7}, 1, 1},
+                               {DType::F32, {3, 70016}, 0, 0},  {DType::F32, {3, 70016}, 0, 15},
+                               {DType::F32, {1, 300001}, 1, 9}, {DType::BF16, {420, 1001}, 1, 0},
+                               {DType::F64, {105, 1001}, 1, 7}, {DType::BF16, {3283, 64}, 1, 0, 1},
+                               {DType::BF16, {50, 3001}, 0, 5}};
+
+TEST(Tuning, IsChosenByVendorAndFamily) {
+  EXPECT_EQ(cpu::tuning_for("AuthenticAMD", 0xa00f11).name, "Zen 3");
+  EXPECT_EQ(cpu::tuning_for("AuthenticAMD", 0xb00f21).name, "Zen 5");
+  EXPECT_EQ(cpu::tuning_for("AuthenticAMD", 0x830f10).name, "default");
+  EXPECT_EQ(cpu::tuning_for("GenuineIntel", 0x806f8).name, "default");
+  EXPECT_EQ(cpu::tuning_for("GenuineIntel", 0xa00f11).name, "default");
+}
+
+TEST(Tuning, DecidesWhatIsStreamed) {
+  const auto is_streamed = [](std::uint32_t signature, int threads, std::int64_t mebibytes) {
+    const testing::UsingTuning chosen(cpu::tuning_for("AuthenticAMD", signature));
+    omp_set_num_threads(threads);
+    return cpu::outgrows_cache(mebibytes << 20);
+  };
+  constexpr std::uint32_t kZen3 = 0xa00f11, kZen5 = 0xb00f21;
+  EXPECT_FALSE(is_streamed(kZen3, 1, 10));
+  EXPECT_TRUE(is_streamed(kZen5, 1, 10));
+  EXPECT_FALSE(is_streamed(kZen5, 2, 10));
+  EXPECT_TRUE(is_streamed(kZen3, 2, 24));
+  EXPECT_FALSE(is_streamed(kZen3, 8, 24));
+}
 
 TEST(Streaming, Softmax) {
   for (const Case& test : kCases) {

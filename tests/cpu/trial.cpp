@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "assay/elements.hpp"
+#include "tests/cpu/tunings.hpp"
 
 namespace assay::testing {
 namespace {
@@ -143,9 +144,14 @@ void Trial::compare(const std::function<void()>& reference, const std::function<
                << load_real(dtype, &expected[k][at]) << ", got " << load_real(dtype, &got[k][at]);
       }
     }
-    omp_set_num_threads(3);
-    kernel();
-    ASSERT_TRUE(take_outputs() == got) << "the bits depend on the thread count";
+    for (const auto& [threads, tuning] :
+         {std::pair{3, &kStreamingTuning}, std::pair{2, &kPrefetchingTuning}}) {
+      omp_set_num_threads(threads);
+      const UsingTuning other(*tuning);
+      kernel();
+      ASSERT_TRUE(take_outputs() == got)
+          << "the bits differ on " << threads << " threads, with a tuning that " << tuning->name;
+    }
   }
   cpu::use_target("");
 }

@@ -33,6 +33,8 @@ class Trial {
     return pick<std::initializer_list<T>>(choices);
   }
 
+  void use_plain_layouts() { plain_layouts_ = true; }
+
   /// `value` is called for each element, in row-major order. Without `may_broadcast`, each element
   /// keeps the value that it was given.
   TensorView input(const TensorType& type, const std::function<double()>& value,
@@ -43,8 +45,9 @@ class Trial {
   TensorView indices(const std::vector<std::int64_t>& values);
   OutputView output(const TensorType& type);
 
-  /// Runs `op` on every target, at two thread counts that must give the same bits. Floats may be
-  /// `roundings` f32 (or f64) roundings of a number of size `scale` off, beside their own rounding.
+  /// Runs `op` on every target, at three thread counts and tunings that must give the same bits.
+  /// Floats may be `roundings` f32 (or f64) roundings of a number of size `scale` off, beside their
+  /// own rounding.
   template <class Op>
   void check(const Op& op, double roundings = 0, double scale = 0) {
     compare([&] { reference::run(op); }, [&] { cpu::run(op); }, roundings, scale);

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/caches.hpp"
+#include "base/tuning.hpp"
 #include "base/vectors-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -46,11 +46,10 @@ HWY_AFTER_NAMESPACE();
 namespace assay::cpu {
 
 bool outgrows_cache(std::int64_t bytes) {
-  // Each core's share of the caches in current servers. Many threads have more between them.
-  constexpr std::int64_t kCacheBytesPerThread = 4 << 20;
+  const Tuning& sizes = tuning();
   const int threads = omp_get_max_threads();
-  // A second thread doubles the speed of the cache, and adds much less to that of memory.
-  return bytes >= std::max(std::min(threads, 2) * kCachedBytes, threads * kCacheBytesPerThread);
+  return bytes >= std::max(threads == 1 ? sizes.streams_alone_from : sizes.streams_from,
+                           threads * sizes.cache_per_thread);
 }
 
 void stream_copy(const void* from, void* to, std::int64_t bytes) {

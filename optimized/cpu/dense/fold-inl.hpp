@@ -21,6 +21,9 @@ namespace assay::cpu::HWY_NAMESPACE {
 template <class Fold, class Term, class T, SaveTerms kSave = SaveTerms::No>
 class FoldLoops {
  public:
+  /// For each vector of the state, an array with a value for each slice, in whole vectors.
+  using States = std::array<Real<T>*, Fold::kResults>;
+
   /// Reads four streams at once, which gives a third more memory bandwidth than one. The streams
   /// are four lines, or four parts of a leftover line.
   static void rows(const Tile& tile, const SliceValues* stats, SliceValues* results) {
@@ -38,6 +41,11 @@ class FoldLoops {
   }
 
   static void columns(const Tile& tile, const SliceValues* stats, SliceValues* results) {
+    columns_into(tile, stats, states_in(results));
+  }
+
+  static HWY_NOINLINE void columns_into(const Tile& tile, const SliceValues* stats,
+                                        const States results) {
     const std::int64_t n = tile.length;
     // One line from each quarter of the tile makes four long streams, if the lines are adjacent.
     const std::int64_t quarter = tile.lines / 4;
@@ -56,7 +64,9 @@ class FoldLoops {
 
   static void merge(SliceValues* earlier, const SliceValues* later, std::int64_t slices) {
     for (std::int64_t i = 0; i < slices; i += kL) {
-      store_state(Fold::merge(load_state(earlier, i), load_state(later, i)), earlier, i);
+      const State merged =
+          Fold::merge(load_state(states_in(earlier), i), load_state(states_in(later), i));
+      store_state(merged, states_in(earlier), i);
     }
   }
 
@@ -163,7 +173,7 @@ class FoldLoops {
     }
     for (std::int64_t i = body; i < n; i += kL) {
       const std::int64_t at = std::min(i, n - kL);
-      const V term = in.template along<1>(at, In::given_for_row(stats, line))[0];
+      const V term = in.template along<1>(at, In::given_for_row(In::per_slice(stats), line))[0];
       if constexpr (kSavesTerms) store(kD, term, kept + at);
       total = Fold::add(total, without_first<Fold>(term, i - at));
     }
@@ -173,7 +183,7 @@ class FoldLoops {
   /// Folds `kLines` lines, from line `first` and `gap` apart, into the results.
   template <int kLines>
   static HWY_INLINE void band(const Tile& tile, std::int64_t first, std::int64_t gap,
-                              const SliceValues* stats, SliceValues* results) {
+                              const SliceValues* stats, const States& results) {
     const std::int64_t n = tile.length;
     const Lines out = tile.out;
     const bool prefetches = tile.prefetches;
@@ -222,16 +232,25 @@ class FoldLoops {
     return kSavesTerms ? reinterpret_cast<R*>(out.data + line * out.pitch) : nullptr;
   }
 
-  static HWY_INLINE State load_state(const SliceValues* stats, std::int64_t i) {
+  template <class Values>
+  static HWY_INLINE auto states_in(Values* stats) {
+    std::array<decltype(stats->template values<R>()), kResults> states;
+    HWY_UNROLL(2)
+    for (int r = 0; r < kResults; ++r) states[r] = stats[r].template values<R>();
+    return states;
+  }
+
+  template <class Pointer>
+  static HWY_INLINE State load_state(const std::array<Pointer, kResults>& states, std::int64_t i) {
     State state;
     HWY_UNROLL(2)
-    for (int r = 0; r < kResults; ++r) state[r] = hn::LoadU(kD, stats[r].values<R>() + i);
+    for (int r = 0; r < kResults; ++r) state[r] = hn::LoadU(kD, states[r] + i);
     return state;
   }
 
-  static HWY_INLINE void store_state(const State& state, SliceValues* stats, std::int64_t i) {
+  static HWY_INLINE void store_state(const State& state, const States& states, std::int64_t i) {
     HWY_UNROLL(2)
-    for (int r = 0; r < kResults; ++r) hn::StoreU(state[r], kD, stats[r].values<R>() + i);
+    for (int r = 0; r < kResults; ++r) hn::StoreU(state[r], kD, states[r] + i);
   }
 };
 

@@ -10,10 +10,12 @@
 #endif
 
 #include <array>
+#include <type_traits>
 
 #include "dense/bands-inl.hpp"
 #include "dense/passes-inl.hpp"
 #include "dense/pipeline-inl.hpp"
+#include "dense/row_by_row-inl.hpp"
 #include "dense/strips-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -38,12 +40,21 @@ struct PerElement {
   R count;
 };
 
+/// `values` has whole vectors, with one value for each of `slices` slices of `length` elements.
+template <template <class> class Finish, class R>
+void finish(R* values, std::int64_t slices, std::int64_t length) {
+  if constexpr (!std::is_same_v<Finish<R>, AsFolded<R>>) {
+    const Tag<R> d;
+    const Finish<R> function(length);
+    for (std::int64_t i = 0; i < slices; i += kLanes<R>) {
+      hn::Store(function(hn::Load(d, values + i)), d, values + i);
+    }
+  }
+}
+
 template <template <class> class Finish, class R>
 void finish(const Group& group, SliceValues& stat) {
-  const Finish<R> function(group.slice_length());
-  for (std::int64_t i = 0; i < group.slices(); i += kLanes<R>) {
-    put<R>(stat, i, function(get<R>(stat, i)));
-  }
+  finish<Finish>(stat.values<R>(), group.slices(), group.slice_length());
 }
 
 /// One fold of a FoldMapOp. Its Term takes the op's inputs from number `kFirst` on, and the result
@@ -71,6 +82,11 @@ struct FoldStage {
       }
     }
     finish<FinishType, Real<T>>(group, result);
+  }
+
+  template <class R>
+  static void finish_all(R* values, std::int64_t slices, std::int64_t length) {
+    finish<FinishType>(values, slices, length);
   }
 };
 
@@ -118,10 +134,14 @@ struct FoldMapOp {
  private:
   template <class T>
   static void run_rows(const Tile& tile, std::byte* scratch) {
-    // A op that only moves data is bound by its loads and stores at any length.
     if constexpr (kComputeBound) {
       using Short = FourRowLoop<FoldMapOp, T>;
       if (tile.length <= Short::kLongestRow) return Short::run(tile, scratch);
+    } else if constexpr (kFolds == 1 && Map::kInputs > 0) {
+      using Short = RowByRowLoop<FoldMapOp, T>;
+      if (tile.length <= Short::kLongestRow && !tile.streams && !tile.prefetches) {
+        return Short::run(tile, scratch);
+      }
     }
     Pipeline<FoldMapOp, T>::run(tile, scratch);
   }

@@ -78,8 +78,9 @@ std::int64_t Group::prefetch_distance(const Sweep& sweep, int operand, const Str
   if (sweep.pass.reads_twice) {
     return layout_.rows ? block.length * block.step : block.lines * block.pitch;
   }
-  const bool has_four_streams = sweep.pass.results > 0 && !sweep.pass.is_compute_bound;
-  const std::int64_t bytes = has_four_streams ? kPrefetchBytes / 4 : kPrefetchBytes;
+  const bool has_four_streams =
+      sweep.pass.inputs == 0 || (sweep.pass.results > 0 && !sweep.pass.is_compute_bound);
+  const std::int64_t bytes = has_four_streams ? kStreamPrefetchBytes : kPrefetchBytes;
   if (layout_.rows) return bytes;
   // A compute-bound fold takes four adjacent lines at a time, and prefetches the second band after
   // its own.
@@ -88,7 +89,7 @@ std::int64_t Group::prefetch_distance(const Sweep& sweep, int operand, const Str
          std::max(fewest_lines, bytes / std::max<std::int64_t>(block.length * block.step, 1));
 }
 
-/// Stage a block that is one run of memory is streamed.
+/// Only a block that is one run of memory is streamed.
 bool Group::streams_staged(const Strided& block) const {
   const std::int64_t size = size_of(schedule_.problem_.operands[0]->dtype);
   return schedule_.streams_ && block.pitch == size && block.step == block.lines * size;
@@ -116,7 +117,7 @@ void Group::run_tile(const Sweep& sweep, std::int64_t index, SliceValues* result
   const std::int64_t lines = layout.rows ? slices_ : extent;
   const std::int64_t length = layout.rows ? extent : slices_;
   const std::int64_t padded_length = layout.short_rows ? length : std::max(length, layout.lanes);
-  // Stage staged operands and the saved terms of columns use a buffer. Other tiles skip the
+  // Only staged operands and the saved terms of columns use a buffer. Other tiles skip the
   // division in round_up.
   const bool uses_buffer = layout.staged != 0 || (!layout.rows && kept_ != nullptr);
   const std::int64_t buffer_pitch =

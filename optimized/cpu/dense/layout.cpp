@@ -24,9 +24,8 @@ constexpr std::int64_t kPieceUnit = 16;
 /// The shortest row that fold_short_rows takes, in bytes of the accumulator type. It is the side of
 /// the squares that are transposed in registers.
 constexpr std::int64_t kShortestShortRow = 16;
-/// The longest lines, in vectors, and the most lines that the loops sum within their error bound.
+/// The longest line, in vectors, that the loop over rows sums within its error bound.
 constexpr std::int64_t kMostRowVectors = 4096;
-constexpr std::int64_t kMostColumnLines = 256;
 
 /// The key by which axes are sorted. Broadcast axes come last, since nothing is gained by walking
 /// them first.

@@ -18,6 +18,10 @@ inline constexpr std::int64_t kStagingBytes = 16 << 10;
 
 /// The operands of an op, by position.
 struct Problem {
+  /// Whether it reads operand 0 and writes one value per slice to operand 1. Other ops write
+  /// operand 0.
+  bool is_reduction() const { return contains(per_slice, 1); }
+
   /// All views have the same shape, except that those with one value per slice have `dims` reduced.
   /// The first has the full shape, and the loops follow its memory order.
   std::array<const TensorView*, kMaxOperands> operands{};

@@ -8,7 +8,7 @@
 #endif
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 
 #include "dense/terms-inl.hpp"
 
@@ -51,24 +51,27 @@ enum class Orientation : std::uint8_t { Rows, Columns };
 template <class Term, class In, class Out>
 class MapLoops {
  public:
+  using PerSlice = typename Reader<Term, In>::PerSlice;
+
   template <Orientation kOrientation>
   static void run(const Tile& tile, const SliceValues* stats, SliceValues* /*results*/) {
+    run_with<kOrientation>(tile, Inputs::per_slice(stats));
+  }
+
+  template <Orientation kOrientation>
+  static HWY_NOINLINE void run_with(const Tile& tile, const PerSlice stats) {
     constexpr bool kRows = kOrientation == Orientation::Rows;
     const std::int64_t n = tile.length;
     const std::int64_t ahead = tile.out.ahead;
     const bool streams = tile.streams && n * kSize >= kShortestStream;
     const bool prefetches = !streams && (Term::kComputeBound || tile.prefetches);
-    Inputs in(tile.in.data(), 0);
-    for (std::int64_t line = 0; line < tile.lines; ++line, in.next_line()) {
-      const Line<kRows> terms{in, stats, kRows ? Inputs::given_for_row(stats, line) : Given{}};
-      Out* out = reinterpret_cast<Out*>(tile.out.data + line * tile.out.pitch);
-      if constexpr (!kRows && Term::kInputs == 0 && kSize == 2) {
-        // All lines are alike, and copying is quicker than rounding again.
-        if (line > 0 && !streams) {
-          std::memcpy(out, tile.out.data, n * kSize);
-          continue;
-        }
-      }
+    std::int64_t line = 0;
+    if constexpr (Term::kInputs == 0 && kL > 1) {
+      if (!streams) line = fill_four_streams<kRows>(tile, stats);
+    }
+    for (Inputs in(tile.in.data(), line); line < tile.lines; ++line, in.next_line()) {
+      const auto terms = terms_of<kRows>(in, stats, line);
+      Out* out = output(tile, line);
       const LineBody<Out> body = streams ? LineBody<Out>::aligned(out, n) : LineBody<Out>::of(n);
       // Computed first, because the loops overwrite part of it if the map is in place.
       const V last = body.end < n ? terms.template at<1>(n - kL)[0] : hn::Zero(kD);
@@ -107,9 +110,49 @@ class MapLoops {
     }
 
     Inputs in;
-    const SliceValues* stats;
+    PerSlice stats;
     Given given;
   };
+
+  template <bool kRows>
+  static HWY_INLINE Line<kRows> terms_of(const Inputs& in, const PerSlice& stats,
+                                         std::int64_t line) {
+    return {in, stats, kRows ? Inputs::given_for_row(stats, line) : Given{}};
+  }
+
+  static HWY_INLINE Out* output(const Tile& tile, std::int64_t line) {
+    return reinterpret_cast<Out*>(tile.out.data + line * tile.out.pitch);
+  }
+
+  /// For a term without inputs. Writes a line from each quarter of the tile at a time, because one
+  /// stream alone keeps too few cache lines under way. Returns the number of lines written.
+  template <bool kRows>
+  static HWY_INLINE std::int64_t fill_four_streams(const Tile& whole, const PerSlice& stats) {
+    const Tile tile = whole;
+    const std::int64_t n = tile.length;
+    const std::int64_t quarter = tile.lines / 4;
+    const Inputs none(nullptr, 0);
+    for (std::int64_t line = 0; line < quarter; ++line) {
+      const auto stream = [&](int k)
+                              HWY_ATTR { return terms_of<kRows>(none, stats, line + k * quarter); };
+      const std::array terms{stream(0), stream(1), stream(2), stream(3)};
+      const auto write = [&]<int kCount>(std::int64_t i) HWY_ATTR __attribute__((always_inline)) {
+        // All four come before the first store, so that equal ones are loaded and rounded once.
+        const std::array values{terms[0].template at<kCount>(i), terms[1].template at<kCount>(i),
+                                terms[2].template at<kCount>(i), terms[3].template at<kCount>(i)};
+        HWY_UNROLL(4)
+        for (int k = 0; k < 4; ++k) {
+          Out* const to = output(tile, line + k * quarter) + i;
+          if (tile.prefetches) prefetch_ahead<kCount>(to, tile.out.ahead);
+          values[k].store_to(to);
+        }
+      };
+      std::int64_t i = 0;
+      for (; i + 4 * kL <= n; i += 4 * kL) write.template operator()<4>(i);
+      for (; i < n; i += kL) write.template operator()<1>(std::min(i, n - kL));
+    }
+    return 4 * quarter;
+  }
 };
 
 template <class Term, class In, class Out = In>

@@ -30,6 +30,11 @@ class RowFold {
   /// the chain count is set.
   using Chains = std::array<State, 16>;
 
+  /// The elements that `add` takes.
+  static constexpr std::int64_t kStep = 4 * kLanes<T>;
+  /// In elements. A term then passes through at most 3 + 64 + 4 + 12 + 4 additions.
+  static constexpr std::int64_t kChain = 64 * kStep;
+
   HWY_INLINE RowFold(const Tile& tile, std::int64_t line, std::byte* kept)
       : in_(&tile.in[Stage::kFirstInput], line), kept_(reinterpret_cast<Real<T>*>(kept)) {}
 
@@ -204,9 +209,8 @@ class Pipeline {
       FoldMapOp::Second::kFirstInput != FoldMapOp::First::kFirstInput;
   static constexpr bool kMapReadsMore =
       kLag == 1 && FoldMapOp::Map::kInputs > FoldMapOp::First::Term::kInputs;
-  static constexpr std::int64_t kStep = 4 * kLanes<T>;
-  /// In elements. A term then passes through at most 3 + 64 + 4 + 12 + 4 additions.
-  static constexpr std::int64_t kChain = 64 * kStep;
+  static constexpr std::int64_t kStep = FirstFold::kStep;
+  static constexpr std::int64_t kChain = FirstFold::kChain;
 
   struct Results {
     V newest;  ///< Of the first stage, for the row that has just had it.

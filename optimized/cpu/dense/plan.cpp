@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/caches.hpp"
 #include "base/parallel.hpp"
 #include "base/streaming.hpp"
+#include "base/tuning.hpp"
 #include "dense/group.hpp"
 #include "dense/scratch.hpp"
 
@@ -15,6 +15,11 @@ namespace {
 
 /// With fewer rows the pipeline overlaps little, and it is faster to split each row among threads.
 constexpr std::int64_t kFewestWholeRows = 4;
+/// In bytes once widened. A reduction of shorter rows gains from merging the lanes of four
+/// together.
+constexpr std::int64_t kShortestWholeRow = 1 << 10;
+/// Longer rows are worth splitting among threads.
+constexpr std::int64_t kLongestWholeRow = 1 << 20;
 
 }  // namespace
 
@@ -29,46 +34,70 @@ Schedule::Schedule(const Problem& problem, const TargetInfo& target)
   // The limit keeps products in range for huge broadcast views.
   bytes_ = std::min(problem.operands[0]->numel(), std::int64_t{1} << 48) *
            size_of(problem.operands[0]->dtype);
-  // Within the cache, the hardware prefetcher does better alone.
-  prefetches_ = bytes_ * full_size >= kCachedBytes;
-  streams_ = outgrows_cache(bytes_ * full_size);
+  const std::int64_t moved = bytes_ * full_size;
+  prefetches_ = moved >= tuning().prefetches_from;
+  prefetches_streams_ = prefetches_ && moved < tuning().prefetches_streams_below;
+  // One sweep is a plain fold or a fill.
+  const bool has_unbroken_lines =
+      layout_.rows ? !layout_.short_rows : layout_.across_cut.pieces == 1;
+  if (problem.sweeps == 1 && layout_.staged == 0 && layout_.outer_reduced.count == 0 &&
+      has_unbroken_lines) {
+    prefetches_ = prefetches_streams_;
+  }
+  // An op without inputs has no reads to overlap with the slower streaming stores, so it gains
+  // from them only at twice the size.
+  streams_ = !problem.is_reduction() && outgrows_cache(full_size == 1 ? moved / 2 : moved);
 }
 
 std::byte* Schedule::origin(int operand) const {
-  // Stage outputs are ever written through this.
+  // Only outputs are ever written through this.
   return static_cast<std::byte*>(const_cast<void*>(problem_.operands[operand]->data));
 }
 
 bool Schedule::has_whole_rows() const {
-  return layout_.rows && layout_.cached && layout_.staged == 0 &&
-         layout_.outer_reduced.count == 0 && layout_.across.size >= kFewestWholeRows;
+  const std::int64_t row_bytes = layout_.along.size * layout_.real_size;
+  if (problem_.is_reduction() && row_bytes < kShortestWholeRow) return false;
+  const bool fits = problem_.sweeps == 1 ? row_bytes <= kLongestWholeRow : layout_.cached;
+  return layout_.rows && fits && layout_.staged == 0 && layout_.outer_reduced.count == 0 &&
+         layout_.across.size >= kFewestWholeRows;
 }
 
 void Schedule::run(const Program& program) const {
   const int threads = threads_for(bytes_ * problem_.sweeps);
   if (program.on_rows != nullptr && has_whole_rows()) {
     run_rows(program, threads);
+  } else if (program.on_wide_columns != nullptr && has_wide_columns()) {
+    run_wide_columns(*program.on_wide_columns, threads);
   } else {
     run_groups(program, threads);
   }
   if (streams_) hwy::FlushStream();
 }
 
+/// Sets the operands of a tile of whole slices, the first of which is number `slice`.
+void Schedule::point_at(const Offsets& outer, std::int64_t slice, std::int64_t ahead,
+                        Tile& tile) const {
+  const int output = problem_.is_reduction() ? 1 : 0;
+  const Offsets& pitches = (layout_.rows ? layout_.across : layout_.along).strides;
+  for (int k = 0, inputs = 0; k < kMaxOperands; ++k) {
+    if (problem_.operands[k] == nullptr) continue;
+    (k == output ? tile.out : tile.in[inputs++]) =
+        Lines{origin(k) + outer[k] + slice * layout_.across.strides[k], pitches[k], ahead};
+  }
+}
+
 void Schedule::run_rows(const Program& program, int threads) const {
   const Axis& across = layout_.across;
+  const std::int64_t ahead = problem_.sweeps == 1 ? kStreamPrefetchBytes : kPrefetchBytes;
   const auto run_range = [&](std::int64_t begin, std::int64_t end) {
     Scratch scratch;
     std::byte* const row =
         scratch.reserve(program.rows_need_scratch ? layout_.along.size * layout_.real_size : 0);
     Tile tile{.length = layout_.along.size, .prefetches = prefetches_, .streams = streams_};
     for (; begin < end; begin += tile.lines) {
-      const Offsets outer = layout_.outer_kept.offsets(begin / across.size);
       const std::int64_t first = begin % across.size;
       tile.lines = std::min(end - begin, across.size - first);
-      for (int k = 0; k < kMaxOperands && problem_.operands[k] != nullptr; ++k) {
-        (k == 0 ? tile.out : tile.in[k - 1]) = Lines{
-            origin(k) + outer[k] + first * across.strides[k], across.strides[k], kPrefetchBytes};
-      }
+      point_at(layout_.outer_kept.offsets(begin / across.size), first, ahead, tile);
       program.on_rows(tile, row);
     }
   };

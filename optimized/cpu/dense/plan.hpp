@@ -19,8 +19,10 @@ class Group;
 /// An op, for one target and dtype.
 struct Program {
   void (*on_group)(Group& group);
-  RowsKernel on_rows = nullptr;  ///< Does the same, faster, where the layout allows.
+  // These do the same, faster, where the layout allows.
+  RowsKernel on_rows = nullptr;
   bool rows_need_scratch = false;
+  const WideColumnKernels* on_wide_columns = nullptr;
 };
 
 /// Shares the slices of one call among threads.
@@ -40,7 +42,10 @@ class Schedule {
 
   std::byte* origin(int operand) const;
   bool has_whole_rows() const;
+  bool has_wide_columns() const;
+  void point_at(const Offsets& outer, std::int64_t slice, std::int64_t ahead, Tile& tile) const;
   void run_rows(const Program& program, int threads) const;
+  void run_wide_columns(const WideColumnKernels& kernels, int threads) const;
   void run_groups(const Program& program, int threads) const;
 
   const Problem& problem_;
@@ -48,6 +53,7 @@ class Schedule {
   std::array<Staging, kMaxOperands> staging_;
   std::int64_t bytes_;  ///< The size of the first operand.
   bool prefetches_;
+  bool prefetches_streams_;  ///< For a loop that only follows four unbroken streams.
   bool streams_;
 };
 

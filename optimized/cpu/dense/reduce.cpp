@@ -13,6 +13,8 @@
 #include "dense/fold_map_op-inl.hpp"
 #include "dense/product-inl.hpp"
 #include "dense/short_rows-inl.hpp"
+#include "dense/whole_rows-inl.hpp"
+#include "dense/wide_columns-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::cpu::HWY_NAMESPACE {
@@ -113,6 +115,18 @@ void share_among_ties(Group& group, std::array<SliceValues, 2>& stats) {
   group.map(kMap<ShareOfTie, T>, 1, stats.data());
 }
 
+/// Integers and the one-lane target do without these loops, which saves build time.
+template <class T>
+constexpr bool kTakesWholeSlices = !std::is_integral_v<T> && kLanes<T> > 1;
+
+template <class T, Reduction kReduction>
+constexpr Program with_wide_columns(Program program) {
+  if constexpr (kTakesWholeSlices<T>) {
+    program.on_wide_columns = &WideColumnLoops<StageFor<kReduction>, T>::kFolding;
+  }
+  return program;
+}
+
 // The programs. Each comment lists the operands.
 
 /// self, out.
@@ -133,7 +147,12 @@ struct Forward {
     }
     group.write(result, 1);
   }
-  static constexpr Program kProgram{run};
+
+  static constexpr Program kProgram = [] {
+    Program program{run};
+    if constexpr (kTakesWholeSlices<T>) program.on_rows = LongRowLoop<StageFor<kReduction>, T>::run;
+    return with_wide_columns<T, kReduction>(program);
+  }();
 };
 
 /// grad_input, self, grad, result.
@@ -151,13 +170,22 @@ struct Backward {
       group.map(kMap<Fill, T>, 1, &grad);
     }
   }
-  static constexpr Program kProgram{run};
+
+  static constexpr Program kProgram = [] {
+    Program program{run};
+    if constexpr (kTakesWholeSlices<T> && !is_extremum(kReduction)) {
+      program.on_rows = spread_rows<StageFor<kReduction>, T>;
+      program.on_wide_columns = &WideColumnLoops<StageFor<kReduction>, T>::kSpreading;
+    }
+    return program;
+  }();
 };
 
 /// out, self.
 template <class T, Reduction kReduction>
 struct Broadcast {
-  static constexpr Program kProgram = FoldMapOp<Fill, StageFor<kReduction>>::template program<T>();
+  static constexpr Program kProgram = with_wide_columns<T, kReduction>(
+      FoldMapOp<Fill, StageFor<kReduction>>::template program<T>());
 };
 
 /// grad_input, self, grad.

@@ -71,13 +71,18 @@ class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
   using V = Vector<T>;
   using Given = Vectors<V, Term::kPerSliceValues>;
   using StreamsGiven = std::array<PackOf<V, 4>, Term::kPerSliceValues>;
+  using PerSlice = std::array<const Real<T>*, Term::kPerSliceValues>;
 
   HWY_INLINE Reader([[maybe_unused]] const Lines* in, [[maybe_unused]] std::int64_t line)
       : at_{(in[I].data + line * in[I].pitch)...}, pitch_{in[I].pitch...}, ahead_{in[I].ahead...} {}
 
-  static HWY_INLINE Given given_for_row([[maybe_unused]] const SliceValues* stats,
+  static HWY_INLINE PerSlice per_slice([[maybe_unused]] const SliceValues* stats) {
+    return {stats[G].template values<Real<T>>()...};
+  }
+
+  static HWY_INLINE Given given_for_row([[maybe_unused]] const PerSlice& values,
                                         [[maybe_unused]] std::int64_t line) {
-    return {hn::Set(Tag<T>(), stats[G].template values<Real<T>>()[line])...};
+    return {hn::Set(Tag<T>(), values[G][line])...};
   }
 
   static HWY_INLINE StreamsGiven given_for_streams([[maybe_unused]] const SliceValues* stats,
@@ -104,10 +109,9 @@ class Reader<Term, T, std::index_sequence<I...>, std::index_sequence<G...>> {
   /// The terms of `kCount` adjacent vectors, with one slice in each lane, from slice `i`.
   template <int kCount>
   HWY_INLINE auto across([[maybe_unused]] std::int64_t i,
-                         [[maybe_unused]] const SliceValues* stats) const {
+                         [[maybe_unused]] const PerSlice& values) const {
     using P = PackOf<V, kCount>;
-    return evaluate<Term, P>(P::load_from(input(I) + i)...,
-                             P::load_from(stats[G].template values<Real<T>>() + i)...);
+    return evaluate<Term, P>(P::load_from(input(I) + i)..., P::load_from(values[G] + i)...);
   }
 
   /// The terms of one vector of slices, from slice `i`, in each of `kCount` lines that are `gap`

@@ -16,6 +16,8 @@ inline constexpr std::int64_t kCacheLine = 64;
 /// A prefetched line that is evicted from L1 before use stays in L2, from where the hardware
 /// fetches it in time.
 inline constexpr std::int64_t kPrefetchBytes = 8 << 10;
+/// The same for each of four streams.
+inline constexpr std::int64_t kStreamPrefetchBytes = kPrefetchBytes / 4;
 /// Further ahead than kPrefetchBytes, so that the page is in the TLB before a prefetch needs it.
 inline constexpr std::int64_t kPagesAhead = 8;
 
@@ -53,12 +55,15 @@ struct Tile {
   Lines out;
   std::int64_t lines;
   std::int64_t length;
-  bool prefetches;  ///< Whether the operands are too large to be expected in the cache.
+  bool prefetches;  ///< Whether prefetching pays. It does not within the cache.
   bool streams;     ///< Whether the output bypasses the cache.
 };
 
 /// The most lines in a tile of short columns.
 inline constexpr std::int64_t kMostShortLines = 64;
+
+/// The most lines that the loop over columns sums within its error bound.
+inline constexpr std::int64_t kMostColumnLines = 256;
 
 inline constexpr int kMaxResults = 3;
 
@@ -85,6 +90,16 @@ struct Pass {
 
 /// All of an op's work on a tile of whole rows. `scratch` has room for one row, once widened.
 using RowsKernel = void (*)(const Tile& tile, std::byte* scratch);
+
+/// An op that finds one value for each column, and writes it to every line of the output. `values`
+/// has one for each column of the tile, in the accumulator type and in whole, aligned vectors.
+struct WideColumnKernels {
+  /// Folds the tile's lines, or without `merge`, takes the input's one line.
+  void (*collect)(const Tile& tile, std::byte* values);
+  void (*merge)(std::byte* earlier, const std::byte* later, std::int64_t columns);
+  /// First finishes `values` in place, as the results of slices of `slice_length`.
+  void (*write)(const Tile& tile, std::byte* values, std::int64_t slice_length);
+};
 
 /// A block of an operand, with any strides. Distances are in bytes.
 struct Strided {

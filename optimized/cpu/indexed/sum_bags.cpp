@@ -31,6 +31,11 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
       options.prefetch_output ? lookahead_for(out.row_bytes()) * out.pitch : 0;
   const bool mean = options.mean;
   const V start = hn::Set(d, options.start);
+  // Every second vector of a wide tile is added as 1 * x, which gives the same bits. AMD's cores do
+  // that in units that additions and f16 conversions leave idle. A constant 1 could be folded away.
+  constexpr bool kSharesUnits = kVectors > 4 && !Tile::kStrided;
+  const volatile Real<T> opaque_one = 1;
+  const Real<T> one = opaque_one;
 
   const std::int64_t* const rows = bags.rows;
   // With short bags, all the tiles of the rows ahead are under way at once.
@@ -59,11 +64,12 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
         const T* row = unchecked_row(tiles, rows[i], pitch);
         prefetch(tile, tiles, i);
         entry_bags[i] = bag;
-        const V scale = hn::Set(d, scaled ? scales[i] : 1);
+        const V scale = hn::Set(d, scaled ? scales[i] : one);
         HWY_UNROLL(16)
         for (int k = 0; k < kVectors; ++k) {
           const V values = load(d, row + tile.offset(k, stride));
-          sums[k] = scaled ? hn::MulAdd(scale, values, sums[k]) : hn::Add(values, sums[k]);
+          const bool multiplies = scaled || (kSharesUnits && k % 2 == 1);
+          sums[k] = multiplies ? hn::MulAdd(scale, values, sums[k]) : hn::Add(values, sums[k]);
         }
       };
       for (std::int64_t i = begin;;) {
