@@ -8,6 +8,7 @@ option(ASSAY_CUDA "Build the CUDA kernels if there is a toolkit" ${PROJECT_IS_TO
 option(ASSAY_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(ASSAY_WERROR "Treat compiler warnings as errors" OFF)
 option(ASSAY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ASSAY_SANITIZE_TOOL "With ASSAY_SANITIZE, also instrument what is not a kernel" ON)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(AssayTargets)

@@ -16,8 +16,12 @@ function(assay_configure_target target)
   if(ASSAY_WERROR)
     list(APPEND flags -Werror)
   endif()
-  if(ASSAY_SANITIZE)
-    list(APPEND flags -fsanitize=address,undefined -fno-sanitize-recover=all)
+  cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR}
+    OUTPUT_VARIABLE folder)
+  # Without these flags, the rest of the program comes from the release build's compiler cache.
+  if(ASSAY_SANITIZE AND (ASSAY_SANITIZE_TOOL OR folder MATCHES "^(core|reference|optimized)"))
+    list(APPEND flags -fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1 -UNDEBUG
+      -fno-var-tracking -fno-omit-frame-pointer --param=asan-instrumentation-with-call-threshold=0)
     target_link_options(${target} PUBLIC -fsanitize=address,undefined)
   endif()
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C,CXX>:${flags}>")

@@ -10,3 +10,8 @@ foreach(plugin bench_subjects bench_subjects_old)
   target_link_libraries(${plugin} PRIVATE assay::core)
 endforeach()
 target_compile_definitions(bench_subjects_old PRIVATE OLD_BUILD)
+
+add_executable(table_limit EXCLUDE_FROM_ALL table_limit.cpp)
+assay_configure_target(table_limit)
+target_compile_options(table_limit PRIVATE -O2)
+target_link_libraries(table_limit PRIVATE assay::cpu fmt::fmt OpenMP::OpenMP_CXX)

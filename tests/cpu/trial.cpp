@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <iostream>
 #include <limits>
 #include <numeric>
 
@@ -40,6 +41,18 @@ bool agrees(DType dtype, const void* expected, const void* got, double roundings
   const double unit = dtype == DType::F64 ? 0x1p-53 : 0x1p-24;
   return std::abs(a - b) <= spacing(dtype, a) + roundings * unit * std::max(std::abs(a), scale);
 }
+
+/// A log then shows what was tested, which matters under emulation.
+class ListTargets : public ::testing::Environment {
+  void SetUp() override {
+    std::cout << "Targets:";
+    for (const std::string& target : cpu::targets()) std::cout << ' ' << target;
+    std::cout << '\n';
+  }
+};
+
+[[maybe_unused]] const auto* const kListsTargets =
+    ::testing::AddGlobalTestEnvironment(new ListTargets);
 
 }  // namespace
 

@@ -23,20 +23,6 @@ struct Segment {
   std::int64_t bytes_before;
 };
 
-template <class Index>
-void list_addresses(const Matrix& table, const Index* indices, std::int64_t stride,
-                    std::int64_t count, std::uintptr_t* to) {
-  const auto first = reinterpret_cast<std::uintptr_t>(table.data);
-  const auto pitch = static_cast<std::uint64_t>(table.pitch) * size_of(table.dtype);
-  const auto limit = static_cast<std::uint64_t>(table.rows);
-#pragma GCC unroll 4
-  for (std::int64_t i = 0; i < count; ++i) {
-    const auto row = static_cast<std::uint64_t>(std::int64_t{indices[i * stride]});
-    if (row >= limit) throw_bad_value();
-    to[i] = first + row * pitch;
-  }
-}
-
 class TablePooling {
  public:
   /// `bits` is 0 for tables of floats.
@@ -93,14 +79,7 @@ class TablePooling {
   void list_rows(const Matrix& table, std::int64_t begin, std::int64_t end, RowBlock& block) const {
     block.has_factors = bags_.per_sample_weights.has_value();
     if (begin == end) return;
-    const List indices = list_of(bags_.indices);
-    if (indices.dtype == DType::I32) {
-      list_addresses(table, static_cast<const std::int32_t*>(indices.at(begin)), indices.stride,
-                     end - begin, block.rows.data());
-    } else {
-      list_addresses(table, static_cast<const std::int64_t*>(indices.at(begin)), indices.stride,
-                     end - begin, block.rows.data());
-    }
+    list_addresses(table, list_of(bags_.indices), begin, end, block.rows.data());
     if (!block.has_factors) return;
     const List factors = list_of(*bags_.per_sample_weights);
     if (factors.dtype == DType::F64) {

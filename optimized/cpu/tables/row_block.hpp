@@ -51,6 +51,10 @@ struct RowBlock {
   void look_ahead(const RowBlock* next = nullptr);
 };
 
+/// Writes the addresses of the rows `indices[begin, end)`. Throws BadValue if one is out of range.
+void list_addresses(const Matrix& table, const List& indices, std::int64_t begin, std::int64_t end,
+                    std::uintptr_t* to);
+
 /// Row b of `out` becomes the sum or mean of bag b's rows times their factors. `out` has the rows'
 /// dtype or their wide one, and at least one column. Of `options`, `start` has no effect.
 void pool_rows(const RowFormat& format, const RowBlock& block, const OutputMatrix& out,
