@@ -4,6 +4,7 @@ their bounds."""
 import inspect
 import json
 import sys
+from pathlib import Path
 
 import pytest
 from measure_declared import by_flags, fuzz_planted, load_kernels
@@ -73,3 +74,11 @@ def test_own_kernels_need_no_python(tmp_path):
     run(tmp_path, "bench", *flags, "--suite", "nightly", "--workload", "1x384 f32")
     rows = report_in(tmp_path)["bench"]["rows"]
     assert {timing["kernel"] for row in rows for timing in row["timings"]} == {"cpu", "libtorch"}
+
+
+def test_the_adapter_gives_the_gradients_that_torch_compile_is_timed_on(tmp_path):
+    adapter = Path(__file__).parents[2] / "examples/adapters/compiled_norms.py"
+    flags = [f"--kernel=python:{adapter}:{op}_backward" for op in NORMS]
+    flags += [*PYTHON, *SMALL, "--dtype", "f32", "--cases", "10", "--contiguous"]
+    run(tmp_path, "fuzz", *flags, environment={"TORCHDYNAMO_DISABLE": "1"})
+    assert [tally["judged"] for tally in report_in(tmp_path)["fuzz"]["tallies"]] == [10, 10]
