@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tests/cpu/trial.hpp"
+#include "tests/cpu/tunings.hpp"
 
 // Paths of the indexed kernels that only sizes beyond those of a quick trial reach.
 namespace assay::testing {
@@ -15,7 +16,7 @@ namespace {
 
 TEST(IndexedLimits, OutputsThatAreStreamedAreRight) {
   constexpr std::int64_t kRows = 33000;
-  // With many threads, an output of this size would count as cached and would not be streamed.
+  const UsingTuning streaming(kStreamingTuning);
   omp_set_num_threads(2);
   Trial trial(0);
   std::vector<std::int64_t> indices(kRows);

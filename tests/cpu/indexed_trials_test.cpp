@@ -80,18 +80,34 @@ struct BagInputs {
   std::optional<TensorView> scales;
 };
 
+void check_forward(Trial& trial, EmbeddingBag op) {
+  const auto types = output_types(op);
+  op.output = trial.output(types[0]);
+  op.offset2bag = trial.output(types[1]);
+  op.bag_size = trial.output(types[2]);
+  op.max_indices = trial.output(types[3]);
+  // The reference rounds each term of a mean, so an exact zero comes out as a tiny non-zero value.
+  trial.check(op, op.mode == BagMode::Mean ? 4 : 0, 2);
+}
+
 TEST(IndexedTrials, EmbeddingBag) {
   run_trials(2 * kTrials, [](Trial& trial) {
     const BagInputs in(trial, 2);
-    EmbeddingBag op{in.weight, in.bags, in.mode, in.scales};
-    const auto types = output_types(op);
-    op.output = trial.output(types[0]);
-    op.offset2bag = trial.output(types[1]);
-    op.bag_size = trial.output(types[2]);
-    op.max_indices = trial.output(types[3]);
-    // The reference rounds each term of a mean, so an exact zero comes out as a tiny non-zero
-    // value.
-    trial.check(op, in.mode == BagMode::Mean ? 4 : 0, 2);
+    check_forward(trial, {in.weight, in.bags, in.mode, in.scales});
+  });
+}
+
+// These widths are summed as their even and their odd columns.
+TEST(IndexedTrials, Bf16BagsOfWholeTiles) {
+  run_trials(30, [](Trial& trial) {
+    trial.use_plain_layouts();
+    const Shape shape{9, trial.pick({32, 64, 128, 192, 256}), trial.pick({20, 300, 1500})};
+    EmbeddingBag op{trial.input({DType::BF16, {shape.rows, shape.columns}}),
+                    random_bags(trial, shape), to_bag_mode(trial.between(0, 1))};
+    if (op.mode == BagMode::Sum && trial.one_in(2)) {
+      op.per_sample_weights = trial.input({DType::BF16, op.bags.indices.sizes});
+    }
+    check_forward(trial, op);
   });
 }
 

@@ -19,7 +19,8 @@ inline constexpr cpu::Tuning kStreamingTuning{.name = "streams, and prefetches a
                                               .streams_from = 0,
                                               .cache_per_thread = 0,
                                               .prefetches_from = 0,
-                                              .prefetches_streams_below = 0};
+                                              .prefetches_streams_below = 0,
+                                              .least_bytes_per_row = 256};
 
 class UsingTuning {
  public:

@@ -29,7 +29,8 @@ constexpr std::array kTable{
           {.name = "Zen 3",
            .streams_alone_from = 12 * kMiB,
            .streams_from = 20 * kMiB,
-           .prefetches_streams_below = 0}},
+           .prefetches_streams_below = 0,
+           .least_bytes_per_row = 256}},
     // Prefetching gains on operands that are partly cached, and costs a tenth on those that are
     // not.
     Entry{"AuthenticAMD", 0x1a, {.name = "Zen 5", .prefetches_streams_below = 64 * kMiB}}};

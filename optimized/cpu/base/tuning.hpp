@@ -8,7 +8,7 @@
 // on them.
 namespace assay::cpu {
 
-/// All sizes are the bytes of a call's operands. The defaults serve a CPU that was never measured.
+/// A call's size is the bytes of its operands. The defaults serve a CPU that was never measured.
 struct Tuning {
   static constexpr std::int64_t kMiB = 1 << 20;
   static constexpr std::int64_t kUnlimited = std::numeric_limits<std::int64_t>::max();
@@ -24,6 +24,8 @@ struct Tuning {
   std::int64_t prefetches_from = 8 * kMiB;
   /// From this size, a loop that only follows four unbroken streams leaves them to the hardware.
   std::int64_t prefetches_streams_below = kUnlimited;
+  /// A bag prefetches a fixed number of bytes ahead, and a narrower row counts as this many.
+  std::int64_t least_bytes_per_row = 0;
 };
 
 /// `vendor` and `signature` are what x86's CPUID gives, such as "AuthenticAMD" and 0xa00f11.

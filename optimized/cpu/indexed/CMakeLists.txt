@@ -3,6 +3,7 @@ target_sources(assay_cpu PRIVATE
   bag_list.cpp
   batch_index_select.cpp
   concatenate.cpp
+  copy_rows.cpp
   dot_bags.cpp
   embedding_bag.cpp
   embedding_bag_backward.cpp

@@ -6,6 +6,7 @@
 #include "base/off_stack.hpp"
 #include "base/storage.hpp"
 #include "indexed/bad_value.hpp"
+#include "indexed/copy_rows.hpp"
 #include "indexed/jobs.hpp"
 #include "indexed/lists.hpp"
 #include "indexed/pool.hpp"
@@ -136,6 +137,7 @@ void write_sparse_entries(const EmbeddingBagSparseBackward& op, const BagList& b
   const OutputMatrix values = matrix_of(op.values);
   std::array<std::int64_t, kBlockEntries> sources;
   std::array<double, kBlockEntries> shares;
+  std::array<float, kBlockEntries> f32_shares;
   Pooling singles{
       .table = matrix_of(op.grad),
       .bags = {.indices = {sources.data(), DType::I64}, .table_rows = bags.count},
@@ -156,11 +158,20 @@ void write_sparse_entries(const EmbeddingBagSparseBackward& op, const BagList& b
       }
       shares[i] = share;
     }
-    if (mean) singles.bags.scales = List{shares.data(), DType::F64};
+    if (mean && values.dtype == DType::F64) {
+      singles.bags.scales = List{shares.data(), DType::F64};
+    } else if (mean) {
+      std::copy_n(shares.begin(), count, f32_shares.begin());
+      singles.bags.scales = List{f32_shares.data(), DType::F32};
+    }
     if (block.has_scales) singles.bags.scales = List{&block.f64_scales, wide_dtype(values.dtype)};
     singles.bags.count = singles.bags.entries = count;
     singles.out = values.row_range(next, next + count);
-    pool(singles);
+    const void* const scales = singles.bags.scales ? singles.bags.scales->data : nullptr;
+    if (singles.sum.streaming ||
+        !copy_cached_rows(singles.table, sources.data(), scales, singles.out)) {
+      pool(singles);
+    }
     next += count;
   };
   for_each_entry_block(bags, begin, end, values.dtype, write);

@@ -7,6 +7,7 @@
 #include <bit>
 #include <numeric>
 
+#include "base/tuning.hpp"
 #include "indexed/bad_value.hpp"
 #include "indexed/tiles-inl.hpp"
 
@@ -17,9 +18,28 @@ namespace {
 /// Eight chains hide the latency of two FMA units, and leave half of AVX2's registers free.
 constexpr int kMaxVectors = 8;
 
+/// With EvenAndOdd, each pair of accumulators holds the even and the odd columns of two vectors of
+/// bf16. One load then serves both, and neither needs a shuffle. The tile must have no overlap.
+enum class ColumnOrder : std::uint8_t { Natural, EvenAndOdd };
+
+template <ColumnOrder kOrder, class T, class Tile>
+HWY_INLINE auto load_columns(const Tile& tile, const T* row, int k, std::int64_t stride) {
+  const typename Tile::D d;
+  if constexpr (kOrder == ColumnOrder::Natural) {
+    return load(d, row + tile.offset(k, stride));
+  } else {
+    const hn::RebindToUnsigned<decltype(d)> words;
+    const auto* const bits = reinterpret_cast<const std::uint16_t*>(row) + k / 2 * 2 * kLanes<T>;
+    const auto pairs =
+        hn::BitCast(words, hn::LoadU(hn::Repartition<std::uint16_t, decltype(d)>(), bits));
+    return hn::BitCast(
+        d, k % 2 == 0 ? hn::ShiftLeft<16>(pairs) : hn::And(pairs, hn::Set(words, 0xffff0000)));
+  }
+}
+
 /// The loop is memory-bound, which hides the cost of checking each index and storing its bag
 /// number.
-template <class T, class Tile>
+template <class T, ColumnOrder kOrder = ColumnOrder::Natural, class Tile>
 HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& bags,
                             const OutputMatrix out, const SumOptions& options) {
   constexpr int kVectors = Tile::kVectors;
@@ -33,14 +53,16 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
   const V start = hn::Set(d, options.start);
   // Every second vector of a wide tile is added as 1 * x, which gives the same bits. AMD's cores do
   // that in units that additions and f16 conversions leave idle. A constant 1 could be folded away.
-  constexpr bool kSharesUnits = kVectors > 4 && !Tile::kStrided;
+  constexpr bool kSharesUnits = kVectors > 4 && !Tile::kStrided && kOrder == ColumnOrder::Natural;
   const volatile Real<T> opaque_one = 1;
   const Real<T> one = opaque_one;
 
   const std::int64_t* const rows = bags.rows;
   // With short bags, all the tiles of the rows ahead are under way at once.
   const bool are_short = bags.starts.back() - bags.starts.front() < 4 * out.rows;
-  const RowPrefetcher<T, Tile> prefetch(table, rows, are_short ? table.row_bytes() : tile.bytes());
+  const RowPrefetcher<T, Tile> prefetch(
+      table, rows,
+      std::max(are_short ? table.row_bytes() : tile.bytes(), tuning().least_bytes_per_row));
   const auto* const scales = static_cast<const Real<T>*>(bags.scales);
   std::int64_t* const entry_bags = bags.entry_bags;
   const auto limit = static_cast<std::uint64_t>(table.rows);
@@ -67,7 +89,7 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
         const V scale = hn::Set(d, scaled ? scales[i] : one);
         HWY_UNROLL(16)
         for (int k = 0; k < kVectors; ++k) {
-          const V values = load(d, row + tile.offset(k, stride));
+          const V values = load_columns<kOrder>(tile, row, k, stride);
           const bool multiplies = scaled || (kSharesUnits && k % 2 == 1);
           sums[k] = multiplies ? hn::MulAdd(scale, values, sums[k]) : hn::Add(values, sums[k]);
         }
@@ -91,6 +113,16 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
         for (V& sum : sums) sum = hn::Zero(d);
       }
 
+#if HWY_TARGET != HWY_SCALAR
+      if constexpr (kOrder == ColumnOrder::EvenAndOdd) {
+        HWY_UNROLL(8)
+        for (int k = 0; k < kVectors; k += 2) {
+          const V even = sums[k], odd = sums[k + 1];
+          sums[k] = hn::InterleaveWholeLower(d, even, odd);
+          sums[k + 1] = hn::InterleaveWholeUpper(d, even, odd);
+        }
+      }
+#endif
       if (mean && end - begin > 1) {
         const V count = hn::Set(d, static_cast<Real<T>>(end - begin));
         HWY_UNROLL(16)
@@ -201,8 +233,14 @@ void sum_block(const Matrix& table, const BagRows& bags, const OutputMatrix& out
       // The usual tile reads too few bytes of a 16-bit row at a time. This wider tile spills
       // registers, but is still faster.
       using Wide = RowTile<T, kLanes<T>, 2 * kMaxVectors>;
+      constexpr bool kIsBF16 = std::is_same_v<T, BF16>;
+      constexpr ColumnOrder kOrder = kIsBF16 ? ColumnOrder::EvenAndOdd : ColumnOrder::Natural;
       if (dense && table.columns % Wide::kColumns == 0) {
-        return sum_tiles<T>(Wide(table.columns), table, bags, out, options);
+        return sum_tiles<T, kOrder>(Wide(table.columns), table, bags, out, options);
+      }
+      using Whole = RowTile<T, kLanes<T>, kMaxVectors>;
+      if (kIsBF16 && dense && table.columns % Whole::kColumns == 0) {
+        return sum_tiles<T, kOrder>(Whole(table.columns), table, bags, out, options);
       }
     }
     visit_tile<T, kMaxVectors>(table.columns, dense,
