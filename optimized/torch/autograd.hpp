@@ -14,6 +14,11 @@
 
 namespace assay::torch_ops {
 
+inline void check_no_tangent(const c10::OperatorHandle& op, const at::Tensor& tensor) {
+  TORCH_CHECK_NOT_IMPLEMENTED(!torch::autograd::isFwGradDefined(tensor), op.operator_name().name,
+                              " does not support forward-mode differentiation");
+}
+
 using Tensors = std::vector<at::Tensor>;
 using Results = at::ArrayRef<c10::IValue>;
 

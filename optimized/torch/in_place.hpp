@@ -2,6 +2,7 @@
 
 #include <torch/csrc/autograd/variable.h>
 
+#include "autograd.hpp"
 #include "lazy_tensors.hpp"
 
 // The kernels of an op that writes its arguments and returns nothing, as an optimiser does.
@@ -22,6 +23,8 @@ void for_each_written(const c10::OperatorHandle& op, const Stack& stack, Visit v
 /// any other tensor wrong.
 inline void step_outside_autograd(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
                                   Stack* stack) {
+  for_each_tensor(Arguments(op, *stack).values(),
+                  [&](const at::Tensor& tensor) { check_no_tangent(op, tensor); });
   for_each_written(op, *stack, [&](const std::string& name, const at::Tensor& tensor) {
     TORCH_CHECK(!c10::GradMode::is_enabled() || tensor.is_leaf(), op.operator_name().name, ": ",
                 name, " holds a tensor with a grad_fn, which can change only under no_grad()");

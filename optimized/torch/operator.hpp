@@ -83,9 +83,7 @@ class AutogradKernel final : public c10::OperatorKernel {
     const at::ArrayRef<c10::IValue> values = Arguments(op, *stack).values();
     bool requires_grad = false;
     for_each_tensor(values, [&](const at::Tensor& tensor) {
-      TORCH_CHECK_NOT_IMPLEMENTED(!torch::autograd::isFwGradDefined(tensor),
-                                  op.operator_name().name,
-                                  " does not support forward-mode differentiation");
+      check_no_tangent(op, tensor);
       requires_grad = requires_grad || tensor.requires_grad();
     });
     if (!requires_grad || !c10::GradMode::is_enabled()) return redispatch(op, keys, stack);

@@ -192,5 +192,33 @@ TEST_P(Kernels, BadTablesAndOptionsAreNamed) {
       "weights[1] shares its memory with weights[0]"));
 }
 
+TEST_P(Kernels, TheUpdateRefusesOperandsThatOverlap) {
+  Tensor buffer = filled(DType::F32, {16}, 1);
+  const Tensor ones = filled(DType::F32, {1, 4}, 1), indices = i64({0, 1}),
+               offsets = i64({0, 1, 2});
+  const auto at = [&](std::int64_t first, const Dims& strides, const Dims& sizes = {2, 2}) {
+    return OutputView{buffer.output().address(first), DType::F32, sizes, strides};
+  };
+  const auto refuses = [&](const std::array<OutputView, 2>& tables, const TensorView& grad,
+                           const char* message) {
+    return rejects(TableBatchedEmbeddingBagUpdate{tables, {}, grad, {indices, offsets}, 1},
+                   message);
+  };
+  const char* const shared = "weights[1] shares its memory with weights[0]";
+  EXPECT_TRUE(refuses({at(0, {2, 1}), at(3, {4, 1})}, ones, shared));
+  EXPECT_TRUE(refuses({at(0, {4, 1}), at(3, {1, 2})}, ones, shared));
+  EXPECT_TRUE(refuses({at(0, {2, 1}), at(8, {1, 1})}, ones, "weights[1] is written, but overlaps"));
+  EXPECT_TRUE(refuses({at(0, {2, 1}), at(8, {2, 1})}, at(5, {4, 1}, {1, 4}),
+                      "weights[1] shares its memory with grad"));
+  EXPECT_TRUE(refuses({at(0, {2, 1}), at(8, {2, 1})}, at(6, {4, -1}, {1, 4}),
+                      "grad shares its memory with weights[0]"));
+
+  // Two slices of the same rows, and a gradient right after them.
+  const std::array interleaved{at(0, {4, 1}), at(2, {4, 1})};
+  run_all(TableBatchedEmbeddingBagUpdate{
+      interleaved, {}, at(8, {4, 1}, {1, 4}), {indices, offsets}, 1});
+  EXPECT_TRUE(holds(buffer, {0, 0, 1, 1, 1, 1, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1}));
+}
+
 }  // namespace
 }  // namespace assay::test

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from op_samples import ops, table_batched_embedding_bag, tables
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 update = ops.table_batched_embedding_bag_update
@@ -74,6 +75,16 @@ def test_the_update_compiles(optimizer):
         assert_close(stepped(compiled, *arguments), stepped(update, *arguments), rtol=0, atol=0)
 
 
+def test_a_compiled_update_takes_parameters_under_no_grad():
+    weights, *others = arguments = update_arguments("sgd")
+    parameters = [torch.nn.Parameter(x.clone()) for x in weights]
+    torch.compiler.reset()
+    with torch.no_grad():
+        torch.compile(lambda: update(parameters, *others), backend="aot_eager", fullgraph=True)()
+    update(*arguments)
+    assert_close(parameters, weights, rtol=0, atol=0)
+
+
 def test_vmap_updates_each_member_of_an_ensemble():
     weights, _, grad, *others = update_arguments("sgd")
     ensemble = [torch.stack([x, x]) for x in weights]
@@ -87,6 +98,14 @@ def test_vmap_updates_each_member_of_an_ensemble():
     assert_close([x[1] for x in ensemble], stepped(update, weights, [], grad, *others)[0])
     with pytest.raises(RuntimeError, match="weights is written, so vmap must run over"):
         torch.vmap(lambda grad: step(weights, grad))(torch.stack([grad, grad]))
+    with pytest.raises(RuntimeError, match="the samples of vmap share its memory"):
+        torch.vmap(step)([x.expand(2, -1, -1) for x in weights], torch.stack([grad, grad]))
+
+
+def test_the_update_refuses_a_tangent():
+    weights, state, grad, *others = update_arguments("sgd")
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
+        update(weights, state, forward_ad.make_dual(grad, grad), *others)
 
 
 def test_autograd_sees_that_a_parameter_has_changed():
@@ -103,6 +122,7 @@ def test_autograd_sees_that_a_parameter_has_changed():
         (lambda x: x.requires_grad_() * 1, "with a grad_fn"),
         (torch._neg_view, "a negated view"),
         (lambda x: x[:1].expand_as(x), "must not overlap itself"),
+        (lambda x: x.as_strided(x.shape, (1, 1)), "is written, but overlaps itself"),
         (lambda x: x[:1], "is out of range for a table of 1 rows"),
     ],
 )

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <type_traits>
 
 #include "checks.hpp"
 
@@ -57,22 +58,53 @@ TensorType check_float_tables(std::span<const View> weights, const TableBags& ba
   return {dtype, {check_table_bags(bags, std::ssize(weights), dtype), width}};
 }
 
-/// Two threads would update a table that is listed twice, each with a part of its gradient.
-void check_listed_once(const TableBatchedEmbeddingBagUpdate& op) {
-  std::vector<std::pair<void*, std::int64_t>> starts;
-  const std::int64_t tables = std::ssize(op.weights);
-  for (std::int64_t i = 0; i < tables + std::ssize(op.state); ++i) {
-    const OutputView& view = i < tables ? op.weights[i] : op.state[i - tables];
-    if (view.data != nullptr && view.numel() > 0) starts.emplace_back(view.data, i);
+/// The bytes [begin, end) between which an operand of one or two dims lies.
+struct Extent {
+  std::uintptr_t begin, end;
+  bool has_gaps, is_written;
+  Name name;
+};
+
+template <class Void>
+Extent extent_of(Name name, const BasicView<Void>& view) {
+  const std::uintptr_t size = size_of(view.dtype), data = std::bit_cast<std::uintptr_t>(view.data);
+  Extent extent{data, data + size, false, !std::is_const_v<Void>, name};
+  bool has_unit_stride = view.numel() == 1;
+  for (int d = 0; d < view.rank(); ++d) {
+    const std::int64_t stride = view.strides[d];
+    (stride < 0 ? extent.begin : extent.end) += size * stride * (view.sizes[d] - 1);
+    has_unit_stride = has_unit_stride || (view.sizes[d] > 1 && (stride == 1 || stride == -1));
   }
-  std::ranges::sort(starts);
-  const auto name = [&](std::int64_t i) {
-    return i < tables ? Name("weights", i) : Name("state", i - tables);
+  const std::uintptr_t spanned = extent.end - extent.begin, held = size * view.numel();
+  if (extent.is_written && spanned < held) reject(name, " is written, but overlaps itself");
+  extent.has_gaps = spanned != held || !has_unit_stride;
+  return extent;
+}
+
+/// Threads would race for shared memory, and a step could change a gradient that is still to be
+/// read. Only a certain overlap is refused, since slices of one buffer's columns may interleave.
+void check_no_overlap(const TableBatchedEmbeddingBagUpdate& op) {
+  std::vector<Extent> extents;
+  extents.reserve(op.weights.size() + op.state.size() + 4);
+  const auto add = [&](Name name, const auto& view) {
+    if (view.data != nullptr && view.numel() > 0) extents.push_back(extent_of(name, view));
   };
-  for (std::size_t i = 1; i < starts.size(); ++i) {
-    if (starts[i - 1].first != starts[i].first) continue;
-    const Name first = name(starts[i - 1].second);
-    reject(name(starts[i].second), " shares its memory with {}[{}]", first.argument, first.member);
+  for (std::int64_t t = 0; t < std::ssize(op.weights); ++t) add({"weights", t}, op.weights[t]);
+  for (std::int64_t t = 0; t < std::ssize(op.state); ++t) add({"state", t}, op.state[t]);
+  add("grad", op.grad);
+  add("indices", op.bags.indices);
+  add("offsets", op.bags.offsets);
+  if (op.bags.per_sample_weights) add("per_sample_weights", *op.bags.per_sample_weights);
+  std::ranges::stable_sort(extents, {}, &Extent::begin);
+  for (auto low = extents.begin(); low != extents.end(); ++low) {
+    for (auto high = low + 1; high != extents.end() && high->begin < low->end; ++high) {
+      const bool is_certain =
+          high->begin == low->begin || !low->has_gaps || (!high->has_gaps && high->end >= low->end);
+      if (!is_certain || !(low->is_written || high->is_written)) continue;
+      const auto [argument, member] = low->name;
+      reject(high->name, " shares its memory with {}{}", argument,
+             member < 0 ? "" : fmt::format("[{}]", member));
+    }
   }
 }
 
@@ -194,7 +226,7 @@ std::array<TensorType, 0> output_types(const TableBatchedEmbeddingBagUpdate& op)
         {"state", t}, op.state[t],
         {DType::F32, op.optimizer == Optimizer::Adagrad ? table.sizes : Dims{table.sizes[0]}});
   }
-  check_listed_once(op);
+  check_no_overlap(op);
   return {};
 }
 

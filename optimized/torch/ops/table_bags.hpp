@@ -155,14 +155,18 @@ Stack vmap_bags(const Batch& batch) {
 
 /// Each sample must have tables of its own, as in an ensemble.
 inline Stack vmap_update(const Batch& batch) {
+  const std::int64_t size = batch.size().guard_int(__FILE__, __LINE__);
   for (const std::size_t list : {0, 1}) {
+    const char* const name = list == 0 ? "weights" : "state";
     for (const c10::IValue& member : batch[list].list()) {
-      if (batch.varies(member.toTensor())) continue;
-      throw InvalidArgument(list == 0 ? "weights" : "state",
-                            " is written, so vmap must run over each of its tensors");
+      const at::Tensor& tensor = member.toTensor();
+      if (!batch.varies(tensor))
+        throw InvalidArgument(name, " is written, so vmap must run over each of its tensors");
+      if (size > 1 && batch.samples_of(tensor).sym_stride(0) == 0 && tensor.sym_numel() > 0)
+        throw InvalidArgument(name, " is written, but the samples of vmap share its memory");
     }
   }
-  return batch.size().guard_int(__FILE__, __LINE__) == 0 ? Stack() : loop_and_stack(batch);
+  return size == 0 ? Stack() : loop_and_stack(batch);
 }
 
 inline constexpr auto kOperators = std::to_array<Operator>({
