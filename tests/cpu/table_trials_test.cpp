@@ -114,7 +114,6 @@ TEST(TableTrials, AQuantizedRowMayBeOneByteRepeated) {
   trial.check(QuantizedEmbeddingBag{weights, 4, bags, trial.output({DType::F32, {1, 2 * kCodes}})});
 }
 
-/// The update has the same sort and the same sums.
 TEST(TableTrials, Backward) {
   run_trials(kTableTrials, [](Trial& trial) {
     const DType dtype = trial.one_in(2) ? DType::F32 : trial.pick(kFloatDTypes);
@@ -127,6 +126,32 @@ TEST(TableTrials, Backward) {
     trial.check(
         TableBatchedEmbeddingBagBackward{grad, tables.bags, tables.rows, tables.widths, gradients},
         is_mean(tables) ? 110 : 0, 2.0 * tables.samples);
+  });
+}
+
+/// The backward op has the same sums and covers the mean, so here each gradient is exact.
+TEST(TableTrials, Update) {
+  run_trials(kTableTrials / 2, [](Trial& trial) {
+    const auto optimizer =
+        trial.pick({Optimizer::Sgd, Optimizer::Adagrad, Optimizer::RowwiseAdagrad});
+    DType dtype = trial.one_in(2) ? DType::F32 : trial.pick(kFloatDTypes);
+    // A row's step comes from its f32 state, and so lacks the precision of f64.
+    if (optimizer == Optimizer::RowwiseAdagrad && dtype == DType::F64) dtype = DType::F32;
+    Tables tables = random_tables(trial, dtype);
+    tables.bags.mode = BagMode::Sum;
+    std::vector<OutputView> weights, state;
+    for (std::size_t t = 0; t < tables.rows.size(); ++t) {
+      const Dims sizes{tables.rows[t], tables.widths[t]};
+      weights.push_back(trial.in_place(trial.input({dtype, sizes})));
+      if (optimizer == Optimizer::Sgd) continue;
+      const TensorType type{DType::F32, optimizer == Optimizer::Adagrad ? sizes : Dims{sizes[0]}};
+      state.push_back(trial.in_place(trial.input(type, [&] { return trial.between(0, 4); })));
+    }
+    const TensorView grad = trial.input({dtype, {tables.samples, tables.total_width}});
+    // A row-wise step is at most lr times the root of the width.
+    trial.check(
+        TableBatchedEmbeddingBagUpdate{weights, state, grad, tables.bags, 0.5, optimizer, 0.25},
+        optimizer == Optimizer::Sgd ? 0 : 80, 12);
   });
 }
 

@@ -123,9 +123,25 @@ OutputView Trial::output(const TensorType& type) {
   return view;
 }
 
+OutputView Trial::in_place(const TensorView& first) {
+  const OutputView view = output(first.type());
+  outputs_.back().first = first;
+  return view;
+}
+
+std::vector<Trial::Bytes> Trial::outputs_of(const std::function<void()>& run) {
+  for (const Output& output : outputs_) {
+    if (!output.first) continue;
+    for (std::int64_t i = 0, n = output.view.numel(); i < n; ++i)
+      set_real(output.view, i, real_at(*output.first, i));
+  }
+  run();
+  return take_outputs();
+}
+
 std::vector<Trial::Bytes> Trial::take_outputs() {
   std::vector<Bytes> packed;
-  for (const auto& [view, memory] : outputs_) {
+  for (const auto& [view, memory, first] : outputs_) {
     const std::int64_t size = size_of(view.dtype);
     unsigned char* to = packed.emplace_back(view.numel() * size).data();
     for (std::int64_t i = 0, n = view.numel(); i < n; ++i) {
@@ -141,14 +157,12 @@ std::vector<Trial::Bytes> Trial::take_outputs() {
 void Trial::compare(const std::function<void()>& reference, const std::function<void()>& kernel,
                     double roundings, double scale) {
   SCOPED_TRACE(description_);
-  reference();
-  const std::vector<Bytes> expected = take_outputs();
+  const std::vector<Bytes> expected = outputs_of(reference);
   for (const std::string& target : cpu::targets()) {
     SCOPED_TRACE(target);
     cpu::use_target(target);
     omp_set_num_threads(1);
-    kernel();
-    const std::vector<Bytes> got = take_outputs();
+    const std::vector<Bytes> got = outputs_of(kernel);
     for (std::size_t k = 0; k < got.size(); ++k) {
       const DType dtype = outputs_[k].view.dtype;
       for (std::size_t at = 0; at < got[k].size(); at += size_of(dtype)) {
@@ -161,8 +175,7 @@ void Trial::compare(const std::function<void()>& reference, const std::function<
          {std::pair{3, &kStreamingTuning}, std::pair{2, &kPrefetchingTuning}}) {
       omp_set_num_threads(threads);
       const UsingTuning other(*tuning);
-      kernel();
-      ASSERT_TRUE(take_outputs() == got)
+      ASSERT_TRUE(outputs_of(kernel) == got)
           << "the bits differ on " << threads << " threads, with a tuning that " << tuning->name;
     }
   }

@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <initializer_list>
+#include <optional>
 #include <random>
 #include <string>
 #include <vector>
@@ -44,6 +45,8 @@ class Trial {
   /// A list of these numbers, in i32 or i64.
   TensorView indices(const std::vector<std::int64_t>& values);
   OutputView output(const TensorType& type);
+  /// An operand that is read and written. Each run starts from the values of `first`.
+  OutputView in_place(const TensorView& first);
 
   /// Runs `op` on every target, at three thread counts and tunings that must give the same bits.
   /// Floats may be `roundings` f32 (or f64) roundings of a number of size `scale` off, beside their
@@ -59,9 +62,11 @@ class Trial {
   struct Output {
     OutputView view;
     Bytes* memory;
+    std::optional<TensorView> first;
   };
 
   OutputView allocate(const TensorType& type, bool is_input, bool may_broadcast);
+  std::vector<Bytes> outputs_of(const std::function<void()>& run);
   /// Each output's elements, packed. Checks that nothing between them was written, and resets them.
   std::vector<Bytes> take_outputs();
   void compare(const std::function<void()>& reference, const std::function<void()>& kernel,
