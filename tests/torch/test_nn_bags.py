@@ -1,11 +1,13 @@
 """assay.nn's bags give what torch.nn's give."""
 
 import copy
+import pickle
 
 import assay.nn
 import pytest
 import torch
 from torch import nn
+from torch.nn.utils import prune
 from torch.testing import assert_close
 
 INDICES, OFFSETS = torch.tensor([1, 2, 2, 0, 4, 2]), torch.tensor([0, 3, 3])
@@ -109,6 +111,109 @@ def test_only_eval_mode_is_quantised_and_follows_a_loaded_state(bits, tolerance)
     assert_close(looped(ours, *batch()), ours(*batch()))
 
 
+def test_a_collection_runs_the_hooks_of_its_bags():
+    runs = twins(bag_list())
+    for bags in runs:
+        prune.l1_unstructured(bags[0], "weight", 0.5)
+        bags[0].weight_orig.detach().mul_(10)
+    theirs, ours = runs
+    assert_same(
+        with_gradients(ours, ours(*batch())), with_gradients(theirs, looped(theirs, *batch()))
+    )
+    for kind in ("forward", "full_backward", "full_backward_pre"):
+        bags, seen = assay.nn.swap(bag_list(mode="sum")), []
+        getattr(bags[1], f"register_{kind}_hook")(lambda *_, seen=seen: seen.append(1))
+        weights = [torch.ones(x.shape, requires_grad=True) for x in batch()[0]]
+        bags(*batch(), weights).sum().backward()
+        assert seen == [1]
+
+
+def through_a_tied_layer(bag, table):
+    head = nn.Linear(4, 5, bias=False)
+    head.weight = bag.weight
+    head.load_state_dict({"weight": table})
+    return bag
+
+
+def by_assignment(bag, table):
+    bag.weight = nn.Parameter(table)
+    return bag
+
+
+def before_a_copy(bag, table):
+    bag.weight.detach().copy_(table)
+    return pickle.loads(pickle.dumps(bag))
+
+
+def from_the_meta_device(_, table):
+    bag = assay.nn.EmbeddingBag(5, 4, bits=8, device="meta").eval().to_empty(device="cpu")
+    return through_a_tied_layer(bag, table)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        through_a_tied_layer,
+        by_assignment,
+        before_a_copy,
+        from_the_meta_device,
+        lambda bag, table: by_assignment(bag, table).eval().type(torch.float32),
+        lambda bag, table: lambda *x: torch.func.functional_call(bag, {"weight": table}, x),
+    ],
+)
+def test_the_quantised_copy_follows_its_table(change):
+    bag, other = (
+        assay.nn.swap(nn.EmbeddingBag.from_pretrained(torch.randn(5, 4)), bits=8).eval()
+        for _ in range(2)
+    )
+    assert_close(change(bag, other.weight.detach())(INDICES, OFFSETS), other(INDICES, OFFSETS))
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_an_unchanged_table_is_quantised_once(mode):
+    with mode():
+        bag = assay.nn.EmbeddingBag(5, 4, bits=8).eval()
+        packed = bag.packed
+        bag(INDICES, OFFSETS)
+    assert bag.packed is packed
+
+
+def test_vmap_runs_an_ensemble_of_quantised_bags():
+    bags = [assay.nn.EmbeddingBag(5, 4, bits=8).eval() for _ in range(2)]
+    pooled = torch.vmap(lambda x: torch.func.functional_call(bags[0], x, (INDICES, OFFSETS)))
+    expected = torch.stack([bag(INDICES, OFFSETS) for bag in bags])
+    assert_close(pooled(torch.func.stack_module_state(bags)), expected)
+
+
+def test_skip_init_makes_a_bag():
+    assert nn.utils.skip_init(assay.nn.EmbeddingBag, 5, 4, bits=8).weight.is_cpu
+
+
+@pytest.mark.parametrize(
+    "replace",
+    [
+        lambda bags: prune.identity(bags[0], "weight"),
+        lambda bags: bags.load_state_dict(bag_list().state_dict(), assign=True),
+    ],
+)
+def test_a_fused_optimiser_refuses_a_table_that_is_not_its_own(replace):
+    bags = assay.nn.swap(bag_list())
+    assay.nn.FusedOptimizer(bags, lr=1)
+    replace(bags)
+    with pytest.raises(RuntimeError, match="not the one that its FusedOptimizer was made with"):
+        bags(*batch())
+
+
+def test_a_pickled_model_trains_on_with_its_own_state():
+    bags = assay.nn.swap(bag_list())
+    assay.nn.FusedOptimizer(bags, "adagrad", lr=1)
+    bags(*batch()).sum().backward()
+    restored = pickle.loads(pickle.dumps(bags))
+    for each in (bags, restored):
+        each(*batch()).sum().backward()
+    assert_close(restored.state_dict(), bags.state_dict(), rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("call", [lambda bags, *x: bags(*x), looped], ids=["batched", "looped"])
 @pytest.mark.parametrize("kind", ["sgd", "adagrad"])
 def test_fused_training_follows_pytorch_and_a_scheduler(kind, call):
@@ -158,6 +263,23 @@ def test_a_list_compiles_into_one_graph(bits):
         (lambda bags: bags([INDICES] * 3, [OFFSETS, OFFSETS[:2], OFFSETS]), "batch sizes"),
         (lambda bags: bags([INDICES] * 2, [OFFSETS] * 2), "2 entries, but there are 3 bags"),
         (lambda bags: bags([INDICES + 1] * 3, [OFFSETS] * 3), "5 is out of range"),
+        (lambda bags: bags([INDICES, INDICES > 0, INDICES], [OFFSETS] * 3), "dtype torch.bool"),
+        (
+            lambda _: assay.nn.swap(bag_list(mode="sum", padding_idx=0))(
+                INDICES, torch.tensor([0, 3, 3, 6]), torch.ones(9)
+            ),
+            r"per_sample_weights has the shape \[9\]",
+        ),
+        (
+            lambda bags: assay.nn.EmbeddingBagDict({"a": bags[0]})(
+                {"a": INDICES}, {"a": OFFSETS}, {"A": torch.ones(6)}
+            ),
+            "per_sample_weights has the key 'A'",
+        ),
+        (
+            lambda bags: assay.nn.FusedOptimizer(bags, lr=1).add_param_group({"params": []}),
+            "trains only its tables",
+        ),
         (lambda bags: assay.nn.swap(bags, bits=3), "bits is 3"),
         (lambda _: assay.nn.swap(bag_list(mode="max"), bits=8), '0 cannot .* mode="max"'),
         (lambda _: assay.nn.EmbeddingBag(2, 3, bits=4), "no multiple of 2"),

@@ -12,10 +12,20 @@ from .embedding_bag import EmbeddingBag, pool
 from .lookups import Lookups, join, split
 
 
+def _can_skip_call(bag: Any) -> bool:
+    """A hook may change the result, or compute the table, as pruning does."""
+    return type(bag) is EmbeddingBag and not (
+        bag._forward_pre_hooks
+        or bag._forward_hooks
+        or bag._backward_pre_hooks
+        or bag._backward_hooks
+    )
+
+
 def _pool_all(bags: Sequence[Any], lookups: Lookups | list[Lookups]) -> Tensor:
     if not bags:
         raise ValueError("the collection has no bags")
-    routes = [bag.route() if type(bag) is EmbeddingBag else None for bag in bags]
+    routes = [bag.route() if _can_skip_call(bag) else None for bag in bags]
     have_last = [bag.include_last_offset for bag in bags]
     if routes[0] is not None and all(route == routes[0] for route in routes):
         if isinstance(lookups, Lookups):
@@ -65,5 +75,8 @@ class EmbeddingBagDict(torch.nn.ModuleDict):
         rows, starts, weights = ({} if given is None else given for given in arguments)
         if missing := [name for name in self if name not in rows]:
             raise ValueError(f"indices has no entry for the bag '{missing[0]}'")
+        for argument, given in (("offsets", starts), ("per_sample_weights", weights)):
+            if unknown := [name for name in given if name not in rows]:
+                raise ValueError(f"{argument} has the key '{unknown[0]}', which indices lacks")
         lookups = [Lookups(rows[name], starts.get(name), weights.get(name)) for name in self]
         return _pool_all(list(self.values()), lookups)

@@ -38,6 +38,10 @@ def why_not_batched(bag: torch.nn.EmbeddingBag) -> str | None:
     return "scale_grad_by_freq" if bag.scale_grad_by_freq else None
 
 
+def _version_of(table: Tensor) -> int:
+    return 0 if table.is_inference() else table._version
+
+
 def check_quantizable(name: str, bag: torch.nn.EmbeddingBag, bits: int) -> None:
     if bits not in PACKERS:
         raise ValueError(f"bits is {bits!r}, but must be 8, 4 or 2")
@@ -58,9 +62,15 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
 
     bits: int | None = None
     packed: Tensor | None
+    _packed_from: tuple[Tensor, int] | None = None  # The table, and its version then.
     fused_optimizer: FusedOptimizer | None = None
 
-    def __init__(self, *arguments: Any, bits: int | None = None, **keywords: Any) -> None:
+    def __init__(
+        self, *arguments: Any, bits: int | None = None, device: Any = None, **keywords: Any
+    ) -> None:
+        # torch.nn.utils.skip_init looks for `device` in the signature.
+        if device is not None:
+            keywords["device"] = device
         super().__init__(*arguments, **keywords)
         self.quantize(bits)
 
@@ -68,12 +78,28 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
         """Sets `bits`. In eval mode, it makes the copy from the table's present values."""
         if bits is not None:
             check_quantizable("this EmbeddingBag", self, bits)
-        packed = None
-        if bits is not None and not self.training:
+        packed = self._packed_from = None
+        if bits is not None and not self.training and not (table := self.weight).is_meta:
             pack = getattr(torch.ops.quantized, f"embedding_bag_{PACKERS[bits]}_prepack")
-            packed = pack(self.weight.detach().float().cpu().contiguous()).to(self.weight.device)
+            packed = pack(table.detach().float().cpu().contiguous()).to(table.device)
+            self._packed_from = table, _version_of(table)
         self.bits = bits
         self.register_buffer("packed", packed, persistent=False)
+
+    def current_copy(self) -> Tensor | None:
+        """The quantised copy, made anew if the table has changed or was replaced."""
+        table, packed = self.weight, self.packed
+        source, version = self._packed_from or (None, 0)
+        is_current = source is table and version == _version_of(table)
+        # Module.type() converts integer buffers too.
+        if is_current and packed is not None and packed.dtype is torch.uint8:
+            return packed
+        self.quantize(self.bits)
+        return self.packed
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy of the table counts its versions anew.
+        return {**super().__getstate__(), "_packed_from": None}  # type: ignore[no-untyped-call]
 
     def train(self, mode: bool = True) -> EmbeddingBag:
         super().train(mode)
@@ -138,7 +164,13 @@ def pool(bags: Sequence[EmbeddingBag], route: Route, joined: Lookups) -> Tensor:
     indices, offsets, weights = joined
     pooled: Tensor
     if route.bits is not None:
-        tables = [bag.packed for bag in bags]
+        # A trace has no versions, and under vmap the caller brings each table's copy.
+        is_traced = (
+            torch.compiler.is_compiling()
+            or torch._C._is_tracing()
+            or torch._C._are_functorch_transforms_active()
+        )
+        tables = [bag.packed if is_traced else bag.current_copy() for bag in bags]
         weights = None if weights is None else weights.float()
         pooled = torch.ops.assay.quantized_embedding_bag(
             tables, route.bits, indices, offsets, route.mode, weights

@@ -20,6 +20,10 @@ class Lookups(NamedTuple):
 
 def _starts(lookups: Lookups, has_last: bool) -> Tensor:
     indices, offsets, _ = lookups
+    # Joining would promote any other dtype, and so hide it from the op.
+    for name, given in (("indices", indices), ("offsets", offsets)):
+        if given is not None and given.dtype not in (torch.int32, torch.int64):
+            raise ValueError(f"{name} has the dtype {given.dtype}, but must be int32 or int64")
     if indices.dim() == 2 and offsets is None:
         return torch.arange(len(indices), device=indices.device) * indices.shape[1]
     if indices.dim() != 1 or offsets is None or offsets.dim() != 1:
@@ -62,6 +66,8 @@ def split(joined: Lookups, have_last_offset: Sequence[bool]) -> list[Lookups]:
     count = len(have_last_offset)
     if offsets is None or len(offsets) == 0 or (len(offsets) - 1) % count != 0:
         raise ValueError(f"offsets must have {count} entries for each sample, and one more")
+    if weights is not None:
+        weights = _weights(joined, weights.dtype)
     batch = (len(offsets) - 1) // count
     ends = offsets[torch.arange(count + 1) * batch].tolist()
     if ends != sorted(ends) or (ends[0], ends[-1]) != (0, len(indices)):

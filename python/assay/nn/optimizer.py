@@ -62,6 +62,11 @@ class FusedOptimizer(torch.optim.Optimizer):
         for bag in bags.values():
             bag.fused_optimizer = self
 
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        if self.param_groups:
+            raise ValueError("a FusedOptimizer trains only its tables. Use another for the rest")
+        super().add_param_group(param_group)
+
     def step(self, closure: Callable[[], float] | None = None) -> Any:
         """Only calls `closure`, since `backward()` has taken the step. Schedulers expect a call."""
         return None if closure is None else closure()
@@ -76,6 +81,13 @@ class FusedOptimizer(torch.optim.Optimizer):
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def pool(self, tables: Sequence[Tensor], mode: int, lookups: Lookups) -> Any:
+        own = set(map(id, self.param_groups[0]["params"]))
+        if not own.issuperset(map(id, tables)):
+            raise RuntimeError(
+                "a bag's weight is not the one that its FusedOptimizer was made with, as after "
+                "pruning or load_state_dict(assign=True). Make a new FusedOptimizer, "
+                "or set the bag's fused_optimizer to None"
+            )
         return _PoolAndStep.apply(self, mode, *lookups, *tables)
 
     def update(self, tables: Sequence[Tensor], grad: Tensor, mode: int, lookups: Lookups) -> None:
