@@ -62,9 +62,13 @@ def span_of(tables: list[Tensor]) -> Span:
     return span_at(tuple((table.data_ptr(), table.shape) for table in tables), tables[0].dtype)
 
 
-def span_for_bags(weights: list[Tensor], indices: Tensor, offsets: Tensor) -> Span:
+def check_lookups(indices: Tensor, offsets: Tensor) -> None:
     if indices.dtype != offsets.dtype or len(offsets) == 1:
         raise NotImplementedError("FBGEMM needs a sample, and one dtype for indices and offsets")
+
+
+def span_for_bags(weights: list[Tensor], indices: Tensor, offsets: Tensor) -> Span:
+    check_lookups(indices, offsets)
     span = span_of(weights)
     if any(width % 4 for width in span.widths):
         raise NotImplementedError("FBGEMM's module takes only widths that are multiples of 4")
@@ -156,8 +160,7 @@ def quantized_embedding_bag(
     mode: int = 0,
     per_sample_weights: Tensor | None = None,
 ) -> Tensor:
-    if indices.dtype != offsets.dtype or len(offsets) == 1:
-        raise NotImplementedError("FBGEMM needs a sample, and one dtype for indices and offsets")
+    check_lookups(indices, offsets)
     # A large table is known by its address and its first bytes, and a small one by all of them.
     whole = sum(table.numel() for table in weights) <= MOST_COMPARED_BYTES
     key = (bits, mode, *(fingerprint(table, table.numel() if whole else 256) for table in weights))
