@@ -15,3 +15,6 @@ target_sources(assay_cpu PRIVATE
   scatter.cpp
   selection.cpp
   sum_bags.cpp)
+# On a cached table, where a loop happens to lie in a cache line moves its speed by a tenth.
+set_source_files_properties(sum_bags.cpp TARGET_DIRECTORY assay_cpu
+  PROPERTIES COMPILE_OPTIONS -falign-loops=64)

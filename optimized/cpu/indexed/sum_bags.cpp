@@ -51,11 +51,11 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
       options.prefetch_output ? lookahead_for(out.row_bytes()) * out.pitch : 0;
   const bool mean = options.mean;
   const V start = hn::Set(d, options.start);
-  // Every second vector of a wide tile is added as 1 * x, which gives the same bits. AMD's cores do
-  // that in units that additions and f16 conversions leave idle. A constant 1 could be folded away.
-  constexpr bool kSharesUnits = kVectors > 4 && !Tile::kStrided && kOrder == ColumnOrder::Natural;
+  // Every second vector of f16 is added as 1 * x, which gives the same bits. AMD's cores do that in
+  // units that additions and conversions leave idle. A constant 1 could be folded away.
+  constexpr bool kSharesUnits = std::is_same_v<T, F16> && kVectors > 4 && !Tile::kStrided;
   const volatile Real<T> opaque_one = 1;
-  const Real<T> one = opaque_one;
+  const Real<T> one = kSharesUnits ? opaque_one : 1;
 
   const std::int64_t* const rows = bags.rows;
   // With short bags, all the tiles of the rows ahead are under way at once.
@@ -81,22 +81,28 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
       HWY_UNROLL(16)
       for (V& sum : sums) sum = start;
 
-      const auto add_row = [&](std::int64_t i, auto scaled) HWY_ATTR {
-        if (HWY_UNLIKELY(static_cast<std::uint64_t>(rows[i]) >= limit)) throw_bad_value();
-        const T* row = unchecked_row(tiles, rows[i], pitch);
-        prefetch(tile, tiles, i);
-        entry_bags[i] = bag;
-        const V scale = hn::Set(d, scaled ? scales[i] : one);
-        HWY_UNROLL(16)
-        for (int k = 0; k < kVectors; ++k) {
-          const V values = load_columns<kOrder>(tile, row, k, stride);
-          const bool multiplies = scaled || (kSharesUnits && k % 2 == 1);
-          sums[k] = multiplies ? hn::MulAdd(scale, values, sums[k]) : hn::Add(values, sums[k]);
-        }
-      };
+      const auto add_row = [&](std::int64_t i, auto scaled) HWY_ATTR
+          __attribute__((always_inline)) {
+            if (HWY_UNLIKELY(static_cast<std::uint64_t>(rows[i]) >= limit)) throw_bad_value();
+            const T* row = unchecked_row(tiles, rows[i], pitch);
+            prefetch(tile, tiles, i);
+            entry_bags[i] = bag;
+            const V scale = hn::Set(d, scaled ? scales[i] : one);
+            HWY_UNROLL(16)
+            for (int k = 0; k < kVectors; ++k) {
+              const V values = load_columns<kOrder>(tile, row, k, stride);
+              const bool multiplies = scaled || (kSharesUnits && k % 2 == 1);
+              sums[k] = multiplies ? hn::MulAdd(scale, values, sums[k]) : hn::Add(values, sums[k]);
+            }
+          };
       for (std::int64_t i = begin;;) {
         const std::int64_t stop = std::min(end, i + kChainLength);
         if (scales == nullptr) {
+          // A narrow row takes so few cycles that the loop's own instructions count.
+          for (; kVectors <= 5 && !Tile::kStrided && i + 1 < stop; i += 2) {
+            add_row(i, std::false_type());
+            add_row(i + 1, std::false_type());
+          }
           for (; i < stop; ++i) add_row(i, std::false_type());
         } else {
           for (; i < stop; ++i) add_row(i, std::true_type());
