@@ -1,6 +1,6 @@
 assay_add_tests(bench
-  SOURCES statistics_test.cpp workloads_test.cpp
-  LIBRARIES assay::bench assay::built_in_ops)
+  SOURCES recycled_results_test.cpp statistics_test.cpp workloads_test.cpp
+  LIBRARIES assay::bench assay::built_in_ops LibTorch::LibTorch)
 
 assay_add_plugin(planted_slowdown planted_slowdown.cpp)
 target_link_libraries(planted_slowdown PRIVATE assay::cpu)

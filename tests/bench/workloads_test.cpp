@@ -40,21 +40,6 @@ std::vector<double> values_of(const TensorView& view) {
   return values;
 }
 
-TEST(InputSets, LibTorchWritesEachSetsResultsToTheSameMemoryEveryTime) {
-  const FilledRow row(
-      "embedding_bag weight=f32[1000,64] indices=i64[4096]:index(2) "
-      "offsets=i64[1024]:even");
-  const Kernels libtorch = built_in().backends.load({"libtorch"}, {}, built_in().ops);
-  std::vector<PreparedCall> calls;
-  for (const Call& call : row.input_sets) calls.push_back(libtorch[0]->prepare(call));
-  std::set<const void*> blocks;
-  for (int round = 0; round < 8; ++round) {
-    for (const PreparedCall& call : calls) call.run();
-    for (const PreparedCall& call : calls) blocks.insert(call.results()[0].data);
-  }
-  EXPECT_EQ(blocks.size(), calls.size());
-}
-
 TEST(Suites, CoverEveryOpAndGiveEachFamilyItsAwkwardRows) {
   std::set<std::string> names;
   std::map<std::string, int> misaligned, tiny;
