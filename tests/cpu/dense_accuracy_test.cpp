@@ -97,7 +97,7 @@ TEST_P(DenseKernels, RoundedSumsHaveTheSameBitsForAnyThreadCount) {
   std::vector<float> x(1 << 20);
   for (std::size_t i = 0; i < x.size(); ++i) x[i] = 1 / static_cast<float>(1 + i * 7919 % 1009);
   for (const Dims& sizes : {Dims{13, 50257}, Dims{1, 600, 1100}, Dims{3, 100, 3000},
-                            Dims{1, 30, 33000}, Dims{4000, 50}}) {
+                            Dims{1, 30, 33000}, Dims{1, 70, 8000}, Dims{4000, 50}}) {
     const auto results_on = [&](int threads) {
       omp_set_num_threads(threads);
       const Dims reduced = reduced_sizes(sizes, dim_mask({1}, sizes.size()), false);

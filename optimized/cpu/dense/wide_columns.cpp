@@ -16,6 +16,8 @@ namespace {
 
 /// In bytes once widened. A slab's results then stay in the L2 cache.
 constexpr std::int64_t kWidestSlab = 64 << 10;
+/// Threads that only read may share a line in pieces of this many bytes, which saves merging parts.
+constexpr std::int64_t kNarrowestReadSlab = 6 << 10;
 /// Slabs start at multiples of this many columns, which are whole cache lines and whole vectors.
 constexpr std::int64_t kColumnUnit = 64;
 /// With this many slabs, threads have enough to share without parts.
@@ -32,10 +34,11 @@ AxisSplit split_evenly(std::int64_t size, std::int64_t pieces, std::int64_t unit
   return {size, step, divide_up(size, step)};
 }
 
-AxisSplit cut_slabs(const Layout& layout) {
+/// Into `finer` times as many slabs as their width calls for.
+AxisSplit cut_slabs(const Layout& layout, std::int64_t finer = 1) {
   const std::int64_t width = layout.across.size;
   const std::int64_t fewest = divide_up(width * layout.real_size, kWidestSlab);
-  AxisSplit cut = split_evenly(width, fewest == 1 ? 1 : round_up(fewest, 2), kColumnUnit);
+  AxisSplit cut = split_evenly(width, finer * (fewest == 1 ? 1 : round_up(fewest, 2)), kColumnUnit);
   // The loops need a whole vector.
   if (cut.length(cut.pieces - 1) < kColumnUnit) --cut.pieces;
   return cut;
@@ -64,14 +67,25 @@ bool Schedule::has_wide_columns() const {
 }
 
 void Schedule::run_wide_columns(const WideColumnKernels& kernels, int threads) const {
-  const AxisSplit columns = cut_slabs(layout_);
-  const std::int64_t slabs = layout_.outer_kept.positions() * columns.pieces;
-  const std::int64_t slab_bytes = (columns.step + kColumnUnit) * layout_.real_size;
+  const std::int64_t blocks = layout_.outer_kept.positions();
   const bool folds = kernels.merge != nullptr;
+  AxisSplit columns = cut_slabs(layout_);
+  // The parts depend on the shape alone, and no result depends on the slabs.
   const AxisSplit lines =
-      cut_parts(layout_.along.size, slab_bytes,
-                folds ? kSmallestFoldedPart / problem_.sweeps : kSmallestWrittenPart, slabs);
+      cut_parts(layout_.along.size, (columns.step + kColumnUnit) * layout_.real_size,
+                folds ? kSmallestFoldedPart / problem_.sweeps : kSmallestWrittenPart,
+                blocks * columns.pieces);
   const std::int64_t parts = lines.pieces;
+  const auto is_uneven = [&] {
+    return blocks * columns.pieces % threads != 0 &&
+           blocks * columns.pieces < std::int64_t{8} * threads;
+  };
+  if (problem_.is_reduction() && is_uneven() &&
+      columns.step * layout_.real_size >= threads * kNarrowestReadSlab) {
+    columns = cut_slabs(layout_, threads);
+  }
+  const std::int64_t slabs = blocks * columns.pieces;
+  const std::int64_t slab_bytes = (columns.step + kColumnUnit) * layout_.real_size;
 
   // For the parts [first, last) of a slab.
   const auto tile_of = [&](std::int64_t slab, std::int64_t first, std::int64_t last) {
@@ -87,7 +101,7 @@ void Schedule::run_wide_columns(const WideColumnKernels& kernels, int threads) c
   };
 
   // If threads share slabs, all parts are folded before any is merged.
-  const bool shares_slabs = parts > 1 && slabs % threads != 0 && slabs < 8 * threads;
+  const bool shares_slabs = parts > 1 && is_uneven();
   Scratch shared;
   std::byte* folded = nullptr;
   if (shares_slabs && folds) {

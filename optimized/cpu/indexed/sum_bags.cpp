@@ -56,6 +56,8 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
   constexpr bool kSharesUnits = std::is_same_v<T, F16> && kVectors > 4 && !Tile::kStrided;
   const volatile Real<T> opaque_one = 1;
   const Real<T> one = kSharesUnits ? opaque_one : 1;
+  // Such rows take so few cycles that the loop's own instructions count.
+  constexpr bool kTakesPairs = !Tile::kStrided && kVectors <= (kSharesUnits ? kMaxVectors : 5);
 
   const std::int64_t* const rows = bags.rows;
   // With short bags, all the tiles of the rows ahead are under way at once.
@@ -98,8 +100,7 @@ HWY_NOINLINE void sum_tiles(const Tile tile, const Matrix table, const BagRows& 
       for (std::int64_t i = begin;;) {
         const std::int64_t stop = std::min(end, i + kChainLength);
         if (scales == nullptr) {
-          // A narrow row takes so few cycles that the loop's own instructions count.
-          for (; kVectors <= 5 && !Tile::kStrided && i + 1 < stop; i += 2) {
+          for (; kTakesPairs && i + 1 < stop; i += 2) {
             add_row(i, std::false_type());
             add_row(i + 1, std::false_type());
           }
