@@ -167,6 +167,13 @@ HWY_NOINLINE void scale_tiles(const Tile tile, const Matrix table, const BagRows
   const auto* const first_row = static_cast<const T*>(table.data);
   const auto pitch = static_cast<std::uint64_t>(table.pitch) * sizeof(T);
 
+  // A core looks up pages in parallel only if their prefetches come close together. So the first
+  // lines of several rows are asked for at once, before the rest of those rows.
+  constexpr std::int64_t kBurst = 8;
+  const bool bursts = !is_cached(table);
+  const std::int64_t* const burst_rows =
+      rows + std::min(lookahead_in(table, 2 * table.row_bytes()) + kBurst, kLookahead - kBurst);
+
   std::iota(bags.entry_bags + begin, bags.entry_bags + begin + out.rows, bags.first_bag);
   // Where the output is most of the traffic, rows are taken from the four quarters in rotation,
   // which makes four write streams.
@@ -174,6 +181,12 @@ HWY_NOINLINE void scale_tiles(const Tile tile, const Matrix table, const BagRows
   for (std::int64_t turn = 0; turn < out.rows; ++turn) {
     const std::int64_t i = turn < 4 * quarter ? (turn & 3) * quarter + (turn >> 2) : turn;
     if (HWY_UNLIKELY(static_cast<std::uint64_t>(rows[i]) >= limit)) throw_bad_value();
+    if (bursts && i % kBurst == 0) {
+      HWY_UNROLL(8)
+      for (std::int64_t k = 0; k < kBurst; ++k) {
+        hwy::Prefetch(unchecked_row(first_row, burst_rows[i + k], pitch));
+      }
+    }
     const auto scale = hn::Set(d, scales == nullptr ? 1 : scales[begin + i]);
     for (std::int64_t column = 0;; column = tile.next(column)) {
       const T* row = unchecked_row(first_row + column, rows[i], pitch);
