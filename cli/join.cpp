@@ -31,6 +31,9 @@ int run_join(const JoinFlags& flags) {
   std::string failures;  // For an exception's message, in which a snippet would bury the case.
   for (reports::FailureCard& card : reports::failure_cards(report)) {
     card.snippet.clear();
+    for (reports::Fact& fact : card.facts) {
+      if (fact.label == "test") fact.value.text += " that pytest or out=DIR writes";
+    }
     failures += "\n" + reports::to_terminal(card, reports::Colour::Off);
   }
   const nlohmann::json texts{{"text", reports::to_terminal(report, reports::Colour::Off)},

@@ -1,5 +1,6 @@
 #include "fuzz/search/pytorch_remark.hpp"
 
+#include <fmt/format.h>
 #include <omp.h>
 
 #include "harness/op/op.hpp"
@@ -33,7 +34,9 @@ std::string remark_on_pytorch(const SearchConfig& config, const Kernel& kernel,
     const WorstElement &theirs = *verdict.finding->worst, &users = finding.worst.value();
     return theirs.position == users.position && theirs.got == users.got
                ? ". PyTorch's own kernel has the same error on this case"
-               : ". PyTorch's own kernel fails this case too";
+               : fmt::format(
+                     ". PyTorch's own kernel has another error here: its {} is {}, and not {}",
+                     theirs.position, theirs.got, theirs.expected);
   } catch (const std::exception&) {
     return "";
   }
