@@ -33,12 +33,28 @@ set(CMAKE_CUDA_STANDARD_REQUIRED ON)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 set(ASSAY_HAS_CUDA ON)
 
+set(ASSAY_CUDA_ARCHITECTURES "" CACHE STRING
+  "The GPUs to build machine code for, such as 90 or 80,90. Empty means all that are supported")
+string(REPLACE "," ";" assay_gpus "${ASSAY_CUDA_ARCHITECTURES}")
+if(assay_gpus STREQUAL "")
+  set(assay_gpus 80 90)
+endif()
+foreach(gpu IN LISTS assay_gpus)
+  if(NOT gpu MATCHES "^[0-9]+$" OR gpu LESS 80)
+    message(FATAL_ERROR "ASSAY_CUDA_ARCHITECTURES has '${gpu}', but takes numbers from 80 on, such "
+      "as 90 or 80,90.")
+  endif()
+endforeach()
+list(TRANSFORM assay_gpus PREPEND sm_)
+list(JOIN assay_gpus "," ASSAY_CUDA_CODE)
+
 # assay_configure_cuda_target(TARGET) builds TARGET's .cu files for the supported GPUs.
 function(assay_configure_cuda_target target)
-  # One PTX serves both, which saves running the front end twice. Newer GPUs compile it at load.
+  # One PTX serves all, which saves running the front end for each. Other GPUs compile it at load.
   set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES OFF)
-  set(flags "SHELL:-gencode arch=compute_80,code=[sm_80,sm_90,compute_80]" -Xcompiler=-Wall,-Wextra
-    -Xcompiler=-Wno-missing-field-initializers -Xptxas=-warn-spills,-warn-lmem-usage)
+  set(flags "SHELL:-gencode arch=compute_80,code=[${ASSAY_CUDA_CODE},compute_80]"
+    -Xcompiler=-Wall,-Wextra -Xcompiler=-Wno-missing-field-initializers
+    -Xptxas=-warn-spills,-warn-lmem-usage)
   if(ASSAY_WERROR)
     list(APPEND flags -Werror=all-warnings -Xptxas=-Werror)
   endif()

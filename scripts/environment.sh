@@ -126,6 +126,7 @@ ensure_dev_tools() {
 build_preset() (
   local preset=$1 folder=$assay_builds/$1 werror=${ASSAY_WERROR:-OFF}
   local stamp=$assay_prefix:$assay_root:$werror${ASSAY_PYTORCH:+:$ASSAY_PYTORCH}
+  stamp+=${ASSAY_CUDA_ARCHITECTURES:+:$ASSAY_CUDA_ARCHITECTURES}
   shift
   cd "$assay_root" || exit
   take_lock "$folder.lock"
@@ -140,6 +141,7 @@ build_preset() (
     PATH=$PATH:$(echo "$assay_prefix"/*-conda-linux-gnu/bin) \
       cmake --preset "$preset" -B "$folder" --fresh --log-level=NOTICE -Wno-unused-cli \
       -DASSAY_WERROR="$werror" \
+      -DASSAY_CUDA_ARCHITECTURES="${ASSAY_CUDA_ARCHITECTURES:-}" \
       -DLibTorch_PYTHON="${ASSAY_PYTORCH:-}" \
       -DCMAKE_PREFIX_PATH="$assay_prefix" \
       -DCMAKE_C_COMPILER="$assay_prefix/bin/gcc" \
