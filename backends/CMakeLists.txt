@@ -41,7 +41,13 @@ endif()
 if(TARGET assay::cuda)
   target_sources(assay_backends PRIVATE gpu/adapter.cpp gpu/block.cpp gpu/cold_timer.cpp
     gpu/device_operands.cpp gpu/libtorch_kernel.cpp gpu/own_kernel.cpp gpu/runtime.cpp)
-  target_link_libraries(assay_backends PRIVATE assay::cuda LibTorch::CUDA)
+  # For every GPU that the toolkit knows, since plug-ins are timed on older ones too.
+  add_library(assay_timer_kernels STATIC gpu/timer_kernels.cu)
+  set_target_properties(assay_timer_kernels PROPERTIES CUDA_ARCHITECTURES all-major
+    POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(assay_timer_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(assay_timer_kernels PRIVATE CUDA::cudart_static)
+  target_link_libraries(assay_backends PRIVATE assay_timer_kernels assay::cuda LibTorch::CUDA)
   # A unit of its own, so that a test can link another in its place.
   set_source_files_properties(gpu/libtorch_kernel.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
     COMPILE_DEFINITIONS ASSAY_LIBTORCH_HAS_CUDA=$<IF:$<BOOL:${LibTorch_CUDA_LIBRARY}>,true,false>)

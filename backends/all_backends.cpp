@@ -34,6 +34,7 @@ BackendSet all_backends() {
   set.declared_peers = {std::string(kCompiledSpec)};
   if (device::has_libtorch_kernel()) set.gpu_peers = {"libtorch:cuda"};
   set.measure_gpu_copy = device::measure_copy;
+  set.measure_gpu_launch = device::measure_launch;
 
   set.add({"reference", "the naive kernels", load_reference_kernel});
   set.add({.syntax = "libtorch",
@@ -44,13 +45,17 @@ BackendSet all_backends() {
            .known_failures = {"libtorch_faults.toml", kLibTorchFaults},
            .runs_references = true});
   set.add({.syntax = kCompiledSpec,
-           .meaning = "a declared op's reference under torch.compile",
+           .meaning = "PyTorch's formula, or a declared op's reference, under torch.compile",
            .load = load_compiled_kernel,
            .start_host = start_reference_hosts,
            .loading_flags = reference_kernel_flags,
            .runs_references = true});
-  set.add(
-      {"libtorch:cuda", "the same on the GPU, if LibTorch has CUDA", device::load_libtorch_kernel});
+  set.add({.syntax = "compiled:cuda",
+           .meaning = "the same on the GPU, if the PyTorch of --python has CUDA",
+           .load = load_compiled_kernel,
+           .loading_flags = reference_kernel_flags,
+           .runs_references = true});
+  set.add({"libtorch:cuda", "LibTorch on the GPU, if it has CUDA", device::load_libtorch_kernel});
 #ifdef ASSAY_HAS_ONEDNN
   set.add({"onednn", "oneDNN's softmax and reductions, a peer in benchmarks", load_onednn_kernel});
   set.peers.emplace_back("onednn");

@@ -27,6 +27,9 @@ class RowTimer {
     setup_.declared_peers = options.registry->backends.declared_peers;
     for (const std::string& peer : options.registry->backends.peers) setup_.kernels.push_back(peer);
     restart_if_dead();
+    for (const KernelInfo& kernel : kernels_) {
+      if (kernel.is_peer) require_kernel_beside(kernel);
+    }
   }
 
   /// The thread counts at which some kernel under test has the workload's op.
@@ -34,7 +37,7 @@ class RowTimer {
     std::vector<int> counts = thread_counts(options_);
     std::erase_if(counts, [&](int threads) {
       return std::ranges::none_of(kernels_, [&](const KernelInfo& kernel) {
-        return !is_peer(kernel.spec, options_) && kernel.has_op(workload.info.op) &&
+        return !is_peer(kernel.spec) && kernel.has_op(workload.info.op) &&
                is_timed_with(threads, kernel);
       });
     });
@@ -44,10 +47,12 @@ class RowTimer {
   /// The description of the torch device that the kernels under test are on, or "".
   std::string device() const {
     const auto found = std::ranges::find_if(kernels_, [&](const KernelInfo& kernel) {
-      return !kernel.device.empty() && !is_peer(kernel.spec, options_);
+      return !kernel.device.empty() && !is_peer(kernel.spec);
     });
     return found == kernels_.end() ? "" : found->device;
   }
+
+  bool is_timed_by_events() const { return process_->is_timed_by_events(); }
 
   /// One row for each thread count.
   std::vector<BenchRow> measure(const Workload& workload) {
@@ -66,6 +71,32 @@ class RowTimer {
   }
 
  private:
+  bool is_peer(const std::string& spec) const {
+    return bench::is_peer(spec, options_) ||
+           std::ranges::find(kernels_, spec, &KernelInfo::spec)->is_peer;
+  }
+
+  void require_kernel_beside(const KernelInfo& peer) const {
+    for (const KernelInfo& kernel : kernels_) {
+      if (!is_peer(kernel.spec) && kernel.on_gpu == peer.on_gpu) return;
+    }
+    throw UsageError(fmt::format(
+        "--peer {} runs on the {}, and no --kernel does. {}", peer.spec,
+        peer.on_gpu ? "GPU" : "CPU",
+        peer.on_gpu ? "Add one, such as cuda."
+                    : "For the GPU, give compiled:cuda, or a function with --device cuda."));
+  }
+
+  /// LibTorch's own kernel if the row has it, and otherwise a declared op's reference.
+  const TimedKernel* speedup_reference(const std::vector<TimedKernel>& all) const {
+    for (const std::string_view spec : {kGpuSpeedupReference, kSpeedupReference}) {
+      for (const TimedKernel& timed : all) {
+        if (kernels_[timed.kernel].spec == spec) return &timed;
+      }
+    }
+    return nullptr;
+  }
+
   void restart_if_dead() {
     if (process_ && process_->alive()) return;
     process_.emplace(setup_).wait_until_started();
@@ -77,7 +108,7 @@ class RowTimer {
     bool found = false;
     for (std::vector<TimedKernel>& kernels : kernels_by_threads_) {
       for (TimedKernel& timed : kernels) {
-        timed.is_loose = timed.is_loose && !is_peer(kernels_[timed.kernel].spec, options_);
+        timed.is_loose = timed.is_loose && !is_peer(kernels_[timed.kernel].spec);
         found = found || timed.is_loose;
       }
     }
@@ -107,7 +138,8 @@ class RowTimer {
     for (InterleavedTimer& timer : timers) timer.check();
     for (std::size_t t = 0; t < threads_.size(); ++t) {
       for (TimedKernel& timed : kernels_by_threads_[t]) {
-        if (options_.registry->backends.find(kernels_[timed.kernel].spec).takes_path)
+        const std::string& spec = kernels_[timed.kernel].spec;
+        if (options_.registry->backends.find(spec).takes_path && !is_peer(spec))
           timers[t].check_for_reuse(timed);
       }
     }
@@ -130,14 +162,13 @@ class RowTimer {
                    traffic.working_set_bytes,
                    ceiling.gigabytes_per_second};
       row.flops = traffic.flops;
+      row.launch_seconds = ceiling.launch_seconds;
       for (const TimedKernel& timed : kernels_by_threads_[t]) {
         row.timings.push_back(timing_of(timed, kernels_by_threads_[t], row));
       }
       compare_with_ceiling(row);
       // A row with only peers is skipped, or a run that timed no kernel under test would pass.
-      const auto is_a_peer = [&](const KernelTiming& each) {
-        return is_peer(each.kernel, options_);
-      };
+      const auto is_a_peer = [&](const KernelTiming& each) { return is_peer(each.kernel); };
       if (std::ranges::all_of(row.timings, [&](const KernelTiming& each) {
             return is_a_peer(each) || each.status == TimingStatus::Declined;
           })) {
@@ -158,7 +189,7 @@ class RowTimer {
       if (ratio <= kMostTimesTheCeiling) {
         row.ceiling_gigabytes_per_second =
             std::max(row.ceiling_gigabytes_per_second, timing.gigabytes_per_second);
-      } else if (!is_peer(timing.kernel, options_)) {
+      } else if (!is_peer(timing.kernel)) {
         timing = {.kernel = timing.kernel, .status = TimingStatus::Declined};
         timing.is_unchecked = true;
         timing.note = fmt::format(
@@ -182,23 +213,21 @@ class RowTimer {
             replay_command(failure->case_text.empty() ? row.case_text : failure->case_text,
                            timing.kernel, options_);
       timing.is_unchecked = failure->proves_nothing;
-      timing.status = !failure->declined.empty()         ? TimingStatus::Declined
-                      : !failure->known_reason.empty()   ? TimingStatus::KnownFault
-                      : is_peer(timing.kernel, options_) ? TimingStatus::PeerFault
-                                                         : TimingStatus::Wrong;
+      timing.status = !failure->declined.empty()       ? TimingStatus::Declined
+                      : !failure->known_reason.empty() ? TimingStatus::KnownFault
+                      : is_peer(timing.kernel)         ? TimingStatus::PeerFault
+                                                       : TimingStatus::Wrong;
     }
     if (timed.dropped) return timing;
 
     timing.seconds = median_with_interval(timed.samples);
     timing.gigabytes_per_second = 1e-9 * row.necessary_bytes / timing.seconds->value;
     timing.gigaflops_per_second = 1e-9 * row.flops / timing.seconds->value;
+    timing.waits_for_host = timed.waits_for_host;
     if (timing.status == TimingStatus::Wrong) return timing;
-    for (const TimedKernel& other : all) {
-      if (&other == &timed || other.dropped) continue;
-      if (kernels_[other.kernel].spec != speedup_reference_for(row.threads, setup_.kernel_options))
-        continue;
-      timing.speedup = median_with_interval(paired_ratios(other.samples, timed.samples));
-    }
+    const TimedKernel* const other = speedup_reference(all);
+    if (other != nullptr && other != &timed && !other->dropped)
+      timing.speedup = median_with_interval(paired_ratios(other->samples, timed.samples));
     return timing;
   }
 
@@ -214,7 +243,7 @@ class RowTimer {
 void time_workloads(const BenchOptions& options, BenchResult& result) {
   std::vector<Workload> workloads = select_workloads(options);
   RowTimer timer(options);
-  if (!options.worker.kernel_options.device.empty()) {
+  if (!options.worker.kernel_options.device.empty() && !timer.is_timed_by_events()) {
     if (timer.device().empty()) throw UsageError(kNoKernelTakesDevice);
     result.notes.push_back(fmt::format(
         "Rows on the GPU were timed on {}, by the host's clock, with the operands in place. Their "
@@ -261,13 +290,14 @@ BenchResult run_bench(const BenchOptions& options) {
         "torch.compile.");
   }
   const auto is_shipped_on_gpu = [&](const BenchRow& row) {
-    return row.threads == kOnGpu && !options.registry->ops.find(row.op).has_signature;
+    return row.threads == kOnGpu && !options.registry->ops.find(row.op).has_signature &&
+           std::ranges::count(row.timings, kGpuSpeedupReference, &KernelTiming::kernel) == 0;
   };
   if (!options.worker.kernel_options.device.empty()) {
     if (std::ranges::any_of(result.rows, is_shipped_on_gpu)) {
       result.notes.emplace_back(
           "A shipped op has no peer on --device, and so no speed-up. To compare with PyTorch's "
-          "kernel, add a Python function that calls it.");
+          "kernel, add --peer libtorch:cuda, or a Python function that calls it.");
     }
   } else if (options.registry->backends.gpu_peers.empty() &&
              std::ranges::count(result.rows, kOnGpu, &BenchRow::threads) > 0) {

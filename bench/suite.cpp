@@ -26,24 +26,31 @@ Workload make_workload(Case test_case, const std::string& family, const std::str
   return {{name, family, test_case.op->name, dtype, to_string(test_case)}, std::move(test_case)};
 }
 
-std::vector<Workload> built_in_suite(const OpSet& ops, bool only_quick) {
-  std::vector<Workload> workloads;
+bool is_in_suite(const WorkloadRow& row, const std::string& suite) {
+  if (suite == kGpuSuite) return row.gpu_rank > 0;
+  return row.gpu_rank == 0 && (row.is_quick || suite != "quick");
+}
+
+std::vector<Workload> built_in_suite(const std::string& suite, const OpSet& ops) {
+  std::multimap<int, Workload> by_rank;
   for (const WorkloadGroup& group : ops.workloads()) {
     for (const WorkloadRow& row : group.rows) {
-      if (only_quick && !row.is_quick) continue;
-      workloads.push_back(
-          make_workload(parse_case(row.case_text, ops), group.name, row.shape, row.detail));
+      if (!is_in_suite(row, suite)) continue;
+      by_rank.emplace(row.gpu_rank, make_workload(parse_case(row.case_text, ops), group.name,
+                                                  row.shape, row.detail));
     }
   }
+  std::vector<Workload> workloads;
+  for (auto& [rank, workload] : by_rank) workloads.push_back(std::move(workload));
   return workloads;
 }
 
 std::vector<Workload> suite_from_file(const std::string& path, const OpSet& ops) {
   if (access(path.c_str(), F_OK) != 0) {
-    const std::optional<std::string> meant = nearest_name(path, {"quick", "nightly"});
+    const std::optional<std::string> meant = nearest_name(path, {"quick", "nightly", "gpu"});
     throw UsageError(fmt::format(
-        "there is no file '{}'. --suite takes quick, nightly or a file of case strings.{}", path,
-        meant ? " Did you mean '" + *meant + "'?" : ""));
+        "there is no file '{}'. --suite takes quick, nightly, gpu or a file of case strings.{}",
+        path, meant ? " Did you mean '" + *meant + "'?" : ""));
   }
   std::vector<Workload> workloads;
   // The line and the case of each name.
@@ -96,11 +103,12 @@ bool WorkloadFilter::passes(const WorkloadInfo& workload) const {
          (name_parts.empty() || std::ranges::any_of(name_parts, is_in_name));
 }
 
-bool is_built_in_suite(const std::string& suite) { return suite == "quick" || suite == "nightly"; }
+bool is_built_in_suite(const std::string& suite) {
+  return suite == "quick" || suite == "nightly" || suite == kGpuSuite;
+}
 
 std::vector<Workload> load_suite(const std::string& suite, const OpSet& ops) {
-  return is_built_in_suite(suite) ? built_in_suite(ops, suite == "quick")
-                                  : suite_from_file(suite, ops);
+  return is_built_in_suite(suite) ? built_in_suite(suite, ops) : suite_from_file(suite, ops);
 }
 
 std::vector<Workload> select_workloads(const std::string& suite, const WorkloadFilter& filter,
@@ -113,9 +121,10 @@ std::vector<Workload> select_workloads(const std::string& suite, const WorkloadF
     return !filter.passes(workload.info) || (is_on_request && filter.dtypes.empty());
   });
   if (workloads.empty()) {
-    throw UsageError(fmt::format(
-        "no workload of the suite '{}' passes --op, --dtype and --workload. {}", suite,
-        suite == "quick" ? "Try --suite nightly, which has more." : "Loosen one of them."));
+    throw UsageError(
+        fmt::format("no workload of the suite '{}' passes --op, --dtype and --workload. {}", suite,
+                    suite == "quick" || suite == kGpuSuite ? "Try --suite nightly, which has more."
+                                                           : "Loosen one of them."));
   }
   return workloads;
 }

@@ -26,9 +26,11 @@ struct WorkloadFilter {
   bool passes(const WorkloadInfo& workload) const;
 };
 
+inline constexpr std::string_view kGpuSuite = "gpu";
+
 bool is_built_in_suite(const std::string& suite);
 
-/// "quick", "nightly", or the path of a file of case strings. Throws UsageError.
+/// "quick", "nightly", "gpu", or the path of a file of case strings. Throws UsageError.
 std::vector<Workload> load_suite(const std::string& suite, const OpSet& ops);
 
 /// The workloads of a suite that pass the filter. Throws UsageError if there are none.

@@ -8,10 +8,16 @@ namespace assay::cli {
 
 Action define_bench(CLI::App& command) {
   const auto flags = std::make_shared<TimingFlags>();
-  add_examples(command, {"assay bench --suite nightly --op softmax --threads 1"});
+  add_examples(command, {"assay bench --suite nightly --op softmax --threads 1",
+                         "assay bench --suite gpu --peer compiled:cuda"});
   add_timing_flags(command, *flags);
   command.get_option("--kernel")
       ->description("A kernel to time; repeatable. By default cpu, and cuda if there is a GPU");
+  command
+      .add_option("--peer", flags->bench.worker.peers,
+                  "Another kernel to compare with, whose faults do not fail the run; repeatable")
+      ->type_name("SPEC")
+      ->allow_extra_args(false);
   return [flags](Report& report) {
     prepare_out_folder(flags->out);
     {

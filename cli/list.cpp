@@ -45,10 +45,10 @@ Listing listed_ops(const OpFilter& wanted) {
   return ops;
 }
 
-Listing listed_workloads(const OpFilter& wanted) {
+Listing listed_workloads(const std::string& suite, const OpFilter& wanted) {
   Listing workloads = Listing::array();
   const std::vector<bench::Workload> quick = bench::load_suite("quick", registry().ops);
-  for (const bench::Workload& workload : bench::load_suite("nightly", registry().ops)) {
+  for (const bench::Workload& workload : bench::load_suite(suite, registry().ops)) {
     const Op& op = *workload.test_case.op;
     if (!wanted(op) || std::ranges::count(op.dtypes_on_request, workload.test_case.dtype()) > 0)
       continue;
@@ -110,13 +110,16 @@ void print_ops(const Listing& ops) {
     print(fmt::format("  {}\n      {}\n", text(op["schema"]), text(op["dtypes"])));
 }
 
-void print_workloads(const Listing& workloads) {
+void print_workloads(const Listing& listing) {
   print("\nWorkloads of the nightly suite (--workload), with * on those of the quick suite\n");
   Listing family;
-  for (const Listing& row : workloads) {
+  for (const Listing& row : listing["workloads"]) {
     if (std::exchange(family, row["family"]) != row["family"]) print("  " + text(family) + "\n");
     print(fmt::format("    {} {}\n", row["quick"].get<bool>() ? '*' : ' ', text(row["name"])));
   }
+  if (listing["gpu_workloads"].empty()) return;
+  print("\nWorkloads of the gpu suite, in its order\n");
+  for (const Listing& row : listing["gpu_workloads"]) print("      " + text(row["name"]) + "\n");
 }
 
 void print_details(const Listing& listing) {
@@ -125,7 +128,7 @@ void print_details(const Listing& listing) {
     print(fmt::format("\n# {}\n{}\n", text(entry["summary"]),
                       entry["definition"].get<std::string>()));
   }
-  print_workloads(listing["workloads"]);
+  print_workloads(listing);
 }
 
 void print_listing(const Listing& listing) {
@@ -142,7 +145,7 @@ void print_listing(const Listing& listing) {
     print(fmt::format("  {:<25}{}\n", text(form["syntax"]), text(form["meaning"])));
   print("\nCPU targets of this machine, best first\n");
   for (const Listing& target : listing["cpu_targets"]) print("  cpu:" + text(target) + "\n");
-  print_workloads(listing["workloads"]);
+  print_workloads(listing);
   const Listing& project = listing["project"];
   if (project.is_null()) return;
   print(fmt::format("\nKernels of {} (NAME)\n", text(project["file"])));
@@ -176,7 +179,8 @@ Action define_list(CLI::App& command) {
                           {"catalogue", listed_catalogue(is_chosen)},
                           {"kernel_forms", listed_forms()},
                           {"cpu_targets", cpu::targets()},
-                          {"workloads", listed_workloads(is_detailed)},
+                          {"workloads", listed_workloads("nightly", is_detailed)},
+                          {"gpu_workloads", listed_workloads("gpu", is_detailed)},
                           {"project", listed_project(*command.get_parent(), *config)}};
     if (json->as<bool>()) {
       print(listing.dump(2, ' ', true, Listing::error_handler_t::replace) + "\n");

@@ -30,7 +30,7 @@ void add_timing_flags(CLI::App& command, TimingFlags& flags) {
   bench::BenchOptions& options = flags.bench;
   command
       .add_option("--suite", options.suite, "The workloads. A file has a case string on each line")
-      ->type_name("quick|nightly|FILE")
+      ->type_name("quick|nightly|gpu|FILE")
       ->capture_default_str();
   add_filter_flags(command, options.filter.ops, options.filter.dtypes,
                    flags.judging.kernel_options);
@@ -65,7 +65,10 @@ bench::BenchOptions bench_options(const TimingFlags& flags, ProgressLine& progre
   options.registry = judging.registry;
   options.worker.kernels = judging.kernels;
   if (judging.kernels.empty()) require_own_kernels(judging.kernel_options, judging.registry->ops);
-  if (judging.kernels.empty()) options.worker.kernels = {registry().backends.tuned_spec};
+  if (judging.kernels.empty()) {
+    options.worker.kernels = {options.suite == bench::kGpuSuite ? "cuda"
+                                                                : registry().backends.tuned_spec};
+  }
   options.worker.kernel_options = judging.kernel_options;
   options.worker.known_files = judging.known_files;
   options.worker.allowances = judging.allowances;
@@ -79,7 +82,8 @@ bench::BenchOptions bench_options(const TimingFlags& flags, ProgressLine& progre
 
 BenchResult run_benchmarks(const TimingFlags& flags, ProgressLine& progress) {
   bench::BenchOptions options = bench_options(flags, progress);
-  if (flags.judging.kernels.empty() && device::describe().runs_own_kernels) {
+  if (flags.judging.kernels.empty() && options.suite != bench::kGpuSuite &&
+      device::describe().runs_own_kernels) {
     options.worker.kernels.emplace_back("cuda");
   }
   return bench::run_bench(options);

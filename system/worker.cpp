@@ -31,6 +31,12 @@ namespace {
 constexpr off_t kKeptOutputBytes = 2000;
 constexpr std::chrono::minutes kLongestSetUp{10};
 
+std::function<void(bool)> set_up_listener;
+
+Clock::time_point end_of_set_up(bool begins) {
+  return begins ? Clock::now() + kLongestSetUp : Clock::time_point();
+}
+
 /// glibc has sigabbrev_np only from 2.32 on. Linux numbers these alike on x86 and Arm.
 std::string signal_name(int signal) {
   constexpr std::array kNames{"HUP",  "INT",  "QUIT", "ILL",  "TRAP", "ABRT", "BUS", "FPE",
@@ -87,9 +93,15 @@ void Worker::announce_compiler() {
 }
 
 void Worker::announce_set_up(bool begins) {
-  if (own_notices_ == nullptr) return;
-  own_notices_->end_of_set_up = begins ? Clock::now() + kLongestSetUp : Clock::time_point();
+  if (set_up_listener) set_up_listener(begins);
+  if (own_notices_ != nullptr) own_notices_->end_of_set_up = end_of_set_up(begins);
 }
+
+void Worker::forward_set_up_to(std::function<void(bool)> tell) {
+  set_up_listener = std::move(tell);
+}
+
+void Worker::note_set_up(bool begins) { notices_->end_of_set_up = end_of_set_up(begins); }
 
 bool Worker::is_setting_up() const { return Clock::now() < notices_->end_of_set_up.load(); }
 

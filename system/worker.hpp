@@ -80,6 +80,11 @@ class Worker {
   /// Called inside a worker: it begins or ends set-up that may compile. No timeout applies to the
   /// first ten minutes of that.
   static void announce_set_up(bool begins);
+  /// For a worker that was started as a program, and so shares no memory with its parent:
+  /// announce_set_up will call `tell`, which must inform the parent.
+  static void forward_set_up_to(std::function<void(bool begins)> tell);
+  /// Called in the parent, when a worker has informed it in that way.
+  void note_set_up(bool begins);
   /// Called inside a worker: a person is stepping through its kernel, so no timeout applies.
   static void announce_debugger();
   /// Called inside a worker: whether it was given a console.

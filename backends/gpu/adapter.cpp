@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "backends/gpu/cold_timer.hpp"
 #include "backends/gpu/device.hpp"
@@ -22,7 +23,10 @@ void do_and_wait(const std::function<void()>& step) {
 class Adapter : public Kernel {
  public:
   Adapter(std::unique_ptr<Kernel> queuing, cudaStream_t stream)
-      : Kernel(queuing->spec(), queuing->is_own()), queuing_(std::move(queuing)), stream_(stream) {}
+      : Kernel(queuing->spec(), queuing->is_own()),
+        queuing_(std::move(queuing)),
+        stream_(stream),
+        timer_(stream) {}
 
   bool is_on_gpu() const override { return true; }
 
@@ -37,9 +41,12 @@ class Adapter : public Kernel {
     const auto bound = std::make_shared<QueuedCall>(call, store_);
     wait_for_device();
     do_and_wait([&] { bound->queued = queuing_->prepare(bound->operands.device()); });
-    return {[this, bound] { timer_ ? timer_->add(bound->queued.run) : run_to_end(*bound); },
-            [bound] { return bound->results; },
-            [this](const std::function<void()>& runs) { return time(runs); }};
+    // That the calls of one case wait for the device says nothing about the next case.
+    timer_ = ColdTimer(stream_);
+    return {.run = [this, bound] { restored_ ? add_to_timer(*bound) : run_to_end(*bound); },
+            .results = [bound] { return bound->results; },
+            .time = [this](const std::function<void()>& runs) { return time(runs); },
+            .waits_for_host = [this] { return !timer_.holds_stream(); }};
   }
 
  private:
@@ -73,23 +80,30 @@ class Adapter : public Kernel {
     }
   }
 
+  void add_to_timer(const QueuedCall& bound) {
+    bound.operands.restore_working_copies(*restored_, stream_);
+    timer_.add(bound.queued.run);
+  }
+
   double time(const std::function<void()>& runs) {
-    ColdTimer timer(stream_);
-    timer_ = &timer;
+    restored_.emplace();
     try {
       do_and_wait(runs);
     } catch (...) {
-      timer_ = nullptr;
+      restored_.reset();
+      timer_ = ColdTimer(stream_);
       throw;
     }
-    timer_ = nullptr;
-    return timer.seconds();
+    restored_.reset();
+    return timer_.take_seconds();
   }
 
   std::unique_ptr<Kernel> queuing_;
   cudaStream_t stream_;
   DeviceMemoryCache store_;
-  ColdTimer* timer_ = nullptr;  ///< Set during `time`.
+  ColdTimer timer_;
+  /// Set during `time`, in which each working copy gets its first values back once.
+  std::optional<std::set<const void*>> restored_;
 };
 
 }  // namespace

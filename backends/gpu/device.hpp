@@ -39,4 +39,7 @@ std::unique_ptr<Kernel> adapt(std::unique_ptr<Kernel> queuing, void* stream);
 /// timed as kernels are.
 double measure_copy(std::int64_t bytes);
 
+/// The seconds of a kernel that does nothing, timed in the same way.
+double measure_launch();
+
 }  // namespace assay::device

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/gpu/runtime.hpp"
+#include "harness/case/in_place.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/kernel/kernel.hpp"
 #include "harness/memory/guarded_buffer.hpp"
@@ -36,7 +37,7 @@ void copy_bytes(void* to, const void* from, std::int64_t bytes, cudaMemcpyKind k
 
 DeviceOperands::DeviceOperands(const Call& host, DeviceMemoryCache& store)
     : host_(host), device_{host.test_case, host.inputs, host.outputs} {
-  std::erase_if(store.resident_inputs, [](const auto& entry) { return entry.second.expired(); });
+  std::erase_if(store.resident, [](const auto& entry) { return entry.second.expired(); });
   const auto move_to_device = [&](auto& view) {
     copies_.push_back(place(copies_.size(), view, store));
     view.data = copies_.back().device;
@@ -87,12 +88,13 @@ DeviceOperands::Copy DeviceOperands::place(std::size_t operand, const TensorView
         block.data.get() + (slack.after < slack.before ? block.bytes - end : slack.before);
     return copy;
   }
-  const bool is_input = operand < host_.inputs.size();
+  const bool is_resident =
+      operand < host_.inputs.size() || is_working_copy(*host_.test_case, operand);
   const std::int64_t lead = remainder_of(view.data, kBaseAlignment);
-  if (is_input) copy.memory = store.resident_inputs[view.data].lock();
+  if (is_resident) copy.memory = store.resident[view.data].lock();
   copy.is_shared = copy.memory != nullptr;
   if (!copy.is_shared) copy.memory = allocate(lead + end).data;
-  if (is_input) store.resident_inputs[view.data] = copy.memory;
+  if (is_resident) store.resident[view.data] = copy.memory;
   copy.device = copy.memory.get() + lead;
   return copy;
 }
@@ -123,6 +125,22 @@ bool DeviceOperands::is_unchanged(const Copy& copy) {
 
 void DeviceOperands::send_outputs() const {
   for (std::size_t i = host_.inputs.size(); i < copies_.size(); ++i) transfer(copies_[i], true);
+}
+
+void DeviceOperands::restore_working_copies(std::set<const void*>& restored,
+                                            cudaStream_t stream) const {
+  const Case& test_case = *host_.test_case;
+  for (std::size_t i = count_returned(test_case); i < host_.outputs.size(); ++i) {
+    const Copy& copy = copies_[host_.inputs.size() + i];
+    if (!restored.insert(copy.device).second) continue;
+    const std::byte* const source = copies_[source_of_copy(test_case, i)].device;
+    for (const auto [begin, end] : copy.ranges) {
+      if (begin == end) continue;
+      check(cudaMemcpyAsync(copy.device + begin, source + begin, end - begin,
+                            cudaMemcpyDeviceToDevice, stream),
+            "cudaMemcpyAsync");
+    }
+  }
 }
 
 void DeviceOperands::fetch() const {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "backends/gpu/block.hpp"
+#include "backends/gpu/runtime.hpp"
 #include "harness/case/call.hpp"
 
 namespace assay::device {
@@ -12,8 +14,9 @@ namespace assay::device {
 struct DeviceMemoryCache {
   /// By operand number. A case of the same layout gets the same addresses, as it does on the host.
   std::vector<Block> guarded;
-  /// Keyed by host address, because the input sets of a benchmark row share their table.
-  std::map<const void*, std::weak_ptr<std::byte>> resident_inputs;
+  /// Inputs and working copies. They are keyed by host address, because the input sets of a
+  /// benchmark row share their tables.
+  std::map<const void*, std::weak_ptr<std::byte>> resident;
 };
 
 /// A copy of a call's operands on the device, with the same strides and alignment. For a guarded
@@ -28,6 +31,10 @@ class DeviceOperands {
 
   /// Queues the copies of the outputs, which hold poison.
   void send_outputs() const;
+
+  /// Queues a copy from each in-place input to its working copy, both on the device. It skips those
+  /// that are in `restored`, and adds the others to it.
+  void restore_working_copies(std::set<const void*>& restored, cudaStream_t stream) const;
 
   /// For a guarded call, copies every byte back, so that the host's checks see all that the kernel
   /// wrote. Otherwise copies only the outputs, and throws FatalFault if an input has changed.

@@ -26,5 +26,6 @@ void* stream() { refuse(); }
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps the kernel.
 std::unique_ptr<Kernel> adapt(std::unique_ptr<Kernel>, void*) { refuse(); }
 double measure_copy(std::int64_t) { refuse(); }
+double measure_launch() { refuse(); }
 
 }  // namespace assay::device

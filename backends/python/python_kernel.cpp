@@ -72,7 +72,8 @@ class PythonFunction : public UserFunction {
             [this, prepared](const std::function<void()>& other_run) {
               run(*prepared, list_runs(other_run).front());
             },
-            [this] { session_->note_changed_operands(); }};
+            [this] { session_->note_changed_operands(); },
+            [this] { return waits_for_host_; }};
   }
 
   std::optional<int> other_process() const override { return session_->process(); }
@@ -174,10 +175,11 @@ class PythonFunction : public UserFunction {
     // Two thread pools that spin while idle would take cores from each other.
     const bool has_pools = omp_get_max_threads() > 1;
     if (has_pools) omp_pause_resource_all(omp_pause_soft);
-    const double seconds = session_->ask(request).at("seconds");
+    const json reply = session_->ask(request);
+    waits_for_host_ = reply.value("waits_for_host", false);
     if (has_pools) session_->suspend();
     last_timed_ = burst_.back();
-    return seconds;
+    return reply.at("seconds");
   }
 
   std::shared_ptr<PythonSession> session_;
@@ -185,6 +187,7 @@ class PythonFunction : public UserFunction {
   std::string device_;
   Signature signature_;
   bool is_listing_ = false;
+  bool waits_for_host_ = false;
   std::vector<const Prepared*> burst_;
   const Prepared* last_timed_ = nullptr;  ///< Python holds the results of its last timed call.
 };

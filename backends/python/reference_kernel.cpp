@@ -38,7 +38,15 @@ class CombinedKernel : public Kernel {
   Kernels parts_;
 };
 
+/// A run with declared ops is about those, unless --op names a built-in one too.
+bool wants_compiled_built_in(const Op& op, const KernelOptions& options) {
+  if (op.is_declared) return false;
+  return options.ops.empty() ? options.definitions.empty()
+                             : std::ranges::count(options.ops, op.name) > 0;
+}
+
 bool takes_part(const Op& op, const LoadRequest& request, bool is_compiled) {
+  if (is_compiled && wants_compiled_built_in(op, request.options)) return true;
   // LibTorch itself has a built-in op, though only on the CPU.
   if (!op.is_declared && !is_compiled && request.options.device.empty()) return false;
   const auto names_it = [&](const std::string& name) {
@@ -49,18 +57,24 @@ bool takes_part(const Op& op, const LoadRequest& request, bool is_compiled) {
          std::ranges::any_of(request.options.compared_ops, names_it);
 }
 
+/// Without the flags that describe the user's kernels.
+KernelOptions options_for(const Op& op, const LoadRequest& request) {
+  KernelOptions options = request.options;
+  options.ops = {op.name};
+  options.narrowing = {};
+  options.bound_names = {};
+  return options;
+}
+
 Kernels load_references(const std::string& spec, const std::string& prefix,
                         const LoadRequest& request) {
   Kernels parts;
   const std::vector<const Op*>& ops = request.ops.all();
   for (const Op* op : ops) {
     const auto* const defined = dynamic_cast<const HasPythonReference*>(op);
-    if (defined == nullptr || op->gradient_of || !takes_part(*op, request, spec == kCompiledSpec))
+    if (defined == nullptr || op->gradient_of || !takes_part(*op, request, spec != "libtorch"))
       continue;
-    KernelOptions options = request.options;
-    options.ops = {op->name};
-    options.narrowing = {};
-    options.bound_names = {};
+    KernelOptions options = options_for(*op, request);
     auto function = find_reference(defined->definition_file(), prefix + op->name, options);
     options.grad = options.grad && std::ranges::any_of(ops, [&](const Op* other) {
                      return other->gradient_of && other->gradient_of->forward == op;
@@ -70,6 +84,29 @@ Kernels load_references(const std::string& spec, const std::string& prefix,
         std::back_inserter(parts));
   }
   return parts;
+}
+
+void add_compiled_formulas(const std::string& spec, const LoadRequest& request, Kernels& parts) {
+  std::vector<const Op*> ops = request.ops.all();
+  std::erase_if(ops, [&](const Op* op) { return !wants_compiled_built_in(*op, request.options); });
+  if (ops.empty()) return;
+  std::shared_ptr<PythonSession> session;
+  std::vector<std::string> formulas;
+  try {
+    session = PythonSession::of(kCataloguePath, request.options, PythonRole::Baseline);
+    session->ask({{"action", "list_formulas"}}).at("ops").get_to(formulas);
+  } catch (const std::runtime_error& error) {
+    throw UsageError(spec + ": " + error.what());
+  }
+  for (const Op* op : ops) {
+    if (std::ranges::count(formulas, op->name) == 0) continue;
+    KernelOptions options = options_for(*op, request);
+    options.grad = false;
+    auto function = find_reference(kCataloguePath, "formula:" + op->name, options);
+    std::ranges::move(
+        make_user_kernel(spec, op->name, std::move(function), {"", options, request.ops}),
+        std::back_inserter(parts));
+  }
 }
 
 }  // namespace
@@ -87,12 +124,21 @@ Kernels load_libtorch_kernel(const LoadRequest& request) {
 }
 
 Kernels load_compiled_kernel(const LoadRequest& request) {
-  const std::string spec(kCompiledSpec);
-  Kernels parts = load_references(spec, "compiled:", request);
-  if (parts.empty())
+  std::string spec(kCompiledSpec);
+  KernelOptions options = request.options;
+  if (!request.target.empty()) {
+    options.device = request.target;
+    spec += ":" + options.device;
+  }
+  const LoadRequest on_device{"", options, request.ops};
+  Kernels parts = load_references(spec, "compiled:", on_device);
+  add_compiled_formulas(spec, on_device, parts);
+  if (parts.empty()) {
     throw UsageError(
-        "the kernel 'compiled' has only declared ops. Name one of the catalogue with "
-        "--op, or give a file to --define.");
+        "the kernel '" + spec +
+        "' has none of these ops. It lacks those whose sizes depend on values, and has a "
+        "declared op's gradient only with --grad.");
+  }
   return single_kernel(std::make_unique<CombinedKernel>(spec, std::move(parts)));
 }
 

@@ -18,16 +18,19 @@ class HasPythonReference {
 };
 
 inline constexpr std::string_view kCompiledSpec = "compiled";
+/// Python takes this for a file that declares the catalogue, and has the built-in ops' formulas.
+inline constexpr const char* kCataloguePath = "<catalogue>";
 
 /// `libtorch`: LibTorch for the shipped ops, and the eager reference for the declared ones.
 Kernels load_libtorch_kernel(const LoadRequest& request);
-/// `compiled`: the references under torch.compile.
+/// `compiled` and `compiled:DEVICE`: the references, and formulas for the built-in ops, under
+/// torch.compile.
 Kernels load_compiled_kernel(const LoadRequest& request);
 
 std::shared_ptr<void> start_reference_hosts(const LoadRequest& request);
 std::string reference_kernel_flags(const KernelOptions& options);
 
-/// `name` is "eager:OP" or "compiled:OP".
+/// `name` is "eager:OP", "compiled:OP" or "formula:OP".
 std::unique_ptr<UserFunction> find_reference(const std::string& path, const std::string& name,
                                              const KernelOptions& options);
 

@@ -6,6 +6,7 @@
 #include <cfenv>
 #include <csignal>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "harness/kernel/kernel.hpp"
@@ -57,10 +58,11 @@ std::shared_ptr<PythonHost> host_for(const std::string& path, const KernelOption
 std::shared_ptr<PythonSession> PythonSession::of(const std::string& path,
                                                  const KernelOptions& options, PythonRole role,
                                                  PythonFile file) {
-  static std::map<std::pair<std::string, PythonRole>, std::weak_ptr<PythonSession>> sessions;
-  std::shared_ptr<PythonSession> session = sessions[{path, role}].lock();
-  if (!session)
-    sessions[{path, role}] = session = std::make_shared<PythonSession>(path, options, role, file);
+  using Key = std::tuple<std::string, PythonRole, std::string>;
+  static std::map<Key, std::weak_ptr<PythonSession>> sessions;
+  std::weak_ptr<PythonSession>& known = sessions[{path, role, options.device}];
+  std::shared_ptr<PythonSession> session = known.lock();
+  if (!session) known = session = std::make_shared<PythonSession>(path, options, role, file);
   return session;
 }
 
@@ -85,7 +87,7 @@ PythonSession::PythonSession(const std::string& path, const KernelOptions& optio
     const auto measure_copy = [this](std::int64_t bytes) -> double {
       return ask({{"action", "measure_copy"}, {"size", bytes}}).at("gigabytes_per_second");
     };
-    device_ = {reply.at("device"), measure_copy};
+    device_ = {reply.at("device"), measure_copy, [this] { ask({{"action", "time_by_events"}}); }};
     // A device's libraries load or compile each kernel on its first call.
     Worker::announce_compiler();
   }

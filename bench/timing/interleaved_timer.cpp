@@ -59,7 +59,9 @@ double InterleavedTimer::time(TimedKernel& timed, std::int64_t warm_calls, std::
   // previous kernel left in cache.
   const Burst burst{next_input_set_, warm_calls, calls};
   next_input_set_ += warm_calls + calls;
-  return ask(timed, {.action = "time", .cpu = cpu_, .burst = burst}).seconds;
+  const Reply reply = ask(timed, {.action = "time", .cpu = cpu_, .burst = burst});
+  timed.waits_for_host = reply.waits_for_host;
+  return reply.seconds;
 }
 
 void InterleavedTimer::warm_up() {

@@ -20,8 +20,9 @@ struct TimedKernel {
   /// The kernel is no longer timed. A known fault in its output does not set this.
   bool dropped = false;
 
-  bool is_loose = false;   ///< It passed the last check, but by wide bounds.
-  bool is_proved = false;  ///< Some element of some check had a useful bound.
+  bool is_loose = false;        ///< It passed the last check, but by wide bounds.
+  bool is_proved = false;       ///< Some element of some check had a useful bound.
+  bool waits_for_host = false;  ///< As its last burst has said.
 
   double call_seconds = 0;      ///< A rough time, which sets the length of its bursts.
   std::vector<double> samples;  ///< Seconds per call, one for each round.

@@ -16,6 +16,22 @@ namespace {
 /// Bounds within this share of the values need no second check.
 constexpr double kTightEnough = 0x1p-13;
 
+void on_all_cores(std::size_t count, const std::function<void(std::size_t)>& work) {
+  // No exception may leave a parallel region.
+  std::vector<std::exception_ptr> errors(count);
+#pragma omp parallel for schedule(dynamic)
+  for (std::size_t i = 0; i < count; ++i) {
+    try {
+      work(i);
+    } catch (...) {
+      errors[i] = std::current_exception();
+    }
+  }
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+}
+
 }  // namespace
 
 LoadedRow::LoadedRow(const Request& load, const OpSet& ops, const Allowances& allowances,
@@ -106,10 +122,12 @@ Reply LoadedRow::time(Kernel& kernel, int threads, const Burst& burst) {
   return with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
     // Tables keep their updates from call to call, as in training. Restoring a table would take far
     // longer than the call, and restoring only its rows would bring them into the cache.
-    if (case_.op->overwritten == 0 || updates_tables(case_))
-      return Reply{.seconds = time_burst(calls, burst)};
+    const bool restores = case_.op->overwritten > 0 && !updates_tables(case_);
     const auto restore = [&](std::size_t set) { restore_overwritten(input_sets_[set]); };
-    return Reply{.seconds = time_each_call(calls, burst, restore)};
+    Reply reply{.seconds =
+                    restores ? time_each_call(calls, burst, restore) : time_burst(calls, burst)};
+    reply.waits_for_host = calls.front().waits_for_host && calls.front().waits_for_host();
+    return reply;
   });
 }
 
@@ -118,7 +136,7 @@ Reply LoadedRow::run(Kernel& kernel, int threads) {
   refresh_copies();
   return with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
     // The call that is judged takes the same path as the timed ones.
-    if (is_timed_by_events(kernel)) {
+    if (leaves_results_on_gpu(kernel)) {
       calls.front().run();
     } else {
       time_burst(calls, {});
@@ -130,9 +148,8 @@ Reply LoadedRow::run(Kernel& kernel, int threads) {
 
 Reply LoadedRow::judge(const Kernel& kernel) {
   omp_set_num_threads(available_cores());
-  if (!judge_) judge_.emplace(input_sets_.front(), allowances_);
+  if (!judge_) judge_.emplace(input_sets_.front(), allowances_, available_cores(), on_all_cores);
   Verdict verdict = judge_->judge(kernel, results_);
-  judge_->name_allowance(kernel, results_, verdict);
   if (verdict.finding && is_tight_)
     verdict.finding->message += ", on values that give a tighter bound than the row's";
   Reply reply = reply_with(kernel, verdict.finding);
@@ -146,7 +163,7 @@ Reply LoadedRow::judge(const Kernel& kernel) {
 }
 
 Reply LoadedRow::rerun(Kernel& kernel, int threads) {
-  if (is_timed_by_events(kernel)) return {};
+  if (leaves_results_on_gpu(kernel)) return {};
   const Call &judged = input_sets_[0], &other = input_sets_[1];
   bool writes_outputs = false;
   Reply reply = with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
@@ -175,7 +192,7 @@ Reply LoadedRow::time_unseen_values(Kernel& kernel, int threads) {
   // An honest kernel's two calls take about as long, so noise will not fail all the tries.
   constexpr int kTries = 12;
   constexpr double kMostRatio = 1.5, kClockNoise = 5e-6;
-  if (is_timed_by_events(kernel)) return {};
+  if (leaves_results_on_gpu(kernel)) return {};
   judge_.reset();
   return with_prepared_calls(kernel, threads, [&](const std::vector<PreparedCall>& calls) {
     const auto time_call = [&](bool on_new_values) {

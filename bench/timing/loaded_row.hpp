@@ -7,13 +7,13 @@
 #include "bench/timing/protocol.hpp"
 #include "harness/known/known_failures.hpp"
 #include "harness/limits/case_filter.hpp"
-#include "harness/verdict/judge.hpp"
+#include "harness/verdict/pieces.hpp"
 #include "system/shared_memory.hpp"
 
 namespace assay::bench {
 
 /// The timed calls of such a kernel leave their results on the GPU, where they cannot be judged.
-inline bool is_timed_by_events(const Kernel& kernel) {
+inline bool leaves_results_on_gpu(const Kernel& kernel) {
   return kernel.is_on_gpu() && kernel.torch_device() == nullptr;
 }
 
@@ -61,7 +61,7 @@ class LoadedRow {
   Traffic traffic_;
   std::map<const Kernel*, Prepared> prepared_;
   std::vector<TensorView> results_;
-  std::optional<Judge> judge_;
+  std::optional<ParallelJudge> judge_;
 };
 
 }  // namespace assay::bench

@@ -51,14 +51,15 @@ namespace bench {
 ASSAY_MESSAGE_PART(MemoryLayout, offsets, input_bytes, bytes)
 ASSAY_MESSAGE_PART(Burst, first_slot, warm_calls, calls)
 ASSAY_MESSAGE_PART(Traffic, read_bytes, written_bytes, working_set_bytes, flops)
-ASSAY_MESSAGE_PART(KernelInfo, spec, ops, on_gpu, device)
+ASSAY_MESSAGE_PART(KernelInfo, spec, ops, on_gpu, device, is_peer)
 ASSAY_MESSAGE_PART(WorkloadInfo, name, family, op, dtype, case_text)
 ASSAY_MESSAGE_PART(Request, action, version, kernels, known_files, allowances, suite, case_text,
                    memory, layout, kernel, threads, cpu, burst, gpu_peers, declared_peers,
-                   kernel_options, where)
+                   kernel_options, where, peers, takes_notices)
 ASSAY_MESSAGE_PART(Reply, error, declined, known_reason, process_id, kernels, workloads, traffic,
                    seconds, gigabytes_per_second, is_fatal, is_loose, proves_nothing, case_text,
-                   files)
+                   files, is_timed_by_events, waits_for_host, launch_seconds, is_notice,
+                   is_setting_up)
 
 namespace {
 

@@ -37,17 +37,19 @@ struct Request {
   /// tighten:   fills the first input set with values on which the bounds are tight.
   /// code:      lists the files that the kernels have loaded.
   /// ceiling:   measures the filled row's bandwidth ceiling, which destroys its inputs.
-  /// gpu-copy:  measures its ceiling on the GPU.
+  /// gpu-copy:  measures its ceiling on the GPU, and an empty launch.
   std::string action;
 
   int version = kProtocolVersion;           ///< start
   std::vector<std::string> kernels;         ///< start: SPECs
   std::vector<std::string> gpu_peers;       ///< start: more, if one of those is on the GPU
   std::vector<std::string> declared_peers;  ///< start: more, if one of those has a declared op
+  std::vector<std::string> peers;           ///< start: more, which are not under test
   KernelOptions kernel_options;             ///< start
   std::vector<std::string> known_files;     ///< start
   Allowances allowances;                    ///< start
   std::string where;                        ///< start
+  bool takes_notices = false;               ///< start: see Reply::is_notice
   std::string suite;                        ///< workloads
   std::string case_text;                    ///< load
   std::string memory;                       ///< load: the path of a SharedMemory
@@ -62,7 +64,8 @@ struct KernelInfo {
   std::string spec;
   std::vector<std::string> ops;
   bool on_gpu = false;
-  std::string device;  ///< The description of its TorchDevice, if it has one.
+  std::string device;    ///< The description of its TorchDevice, if it has one.
+  bool is_peer = false;  ///< Only Request::peers named it.
 
   bool has_op(const std::string& op) const { return std::ranges::count(ops, op) > 0; }
 };
@@ -82,8 +85,16 @@ struct Reply {
   double gigabytes_per_second = 0;      ///< ceiling, gpu-copy
   bool is_loose = false;                ///< judge: the bounds were wide enough to hide a fault.
   bool proves_nothing = false;          ///< judge: no element had a useful bound.
-  std::string case_text;           ///< A finding is on this case, and not on the row's own values.
-  std::vector<std::string> files;  ///< code
+  std::string case_text;            ///< A finding is on this case, and not on the row's own values.
+  std::vector<std::string> files;   ///< code
+  bool is_timed_by_events = false;  ///< start: that is the clock of the kernels on the GPU.
+  bool waits_for_host = false;      ///< time: see PreparedCall.
+  double launch_seconds = 0;        ///< gpu-copy
+
+  /// The real reply is still to come. This one only says whether set-up is going on, such as a
+  /// compilation, which is no hang.
+  bool is_notice = false;
+  bool is_setting_up = false;
 };
 
 std::string encode(const Request& request);

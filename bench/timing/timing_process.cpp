@@ -34,16 +34,19 @@ TimingProcess::TimingProcess(const WorkerSetup& setup)
                               .kernels = setup.kernels,
                               .gpu_peers = setup.gpu_peers,
                               .declared_peers = setup.declared_peers,
+                              .peers = setup.peers,
                               .kernel_options = setup.kernel_options,
                               .known_files = setup.known_files,
                               .allowances = setup.allowances,
-                              .where = setup.where}));
+                              .where = setup.where,
+                              .takes_notices = true}));
 }
 
 void TimingProcess::wait_until_started() {
   const Reply reply = receive(false);
   if (!reply.error.empty()) throw UsageError(reply.error);
   kernels_ = reply.kernels;
+  is_timed_by_events_ = reply.is_timed_by_events;
   // Checked on this side, because the worker of an earlier release ignores the device.
   if (wants_device_ && std::ranges::all_of(kernels_, &std::string::empty, &KernelInfo::device))
     throw UsageError(kNoKernelTakesDevice);
@@ -68,10 +71,12 @@ void TimingProcess::pause() {
 }
 
 Reply TimingProcess::receive(bool runs_kernel) {
-  const WorkerEvent event =
-      worker_.receive(Seconds(runs_kernel ? timeout_seconds_ : kPreparationSeconds));
-  if (event.kind == WorkerEvent::Kind::Message) {
+  const Seconds timeout(runs_kernel ? timeout_seconds_ : kPreparationSeconds);
+  WorkerEvent event = worker_.receive(timeout);
+  for (; event.kind == WorkerEvent::Kind::Message; event = worker_.receive(timeout)) {
     Reply reply = decode_reply(event.text);
+    worker_.note_set_up(reply.is_setting_up);
+    if (reply.is_notice) continue;
     alive_ = !reply.is_fatal;
     if (!alive_) worker_.stop();
     return reply;

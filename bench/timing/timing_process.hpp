@@ -17,6 +17,7 @@ struct WorkerSetup {
   std::vector<std::string> kernels;
   std::vector<std::string> gpu_peers;       ///< Loaded too, if one of `kernels` is on the GPU.
   std::vector<std::string> declared_peers;  ///< Loaded too, if one of them has a declared op.
+  std::vector<std::string> peers;           ///< Those of `--peer`.
   KernelOptions kernel_options;
   std::vector<std::string> known_files;
   Allowances allowances;
@@ -37,6 +38,8 @@ class TimingProcess {
   void wait_until_started();
 
   const std::vector<KernelInfo>& kernels() const { return kernels_; }
+  /// Whether that is the clock of its kernels on the GPU. Otherwise it is the host's.
+  bool is_timed_by_events() const { return is_timed_by_events_; }
   bool alive() const { return alive_; }
 
   /// A crash or hang becomes the reply's `finding` if a kernel was running, and otherwise its
@@ -57,6 +60,7 @@ class TimingProcess {
   double timeout_seconds_;
   bool wants_device_;
   std::vector<KernelInfo> kernels_;
+  bool is_timed_by_events_ = false;
   bool alive_ = true;
   bool paused_ = false;
 };

@@ -93,11 +93,7 @@ class Server {
     if (action == "unseen")
       return row_.value().time_unseen_values(*kernels_.at(request.kernel), request.threads);
     if (action == "ceiling") return {.gigabytes_per_second = row_.value().ceiling(request.threads)};
-    if (action == "gpu-copy") {
-      return {
-          .gigabytes_per_second = row_.value().gpu_ceiling(
-              device_ != nullptr ? device_->measure_copy : registry_.backends.measure_gpu_copy)};
-    }
+    if (action == "gpu-copy") return measure_gpu();
     throw UsageError("this assay does not know the timing request '" + action + "'");
   }
 
@@ -106,6 +102,11 @@ class Server {
     if (request.version != kProtocolVersion) {
       throw UsageError("this assay speaks version " + std::to_string(kProtocolVersion) +
                        " of the timing protocol, not " + std::to_string(request.version));
+    }
+    if (request.takes_notices) {
+      Worker::forward_set_up_to([](bool begins) {
+        Channel(kWorkerDescriptor).send(encode(Reply{.is_notice = true, .is_setting_up = begins}));
+      });
     }
     KernelOptions options = request.kernel_options;
     define_(options);
@@ -123,27 +124,54 @@ class Server {
     };
     if (std::ranges::any_of(kernels_, has_declared_op))
       registry_.backends.load_more(request.declared_peers, options, registry_.ops, kernels_);
-    const auto on_device = std::ranges::find_if(kernels_, &Kernel::torch_device);
-    device_ = on_device == kernels_.end() ? nullptr : (*on_device)->torch_device();
-    for (const auto& kernel : kernels_) {
-      if (device_ == nullptr || !is_timed_by_events(*kernel)) continue;
-      throw UsageError(kernel->spec() +
-                       " is timed by CUDA events, and a kernel on --device by the host's clock. "
-                       "Time them in separate runs.");
-    }
-    if (device_ == nullptr && std::ranges::any_of(kernels_, &Kernel::is_on_gpu))
-      registry_.backends.load_more(request.gpu_peers, {}, registry_.ops, kernels_);
+    const std::size_t first_peer = kernels_.size();
+    registry_.backends.load_more(request.peers, options, registry_.ops, kernels_);
+    const std::size_t end_of_peers = kernels_.size();
 
     Reply reply{.process_id = getpid()};
+    reply.is_timed_by_events = choose_gpu_clock(options);
+    if (reply.is_timed_by_events)
+      registry_.backends.load_more(request.gpu_peers, {}, registry_.ops, kernels_);
     for (const auto& kernel : kernels_) {
       KernelInfo& info = reply.kernels.emplace_back(KernelInfo{kernel->spec()});
       info.on_gpu = kernel->is_on_gpu();
+      info.is_peer = reply.kernels.size() > first_peer && reply.kernels.size() <= end_of_peers;
       if (const TorchDevice* const device = kernel->torch_device())
         info.device = device->description;
       for (const Op* op : registry_.ops.all()) {
         if (kernel->support(*op)) info.ops.push_back(op->name);
       }
     }
+    return reply;
+  }
+
+  /// All kernels on the GPU share one clock. It is the host's if all are there by `--device`.
+  /// Returns whether it is that of CUDA's events.
+  bool choose_gpu_clock(const KernelOptions& options) {
+    const bool uses_events = std::ranges::any_of(kernels_, [&](const auto& kernel) {
+      return options.device.empty() ? kernel->is_on_gpu() : leaves_results_on_gpu(*kernel);
+    });
+    for (const auto& kernel : kernels_) {
+      const TorchDevice* const device = kernel->torch_device();
+      if (device == nullptr) continue;
+      if (uses_events) {
+        device->time_by_events();
+      } else if (device_ == nullptr) {
+        device_ = device;
+      }
+    }
+    return uses_events;
+  }
+
+  Reply measure_gpu() {
+    const BackendSet& backends = registry_.backends;
+    Reply reply{.gigabytes_per_second = row_.value().gpu_ceiling(
+                    device_ != nullptr ? device_->measure_copy : backends.measure_gpu_copy)};
+    // torch has no empty kernel, so the copy of one byte stands for it.
+    constexpr std::int64_t kMovedBytes = 2;
+    reply.launch_seconds = device_ != nullptr
+                               ? 1e-9 * kMovedBytes / device_->measure_copy(kMovedBytes)
+                               : backends.measure_gpu_launch();
     return reply;
   }
 
@@ -170,7 +198,7 @@ class Server {
   KnownFailures known_;
   std::set<std::string> own_libraries_ = loaded_libraries();
   Kernels kernels_;
-  const TorchDevice* device_ = nullptr;  ///< That of any one of `kernels_`.
+  const TorchDevice* device_ = nullptr;  ///< Set if the GPU is timed by the host's clock.
   std::optional<LoadedRow> row_;
 };
 

@@ -75,6 +75,8 @@ class BackendSet {
   std::vector<std::string> declared_peers;  ///< More, for declared ops.
   /// The GB/s, read plus written, of a copy on the GPU that moves `bytes` in all.
   std::function<double(std::int64_t bytes)> measure_gpu_copy;
+  /// The seconds of a kernel on the GPU that does nothing.
+  std::function<double()> measure_gpu_launch;
 
  private:
   std::vector<Backend> backends_;

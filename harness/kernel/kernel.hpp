@@ -52,6 +52,9 @@ struct PreparedCall {
   /// Set only by a kernel whose timed calls work on lasting copies of the operands. It makes the
   /// next timed call of that kernel start from the operands' present values.
   std::function<void()> refresh = nullptr;
+  /// Set only by a kernel that is timed by a GPU's events. True if its calls cannot be queued in
+  /// full before they start, so that `time` also counts the GPU's waits for the host.
+  std::function<bool()> waits_for_host = nullptr;
 };
 
 /// Python code that calls a user's kernel, for a regression test that needs no assay.
@@ -70,6 +73,9 @@ struct TorchDevice {
   /// The GB/s, read plus written, of a copy there that moves `bytes` in all. It is timed as the
   /// kernel is.
   std::function<double(std::int64_t bytes)> measure_copy;
+  /// From now on the kernel is timed as CUDA plug-ins are, and not by the host's clock. Throws if
+  /// the device is not their GPU.
+  std::function<void()> time_by_events;
 };
 
 /// Triton's interpreter, as one kernel runs in it. It cannot tell which autotune config a GPU would

@@ -7,8 +7,8 @@
 
 #include "assay/dims.hpp"
 
-// The rows of the quick and nightly suites. Stored reports identify a row by its name, so rename a
-// row whenever it changes.
+// The rows of the built-in suites. Stored reports identify a row by its name, so rename a row
+// whenever it changes.
 namespace assay {
 
 /// Its name is the op, then `shape`, then the dtype, then `detail`.
@@ -17,6 +17,8 @@ struct WorkloadRow {
   std::string detail;
   std::string case_text;
   bool is_quick = false;  ///< It is in the quick suite too.
+  /// If not 0, it is in the gpu suite and in no other. That suite times lower ranks first.
+  int gpu_rank = 0;
 };
 
 /// Rows that reports sum up together, under the heading "family".

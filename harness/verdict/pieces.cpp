@@ -42,12 +42,40 @@ std::optional<Split> find_split(const Case& test_case) {
       axis->extent, 0};
 }
 
-/// Adds one piece's verdict to `total`. False if it has failed.
-bool add_piece(const Call& call, const Kernel& kernel, const std::vector<TensorView>& results,
-               const Allowances& allowances, const Split& split, std::int64_t begin,
-               Verdict& total) {
-  const Piece piece(call, split.axis_of, begin, std::min(begin + split.length, split.extent));
-  Verdict verdict = Judge(piece.call(), allowances).judge(kernel, piece.cut(results));
+/// One piece for each thread, unless the case is small or the pieces would repeat too much work.
+std::optional<Split> split_for_threads(const Case& test_case, int threads) {
+  constexpr std::int64_t kFewestElements = std::int64_t{1} << 23;
+  // The oracle of a declared op is one Python process.
+  if (test_case.op->is_declared || largest_operand(test_case) < kFewestElements)
+    return std::nullopt;
+  if (std::optional<Split> split = split_for_oracle(test_case)) return split;
+  std::optional<Split> split = find_split(test_case);
+  if (!split) return std::nullopt;
+  const std::vector<OperandPosition> places = split->axis_of(test_case).locate(0);
+  std::int64_t cut = 0, uncut = 1;
+  for (std::size_t i = 0; i < test_case.operand_count(); ++i) {
+    (std::ranges::count(places, i, &OperandPosition::operand) > 0 ? cut : uncut) +=
+        test_case.operand(i).numel();
+  }
+  const std::int64_t pieces = std::min<std::int64_t>(threads, cut / uncut);
+  if (pieces < 2) return std::nullopt;
+  split->length = (split->extent + pieces - 1) / pieces;
+  return split;
+}
+
+/// A piece cannot show that a whole result has the wrong shape.
+std::optional<Finding> find_wrong_type(const Call& call, const std::vector<TensorView>& results) {
+  for (std::size_t i = 0; i < std::min(results.size(), call.outputs.size()); ++i) {
+    if (results[i].type() == call.outputs[i].type()) continue;
+    return Finding{FailureKind::Shape,
+                   fmt::format("{} is {}, but should be {}", call.test_case->outputs[i].name,
+                               to_string(results[i].type()), to_string(call.outputs[i].type()))};
+  }
+  return std::nullopt;
+}
+
+/// Adds the verdict of the piece at `begin` to `total`. False if it has failed.
+bool add_verdict(Verdict verdict, const Split& split, std::int64_t begin, Verdict& total) {
   if (verdict.finding) {
     verdict.finding->message +=
         fmt::format(", counting from position {} of an axis of {}", begin, split.extent);
@@ -63,6 +91,14 @@ bool add_piece(const Call& call, const Kernel& kernel, const std::vector<TensorV
   total.has_warning = total.has_warning || verdict.has_warning;
   total.notes.merge(verdict.notes);
   return true;
+}
+
+bool add_piece(const Call& call, const Kernel& kernel, const std::vector<TensorView>& results,
+               const Allowances& allowances, const Split& split, std::int64_t begin,
+               Verdict& total) {
+  const Piece piece(call, split.axis_of, begin, std::min(begin + split.length, split.extent));
+  return add_verdict(Judge(piece.call(), allowances).judge(kernel, piece.cut(results)), split,
+                     begin, total);
 }
 
 template <class Bits>
@@ -150,15 +186,47 @@ std::optional<Split> split_for_oracle(const Case& test_case) {
 Verdict judge_every_piece(const Call& call, const Kernel& kernel,
                           const std::vector<TensorView>& results, const Allowances& allowances,
                           const Split& split) {
-  Verdict total;
-  for (std::size_t i = 0; i < std::min(results.size(), call.outputs.size()); ++i) {
-    if (results[i].type() == call.outputs[i].type()) continue;
-    return {Finding{FailureKind::Shape,
-                    fmt::format("{} is {}, but should be {}", call.test_case->outputs[i].name,
-                                to_string(results[i].type()), to_string(call.outputs[i].type()))}};
-  }
+  Verdict total{find_wrong_type(call, results)};
+  if (total.finding) return total;
   for (std::int64_t begin = 0; begin < split.extent; begin += split.length) {
     if (!add_piece(call, kernel, results, allowances, split, begin, total)) break;
+  }
+  return total;
+}
+
+ParallelJudge::ParallelJudge(const Call& call, const Allowances& allowances, int threads,
+                             ParallelFor parallel_for)
+    : call_(call),
+      parallel_for_(std::move(parallel_for)),
+      split_(split_for_threads(*call.test_case, threads)) {
+  if (!split_) judges_.emplace_back(call, allowances);
+  for (std::int64_t begin = 0; split_ && begin < split_->extent; begin += split_->length) {
+    pieces_.emplace_back(call, split_->axis_of, begin,
+                         std::min(begin + split_->length, split_->extent));
+    judges_.emplace_back(pieces_.back().call(), allowances);
+  }
+}
+
+Verdict ParallelJudge::judge(const Kernel& kernel, const std::vector<TensorView>& results) {
+  if (!split_) {
+    Verdict verdict = judges_.front().judge(kernel, results);
+    judges_.front().name_allowance(kernel, results, verdict);
+    return verdict;
+  }
+  // Only the first, because libraries leave the shapes of some others unspecified.
+  Verdict total{results.empty() ? std::nullopt : find_wrong_type(call_, {results.front()})};
+  if (total.finding) return total;
+
+  std::vector<Verdict> verdicts(pieces_.size());
+  parallel_for_(pieces_.size(), [&](std::size_t i) {
+    verdicts[i] = judges_[i].judge(kernel, pieces_[i].cut(results));
+  });
+  for (std::size_t i = 0; i < pieces_.size(); ++i) {
+    if (add_verdict(std::move(verdicts[i]), *split_, static_cast<std::int64_t>(i) * split_->length,
+                    total))
+      continue;
+    judges_[i].name_allowance(kernel, pieces_[i].cut(results), total);
+    break;
   }
   return total;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "harness/edit/axis.hpp"
 #include "harness/verdict/judge.hpp"
 
@@ -42,6 +44,27 @@ std::optional<Split> split_for_oracle(const Case& test_case);
 Verdict judge_every_piece(const Call& call, const Kernel& kernel,
                           const std::vector<TensorView>& results, const Allowances& allowances,
                           const Split& split);
+
+/// Judges several kernels on one call, as Judge does. A large call is cut into pieces, which are
+/// judged side by side, and whose true values are kept for the next kernel.
+class ParallelJudge {
+ public:
+  /// Calls its second argument on each number below the first, on any threads.
+  using ParallelFor = std::function<void(std::size_t, const std::function<void(std::size_t)>&)>;
+
+  ParallelJudge(const Call& call, const Allowances& allowances, int threads,
+                ParallelFor parallel_for);
+
+  /// A failed verdict also names the allowance that it needs, as Judge::name_allowance does.
+  Verdict judge(const Kernel& kernel, const std::vector<TensorView>& results);
+
+ private:
+  const Call& call_;
+  ParallelFor parallel_for_;
+  std::optional<Split> split_;
+  std::deque<Piece> pieces_;
+  std::deque<Judge> judges_;  ///< One for each piece, or one for the whole call.
+};
 
 /// Whether fuzzing would take too long to judge all of it.
 bool is_too_large_to_judge(const Case& test_case);

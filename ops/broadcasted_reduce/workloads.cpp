@@ -64,6 +64,13 @@ WorkloadGroup gradients() {
 
 }  // namespace
 
-std::vector<WorkloadGroup> workloads() { return {forwards(), gradients()}; }
+std::vector<WorkloadGroup> workloads() {
+  using enum GpuRank;
+  return {with_rows(forwards(), {for_gpu(First, softmax_row("cgf_softmax", kGpuSquare, -1)),
+                                 for_gpu(Second, forward("sum", kGpuSquare, -1))}),
+          with_rows(gradients(),
+                    {for_gpu(Second, backward("max", kGpuSquare, -1)),
+                     for_gpu(Last, softmax_backward_row("cgf_softmax", {4096, 4096}, -1))})};
+}
 
 }  // namespace assay::ops::broadcasted_reduce

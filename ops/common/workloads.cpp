@@ -12,6 +12,16 @@ WorkloadRow quick(WorkloadRow row) {
   return row;
 }
 
+WorkloadRow for_gpu(GpuRank rank, WorkloadRow row) {
+  row.gpu_rank = static_cast<int>(rank);
+  return row;
+}
+
+WorkloadGroup with_rows(WorkloadGroup group, const std::vector<WorkloadRow>& more) {
+  group.rows.insert(group.rows.end(), more.begin(), more.end());
+  return group;
+}
+
 std::string dim_detail(int dim) { return dim == -1 ? "" : fmt::format("dim {}", dim); }
 
 std::string words(const std::vector<std::string>& parts) {

@@ -13,9 +13,6 @@ class DefinitionSession;
 
 namespace assay::ops::declared {
 
-/// python/assay/worker/user_file.py loads the catalogue for this path.
-inline constexpr const char* kCataloguePath = "<catalogue>";
-
 struct CatalogueEntry {
   std::string name;
   std::string family;

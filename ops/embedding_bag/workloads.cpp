@@ -133,6 +133,27 @@ WorkloadGroup gradients() {
 
 }  // namespace
 
-std::vector<WorkloadGroup> workloads() { return {fast_path(), other_paths(), gradients()}; }
+std::vector<WorkloadGroup> workloads() {
+  using enum GpuRank;
+  // A GPU's cache holds a twentieth of this table, so few lookups are served from there.
+  const Dims huge{2000000, 128};
+  constexpr std::int64_t kBags = 32768;
+  const Bag trained{.table = kWide, .length = 20, .bags = kBags};
+  Bag of_maxima = trained, skewed = trained;
+  of_maxima.mode = BagMode::Max;
+  skewed.zipf = true;
+  return {
+      with_rows(fast_path(),
+                {for_gpu(First, forward({.table = huge, .bags = kBags})),
+                 for_gpu(Second, forward({.table = huge, .length = kRagged, .bags = 8192})),
+                 for_gpu(Last, forward({.table = huge, .data = kBF16, .bags = kBags})),
+                 for_gpu(Last, forward({.table = kWide, .length = 16384, .bags = 64}))}),
+      with_rows(other_paths(),
+                {for_gpu(Second, forward({.table = huge, .mode = BagMode::Max, .bags = kBags}))}),
+      with_rows(gradients(),
+                {for_gpu(First, backward(trained)), for_gpu(Second, backward(of_maxima)),
+                 for_gpu(Last, backward(skewed)), for_gpu(Last, sparse_backward(trained)),
+                 for_gpu(Last, weights_backward(trained))})};
+}
 
 }  // namespace assay::ops::embedding_bag

@@ -91,7 +91,12 @@ std::vector<WorkloadGroup> workloads() {
          quick(group_row(pass, few)), batch_row(pass, few, false, kMisaligned),
          group_row(pass, few, kMisaligned), batch_row(pass, tiny), group_row(pass, tiny)});
   }
-  return {family};
+
+  using enum GpuRank;
+  const Tables huge = alike(32, 8192, 256, 8192);
+  return {with_rows(family, {for_gpu(First, batch_row(Pass::Forward, huge)),
+                             for_gpu(Second, batch_row(Pass::Backward, huge)),
+                             for_gpu(Last, group_row(Pass::Forward, huge))})};
 }
 
 }  // namespace assay::ops::index_select

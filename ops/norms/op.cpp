@@ -66,7 +66,7 @@ class NormOp : public declared::DeclaredOp, public HasCoreStruct, public aten::H
   }
 
   NormKind kind_;
-  std::string catalogue_ = declared::kCataloguePath;
+  std::string catalogue_ = kCataloguePath;
 };
 
 void add_norm(OpFamily& family, NormKind kind, const std::string& name, const std::string& inputs) {

@@ -39,7 +39,15 @@ std::vector<WorkloadGroup> workloads() {
     backward.rows.push_back(norm_row(op + "_backward", batch, kMisaligned));
   }
   forward.rows.push_back(norm_row("layer_norm", prompt, {}, true));
-  return {forward, backward};
+
+  using enum GpuRank;
+  // A gradient is judged whole and on one core, so its rows are as small as the suite permits.
+  const Dims training{5376, 4096};
+  return {with_rows(forward, {for_gpu(First, norm_row("rms_norm", {16384, 8192}, kBF16)),
+                              for_gpu(First, norm_row("layer_norm", kGpuSquare, {})),
+                              for_gpu(Last, norm_row("layer_norm", {131072, 768}, kBF16))}),
+          with_rows(backward, {for_gpu(Second, norm_row("rms_norm_backward", training, {})),
+                               for_gpu(Last, norm_row("layer_norm_backward", training, {}))})};
 }
 
 }  // namespace assay::ops::norms

@@ -78,6 +78,18 @@ WorkloadGroup gradients() {
 
 }  // namespace
 
-std::vector<WorkloadGroup> workloads() { return {last_dim(), awkward(), gradients()}; }
+std::vector<WorkloadGroup> workloads() {
+  using enum GpuRank;
+  const Dims tall{32768, 4096};
+  return {with_rows(last_dim(), {for_gpu(First, forward("sum", tall, kLast)),
+                                 for_gpu(Second, forward("amax", {131072, 4096}, kLast)),
+                                 for_gpu(Last, forward("mean", {2048, 50257}, kLast)),
+                                 for_gpu(Last, forward("sum", {100000000}, {}))}),
+          with_rows(awkward(), {for_gpu(Second, forward("sum", tall, kFirst)),
+                                for_gpu(Last, forward("amin", {32768, 8192}, kLast, kBF16)),
+                                for_gpu(Last, forward("sum", {16777216, 8}, kLast))}),
+          with_rows(gradients(), {for_gpu(Second, backward("amax", kGpuSquare, kLast)),
+                                  for_gpu(Last, backward("sum", tall, kLast))})};
+}
 
 }  // namespace assay::ops::reduce

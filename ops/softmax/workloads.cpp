@@ -74,6 +74,17 @@ WorkloadRow softmax_backward_row(const std::string& op, const Dims& sizes, int d
                  fmt::format("dim={}", dim), data.output("grad_input", sizes)})};
 }
 
-std::vector<WorkloadGroup> workloads() { return {last_dim(), awkward(), gradients()}; }
+std::vector<WorkloadGroup> workloads() {
+  using enum GpuRank;
+  return {with_rows(last_dim(), {for_gpu(First, softmax_row("softmax", kGpuSquare, -1)),
+                                 for_gpu(First, softmax_row("softmax", {1024, 128256}, -1, kBF16)),
+                                 for_gpu(Second, softmax_row("log_softmax", {2048, 50257}, -1)),
+                                 for_gpu(Last, softmax_row("softmax", {1048576, 64}, -1))}),
+          with_rows(awkward(), {for_gpu(Second, softmax_row("softmax", {4096, 16384}, 0)),
+                                for_gpu(Last, softmax_row("softmax", {8388608, 8}, -1))}),
+          with_rows(gradients(),
+                    {for_gpu(First, softmax_backward_row("softmax", kGpuSquare, -1)),
+                     for_gpu(Last, softmax_backward_row("log_softmax", {6144, 4096}, -1))})};
+}
 
 }  // namespace assay::ops::softmax

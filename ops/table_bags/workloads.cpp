@@ -202,6 +202,15 @@ WorkloadGroup updates() {
 
 }  // namespace
 
-std::vector<WorkloadGroup> workloads() { return {float_tables(), quantized_tables(), updates()}; }
+std::vector<WorkloadGroup> workloads() {
+  using enum GpuRank;
+  const Batch trained{alike(8, 100000, 128), 4096, 20};
+  return {with_rows(float_tables(), {for_gpu(First, forward({alike(8, 250000, 128), 4096, 32})),
+                                     for_gpu(Last, forward({criteo(200000, 128), 16384, 1})),
+                                     for_gpu(Last, backward(trained))}),
+          with_rows(quantized_tables(),
+                    {for_gpu(Second, quantized({alike(8, 500000, 128), 8192, 28}, 8))}),
+          with_rows(updates(), {for_gpu(Second, update(trained, Optimizer::RowwiseAdagrad))})};
+}
 
 }  // namespace assay::ops::table_bags

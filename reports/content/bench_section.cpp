@@ -4,6 +4,7 @@
 
 #include "reports/content/sections.hpp"
 #include "reports/grouping.hpp"
+#include "reports/model/median.hpp"
 #include "reports/text/phrases.hpp"
 
 namespace assay::reports {
@@ -31,6 +32,47 @@ Text remark_on(const KernelTiming& timing) {
                                  : Text{"declined", Tone::Muted};
   }
   return {};
+}
+
+/// The remark on its status, and then what makes its time hard to compare.
+Text marks_of(const BenchRow& row, const KernelTiming& timing) {
+  Text marks = remark_on(timing);
+  const auto add = [&](const std::string& mark) {
+    marks =
+        marks.text.empty() ? Text{mark, Tone::Muted} : Text{marks.text + ", " + mark, marks.tone};
+  };
+  if (is_near_launch(row, timing)) add("near launch");
+  if (timing.waits_for_host) add("waits for host");
+  return marks;
+}
+
+void explain_gpu_marks(Section& section, const std::vector<BenchRow>& rows) {
+  std::vector<double> launches;
+  std::int64_t near = 0;
+  bool any_waits = false;
+  for (const BenchRow& row : rows) {
+    if (row.launch_seconds > 0) launches.push_back(row.launch_seconds);
+    for (const KernelTiming& timing : row.timings) {
+      near += is_near_launch(row, timing) ? 1 : 0;
+      any_waits = any_waits || timing.waits_for_host;
+    }
+  }
+  if (!launches.empty()) {
+    std::string text = fmt::format("An empty launch takes {}.", duration_text(median(launches)));
+    if (near > 0) {
+      text += fmt::format(
+          " near launch: under 5 times that, which says little about the kernel ({}). Rows that "
+          "move 0.25 GB or more, as in --suite gpu, measure it better.",
+          counted(near, "time"));
+    }
+    section.blocks.emplace_back(Text{text, near > 0 ? Tone::Warning : Tone::Muted});
+  }
+  if (any_waits) {
+    section.blocks.emplace_back(
+        Text{"waits for host: the call synchronises or fills the launch queue, so the gaps between "
+             "its launches are timed too.",
+             Tone::Muted});
+  }
 }
 
 Table timing_table(std::string title, const std::vector<BenchRow>& rows) {
@@ -63,7 +105,7 @@ Table timing_table(std::string title, const std::vector<BenchRow>& rows) {
         }
       }
       cells.resize(table.columns.size());
-      cells.back() = remark_on(timing);
+      cells.back() = marks_of(row, timing);
       table.rows.push_back(cells);
     }
   }
@@ -141,6 +183,7 @@ Section bench_section(const BenchResult& bench) {
   for (const auto& [threads, rows] : by_threads) add_charts(section, threads, rows);
   for (const auto& [threads, rows] : by_threads) {
     section.blocks.emplace_back(timing_table("Times on " + threads_text(threads), rows));
+    explain_gpu_marks(section, rows);
   }
   section.blocks.emplace_back(
       Text{"time: median and 95% interval. ceiling: share of measured bandwidth. speed-up: over "

@@ -136,6 +136,7 @@ void fields(auto& field, KernelTiming& timing) {
   field("ceiling_share", timing.ceiling_share);
   field("gigaflops_per_second", timing.gigaflops_per_second);
   field("unchecked", timing.is_unchecked);
+  field("waits_for_host", timing.waits_for_host);
   field("note", timing.note);
   field("finding", timing.finding);
   field("replay", timing.replay);
@@ -157,6 +158,7 @@ void fields(auto& field, BenchRow& row) {
   field("working_set_bytes", row.working_set_bytes);
   field("ceiling_gigabytes_per_second", row.ceiling_gigabytes_per_second);
   field("flops", row.flops);
+  field("launch_seconds", row.launch_seconds);
   field("timings", row.timings);
 }
 

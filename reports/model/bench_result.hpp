@@ -49,6 +49,8 @@ struct KernelTiming {
   double ceiling_share = 0;         ///< GB/s over the row's ceiling: 0.85 is 85%. May exceed 1.
   double gigaflops_per_second = 0;  ///< 0 if the row has no count of operations.
   bool is_unchecked = false;        ///< It is Declined because nothing could be proved on the row.
+  /// It synchronises with the GPU, so its time also counts the GPU's waits for the host.
+  bool waits_for_host = false;
 };
 
 /// The `threads` of a row that was timed on the GPU, which keeps it apart from every CPU row.
@@ -75,8 +77,14 @@ struct BenchRow {
   /// What a plain streaming loop reached in this run, over as many bytes and with as many threads.
   double ceiling_gigabytes_per_second = 0;
   std::vector<KernelTiming> timings;  ///< The kernels that have the op, `libtorch` among them.
-  std::int64_t flops = 0;  ///< The floating-point operations of one call, if its op counts them.
+  std::int64_t flops = 0;     ///< The floating-point operations of one call, if its op counts them.
+  double launch_seconds = 0;  ///< Of an empty launch, timed as the kernels were. 0 on the CPU.
 };
+
+/// Whether an empty launch takes over a fifth of the time, which then says little about the kernel.
+inline bool is_near_launch(const BenchRow& row, const KernelTiming& timing) {
+  return timing.seconds && timing.seconds->value < 5 * row.launch_seconds;
+}
 
 /// The speed-ups of one kernel over the rows of a family, at one thread count.
 struct BenchSummary {
@@ -89,7 +97,7 @@ struct BenchSummary {
 };
 
 struct BenchResult {
-  std::string suite;  ///< "quick", "nightly" or a file's path.
+  std::string suite;  ///< "quick", "nightly", "gpu" or a file's path.
   double seconds = 0;
   std::vector<BenchRow> rows;  ///< By thread count, then in the suite's order.
   /// Families in order, then the suite, for each thread count.

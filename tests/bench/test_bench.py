@@ -111,7 +111,7 @@ def test_an_interrupt_keeps_the_report_and_leaves_no_process(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--suite", "nigthly"], "--suite takes quick, nightly or a file"),
+        (["--suite", "nigthly"], "--suite takes quick, nightly, gpu or a file"),
         (["--op", "sofmax"], "softmax"),
         (["--dtype", "fp32"], "f32"),
         (["--workload", "no such row"], "no workload"),

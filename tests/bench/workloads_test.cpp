@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 
 #include <map>
 #include <set>
@@ -72,6 +73,44 @@ TEST(Suites, GiveEachMisalignedRowAnAlignedTwin) {
   for (const std::string& name : names) {
     EXPECT_TRUE(names.contains(name.substr(0, name.find(" misaligned")))) << name;
   }
+}
+
+/// The bytes that a call must move, without the gigabytes that filling it would take.
+std::int64_t moved_bytes(const Case& test_case) {
+  const MemoryLayout layout = memory_layout_of(test_case, kCacheBytes);
+  const std::shared_ptr<void> memory(mmap(nullptr, layout.bytes, PROT_READ | PROT_WRITE,
+                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
+                                     [&](void* start) { munmap(start, layout.bytes); });
+  const Call call = lay_out(test_case, layout, memory.get()).front();
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const std::vector<IndexRange> ranges = test_case.op->index_ranges(test_case, i);
+    const TensorView& input = call.inputs[i];
+    if (ranges.empty() || test_case.op->gather().table.empty()) continue;
+    fill(test_case.inputs[i].values, ranges,
+         {const_cast<void*>(input.data), input.dtype, input.sizes, input.strides});
+  }
+  const Traffic traffic = measure_traffic({&call, 1});
+  return traffic.read_bytes + traffic.written_bytes;
+}
+
+TEST(Suites, GiveTheGpuLargeRowsOfEveryFamilyAndStartWithTheMainOnes) {
+  std::set<std::string> names, families, first_ops;
+  for (const Workload& workload : load_suite("gpu", built_in().ops)) {
+    const std::string& name = workload.info.name;
+    EXPECT_TRUE(names.insert(name).second) << name;
+    families.insert(workload.info.family);
+    if (names.size() <= 12) first_ops.insert(workload.info.op);
+    const std::int64_t bytes = moved_bytes(workload.test_case);
+    EXPECT_GE(bytes, 250'000'000) << name;
+    EXPECT_LE(bytes, 4'000'000'000) << name;
+  }
+  for (const Workload& workload : load_suite("nightly", built_in().ops)) {
+    EXPECT_TRUE(families.contains(workload.info.family)) << workload.info.family;
+    EXPECT_FALSE(names.contains(workload.info.name)) << workload.info.name;
+  }
+  for (const char* op : {"embedding_bag", "softmax", "sum", "cgf_softmax", "rms_norm",
+                         "batch_index_select_dim0", "table_batched_embedding_bag"})
+    EXPECT_TRUE(first_ops.contains(op)) << op;
 }
 
 TEST(InputSets, EndsWithTheValuesThatReplayWouldUse) {

@@ -12,6 +12,7 @@
 #else
 #define ON_DEVICE
 void launch_on_mock(std::function<void()> kernel);
+void synchronize_mock();
 #endif
 
 namespace {
@@ -19,6 +20,8 @@ namespace {
 enum Fault {
   kNone,
   kSlow,
+  kSynchronises,
+  kFillsQueue,
   kWrongValue,
   kLeavesLast,
   kWritesGap,
@@ -60,7 +63,33 @@ ON_DEVICE void softmax(const Row& row) {
   if (fault == kReadsBefore) sum = seen[-16];
 }
 
+/// A step of SGD with momentum, on one element.
+struct Step {
+  float* param;
+  const float* grad;
+  float* velocity;
+  float lr, momentum;
+};
+
+/// False, and nothing is done, unless the velocity is 1, as the tests have it before the call.
+ON_DEVICE bool take_first_step(const Step& step) {
+  if (*step.velocity != 1) return false;
+  *step.velocity = step.momentum * *step.velocity + *step.grad;
+  *step.param -= step.lr * *step.velocity;
+  return true;
+}
+
 #ifdef __CUDACC__
+__global__ void step_kernel(Step step) {
+  if (!take_first_step(step)) __trap();
+}
+
+void launch(const Step& step, void* stream) {
+  step_kernel<<<1, 1, 0, static_cast<cudaStream_t>(stream)>>>(step);
+}
+
+void synchronize() { cudaDeviceSynchronize(); }
+
 __global__ void kernel(Row row) {
   if (row.fault == kTraps && row.n >= 3) __trap();
   softmax(row);
@@ -70,6 +99,14 @@ void launch(const Row& row, void* stream) {
   kernel<<<1, 1, 0, static_cast<cudaStream_t>(stream)>>>(row);
 }
 #else
+void launch(const Step& step, void* /*stream*/) {
+  launch_on_mock([step] {
+    if (!take_first_step(step)) __builtin_trap();
+  });
+}
+
+void synchronize() { synchronize_mock(); }
+
 void launch(const Row& row, void* /*stream*/) {
   launch_on_mock([row] {
     if (row.fault == kTraps && row.n >= 3) __builtin_trap();
@@ -84,11 +121,25 @@ AssayStatus run(const AssayCall* call) {
   const DLTensor& out = call->outputs[0];
   if (self.device.device_type != kDLCUDA || call->stream == nullptr) return ASSAY_ERROR;
   if (self.ndim != 1) return ASSAY_DECLINED;
-  for (int repeat = 0; repeat < (kFault == kSlow ? 20 : 1); ++repeat) {
-    launch({static_cast<float*>(self.data), static_cast<float*>(out.data), self.shape[0],
-            self.strides[0], out.strides[0], kFault},
+  const int launches = kFault == kSlow ? 20 : kFault == kFillsQueue ? 1500 : 1;
+  for (int repeat = 0; repeat < launches; ++repeat) {
+    launch(Row{static_cast<float*>(self.data), static_cast<float*>(out.data), self.shape[0],
+               self.strides[0], out.strides[0], kFault},
            call->stream);
   }
+  if (kFault == kSynchronises) synchronize();
+  return ASSAY_OK;
+}
+
+AssayStatus run_first_step(const AssayCall* call) {
+  const auto data = [&](const char* name) {
+    return static_cast<float*>(assay_argument(call, name)->tensors->data);
+  };
+  if (assay_argument(call, "param")->tensors->shape[0] != 1) return ASSAY_DECLINED;
+  launch(Step{data("param"), data("grad"), data("momentum_buffer"),
+              static_cast<float>(assay_float(call, "lr")),
+              static_cast<float>(assay_float(call, "momentum"))},
+         call->stream);
   return ASSAY_OK;
 }
 
@@ -102,6 +153,8 @@ AssayKernel declare(const char* name) {
 const AssayPlugin* assay_plugin() {
   static const std::array kernels{declare<kNone>("right"),
                                   declare<kSlow>("slow"),
+                                  declare<kSynchronises>("synchronises"),
+                                  declare<kFillsQueue>("fills_queue"),
                                   declare<kWrongValue>("wrong_value"),
                                   declare<kLeavesLast>("leaves_last"),
                                   declare<kWritesGap>("writes_gap"),
@@ -111,7 +164,13 @@ const AssayPlugin* assay_plugin() {
                                   declare<kReadsAfter>("reads_after"),
                                   declare<kReadsBefore>("reads_before"),
                                   declare<kUsesSlack>("uses_slack"),
-                                  declare<kTraps>("traps")};
+                                  declare<kTraps>("traps"),
+                                  AssayKernel{.op = "sgd_step",
+                                              .run = run_first_step,
+                                              .name = "first_step",
+                                              .dtypes = "f32",
+                                              .lacks = "dampening weight_decay nesterov",
+                                              .device = kDLCUDA}};
   static const AssayPlugin plugin{ASSAY_PLUGIN_VERSION, kernels.size(), kernels.data()};
   return &plugin;
 }

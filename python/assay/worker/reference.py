@@ -11,6 +11,7 @@ from inspect import Parameter, Signature
 from typing import Any, Callable
 
 from ..declaration import DECLARATIONS, Declaration
+from .compiled import CompiledFunction, compile_for_each_shape
 from .errors import Unusable
 from .function import Function, with_signature
 
@@ -52,12 +53,6 @@ def by_position(target: Callable[..., Any], names: Iterable[str]) -> Callable[..
     return call
 
 
-def compile_every_shape() -> None:
-    """Past these limits, torch.compile would silently run further shapes eagerly."""
-    config = importlib.import_module("torch._dynamo").config
-    config.cache_size_limit = config.accumulated_cache_size_limit = 2**30
-
-
 class Reference:
     def __init__(self, declaration: Declaration) -> None:
         self.declaration = declaration
@@ -88,9 +83,9 @@ class Reference:
     def as_function(self, is_compiled: bool = False) -> Function:
         target = self.declaration.reference
         if is_compiled:
-            compile_every_shape()
-            target = importlib.import_module("torch").compile(target, dynamic=False)
-        return Function(by_position(target, self.names) if self.is_positional else target)
+            target = compile_for_each_shape(target)
+        kind = CompiledFunction if is_compiled else Function
+        return kind(by_position(target, self.names) if self.is_positional else target)
 
 
 @functools.cache

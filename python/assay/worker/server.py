@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import gc
 import itertools
 import os
@@ -18,6 +19,7 @@ from . import interpreter, system
 from .arrays import Dense, NumpyArrays, TorchArrays, dense_of
 from .autograd import gradients
 from .channel import Channel, Message
+from .compiled import CompiledFunction
 from .errors import (
     Declined,
     FatalFault,
@@ -34,6 +36,7 @@ from .user_file import UserFile
 
 if TYPE_CHECKING:
     from .device.calls import DeviceCalls
+    from .device.cold_timer import ColdTimer
     from .device.torch_library import TorchLibrary
 
 COMPILERS = {
@@ -119,6 +122,7 @@ class Server:
         self.file: UserFile | TorchLibrary = file
         self.library: TorchLibrary | None = None
         self.device: DeviceCalls | None = None
+        self.cold_timer: ColdTimer | None = None
         self.make_arrays = NumpyArrays if arrays == "numpy" else TorchArrays
         self.timed = timed
         self.functions: dict[str, Function] = {}
@@ -223,11 +227,25 @@ class Server:
         self.functions[function] = found
         return {**found.describe(), "dtypes": list(self.arrays.dtypes)}
 
+    def list_formulas(self) -> Message:
+        from . import formulas
+
+        return {"ops": formulas.OPS}
+
+    def time_by_events(self) -> Message:
+        from .device.cold_timer import ColdTimer
+
+        assert self.device is not None
+        self.cold_timer = self.cold_timer or ColdTimer(self.device.accelerator)
+        return {}
+
     def map(self, drop: list[int], add: list[Message]) -> Message:
         for region in drop:
             self.regions.pop(region, None)
         if self.device is not None and drop:
             self.device.release()
+        if self.cold_timer is not None and drop:
+            self.cold_timer.begin_row()
         addresses = []
         for each in add:
             region = each.pop("id")
@@ -288,11 +306,12 @@ class Server:
         self.has_run.add(function)
         if self.device:
             self.device.begin_burst(version)
+        if self.cold_timer:
+            self.cold_timer.begin_burst()
         wait = self.device.accelerator.wait if self.device else wait_for_gpu
-        bind = self.functions[function].bind
-        input_sets = [bind(self.values_of(call["arguments"]), threads) for call in calls]
+        input_sets = [self.bind_for_timing(function, call, threads) for call in calls]
         *burst, last = itertools.islice(itertools.cycle(input_sets), count)
-        finish = self.finishers.get(function)
+        finish = None if self.cold_timer else self.finishers.get(function)
         self.timed_result = None
         gc.disable()
         try:
@@ -314,7 +333,20 @@ class Server:
             self.device.accelerator.settle()
         if not all(map(is_computed, leading_results(result))):
             self.finishers[function] = compute
-        return {"seconds": seconds}
+        if self.cold_timer is None:
+            return {"seconds": seconds}
+        is_held = self.cold_timer.holds_stream(function)
+        return {"seconds": self.cold_timer.seconds(), "waits_for_host": not is_held}
+
+    def bind_for_timing(self, name: str, call: Message, threads: int) -> Callable[[], Any]:
+        function = self.functions[name]
+        bound = function.bind(self.values_of(call["arguments"]), threads)
+        run: Callable[[], Any] = bound
+        if isinstance(function, CompiledFunction):
+            run = function.announcing_compilation(bound, threads, self.setting_up)
+        if self.cold_timer is None:
+            return run
+        return functools.partial(self.cold_timer.add, name, run, self.finishers.get(name))
 
     def measure_copy(self, size: int) -> Message:
         assert self.device is not None

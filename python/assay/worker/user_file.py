@@ -72,8 +72,12 @@ class UserFile:
             DECLARATIONS.append(kernelbench.declare(str(self.path)))
 
     def find(self, name: str) -> Function | None:
-        """`name` may also be eager:OP or compiled:OP, for the reference of a declared op."""
+        """`name` may also be eager:OP or compiled:OP for a declared op, or formula:OP."""
         form, _, op = name.partition(":")
+        if op and form == "formula":
+            from . import formulas
+
+            return formulas.compiled(op)
         if op:
             return reference_named(op).as_function(is_compiled=form == "compiled")
         try:

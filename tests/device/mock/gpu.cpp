@@ -3,24 +3,38 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csetjmp>
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
 namespace assay::mock {
 namespace {
 
+constexpr double kWriteBackMicroseconds = 15;
+constexpr int kLaunchQueueLength = 1024;
+
+struct Hold {
+  std::function<bool()> is_released;
+  std::optional<double> released_at;  ///< On the host's clock.
+};
+
 struct State {
   pid_t owner = getpid();
   cudaError_t sticky = cudaSuccess;
   std::map<std::byte*, std::size_t> mappings;
   std::vector<std::function<void()>> queue;
+  int queued_launches = 0;
+  std::shared_ptr<Hold> unreleased;
 };
 
 /// Never destroyed, since blocks in statics are freed at exit.
@@ -41,6 +55,14 @@ class OpenMemory {
     for (const auto& [start, bytes] : state().mappings) mprotect(start, bytes, access);
   }
 };
+
+/// The host releases a hold by a plain store, which the mock sees at its next call.
+void look_for_release() {
+  if (!state().unreleased || !state().unreleased->is_released()) return;
+  std::exchange(state().unreleased, nullptr)->released_at = timeline().host_microseconds;
+}
+
+void wait_until(double& clock, double microseconds) { clock = std::max(clock, microseconds); }
 
 sigjmp_buf escape;
 
@@ -93,15 +115,30 @@ bool is_mapped(const void* start, std::size_t bytes) {
   return first + bytes <= mapping->first + mapping->second;
 }
 
-void enqueue(std::function<void()> work) { state().queue.push_back(std::move(work)); }
+std::size_t mapped_bytes() {
+  std::size_t total = 0;
+  for (const auto& [start, bytes] : state().mappings) total += bytes;
+  return total;
+}
+
+void enqueue(std::function<void()> work) {
+  look_for_release();
+  state().queue.emplace_back([work = std::move(work), queued_at = timeline().host_microseconds] {
+    wait_until(timeline().microseconds, queued_at);
+    work();
+  });
+}
 
 cudaError_t finish() {
+  look_for_release();
+  state().queued_launches = 0;
   const std::vector<std::function<void()>> queue = std::exchange(state().queue, {});
   if (queue.empty() || state().sticky != cudaSuccess) return state().sticky;
   const OpenMemory open;
   const int signal = run_catching_faults([&] {
     for (const auto& work : queue) work();
   });
+  wait_until(timeline().host_microseconds, timeline().microseconds);
   if (signal != 0) {
     state().sticky = signal == SIGSEGV ? cudaErrorIllegalAddress : cudaErrorLaunchFailure;
   }
@@ -115,11 +152,36 @@ void run_now(const std::function<void()>& work) {
 }
 
 void launch(std::function<void()> kernel, double microseconds) {
+  look_for_release();
+  if (state().queued_launches == kLaunchQueueLength) finish();
+  ++state().queued_launches;
+  timeline().host_microseconds += has_setting("slow-host") ? 2000 : 5;
   enqueue([kernel = std::move(kernel), microseconds] {
-    timeline().microseconds +=
-        std::exchange(timeline().is_l2_cold, false) ? microseconds : microseconds / 10;
+    const Cache l2 = std::exchange(timeline().l2, Cache::OfLastKernel);
+    timeline().microseconds += l2 == Cache::OfLastKernel ? microseconds / 10 : microseconds;
+    if (l2 == Cache::Dirty) timeline().microseconds += kWriteBackMicroseconds;
     kernel();
   });
+}
+
+void hold(std::function<bool()> is_released, std::chrono::nanoseconds limit,
+          std::function<void()> expire) {
+  const auto held = std::make_shared<Hold>(std::move(is_released));
+  enqueue([held, limit, expire = std::move(expire)] {
+    if (held->released_at) return wait_until(timeline().microseconds, *held->released_at);
+    std::this_thread::sleep_for(limit);
+    timeline().microseconds += std::chrono::duration<double, std::micro>(limit).count();
+    state().unreleased = nullptr;
+    expire();
+  });
+  state().unreleased = held;
+  // The launches in front of it would leave the queue by themselves.
+  state().queued_launches = 0;
+}
+
+bool is_held() {
+  look_for_release();
+  return state().unreleased != nullptr;
 }
 
 Timeline& timeline() {

@@ -61,6 +61,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int /*device*/) {
   std::string_view("Mock GPU").copy(prop->name, sizeof prop->name);
   prop->major = has_setting("old-gpu") ? 7 : 9;
   prop->l2CacheSize = kL2Bytes;
+  prop->multiProcessorCount = 1;
   return cudaSuccess;
 }
 
@@ -81,6 +82,8 @@ cudaError_t cudaDeviceSynchronize() {
 cudaError_t cudaMalloc(void** devPtr, std::size_t size) {
   ENTER();
   if (has_setting("little-memory") && size > (1 << 20)) return cudaErrorMemoryAllocation;
+  if (has_setting("64-megabytes") && mapped_bytes() + size > (64 << 20))
+    return cudaErrorMemoryAllocation;
   std::byte* const start = reserve(size, 256);
   map(start, size);
   enqueue([=] { std::memset(start, 0xCD, std::min<std::size_t>(size, 4096)); });
@@ -117,7 +120,7 @@ cudaError_t cudaMemsetAsync(void* devPtr, int value, std::size_t count, cudaStre
   enqueue([=] {
     std::memset(devPtr, value, count);
     timeline().microseconds += kMemsetMicroseconds;
-    timeline().is_l2_cold = count >= kL2Bytes;
+    if (count >= kL2Bytes) timeline().l2 = Cache::Dirty;
   });
   return cudaSuccess;
 }

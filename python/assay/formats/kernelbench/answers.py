@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
+from ...worker.compiled import compile_every_shape
 from ...worker.errors import Declined, FatalFault
 from ...worker.function import Function
-from ...worker.reference import compile_every_shape
 from .models import construct, construct_problem, init_arguments, tensors_in, with_names
 from .problem import Plan, Problem, Sizes
 from .source import Source
