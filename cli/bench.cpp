@@ -8,8 +8,7 @@ namespace assay::cli {
 
 Action define_bench(CLI::App& command) {
   const auto flags = std::make_shared<TimingFlags>();
-  add_examples(command, {"assay bench --suite nightly --op softmax --threads 1",
-                         "assay bench --suite gpu --peer compiled:cuda"});
+  add_examples(command, {"assay bench --suite nightly --op softmax --threads 1"});
   add_timing_flags(command, *flags);
   command.get_option("--kernel")
       ->description("A kernel to time; repeatable. By default cpu, and cuda if there is a GPU");

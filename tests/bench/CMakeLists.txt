@@ -1,5 +1,5 @@
 assay_add_tests(bench
-  SOURCES statistics_test.cpp workloads_test.cpp
+  SOURCES parallel_judge_test.cpp statistics_test.cpp workloads_test.cpp
   LIBRARIES assay::bench assay::built_in_ops)
 
 assay_add_plugin(planted_slowdown planted_slowdown.cpp)

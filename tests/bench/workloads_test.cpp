@@ -94,19 +94,22 @@ std::int64_t moved_bytes(const Case& test_case) {
 }
 
 TEST(Suites, GiveTheGpuLargeRowsOfEveryFamilyAndStartWithTheMainOnes) {
-  std::set<std::string> names, families, first_ops;
+  std::map<std::string, std::string> cases;
+  std::set<std::string> families, first_ops;
   for (const Workload& workload : load_suite("gpu", built_in().ops)) {
     const std::string& name = workload.info.name;
-    EXPECT_TRUE(names.insert(name).second) << name;
+    EXPECT_TRUE(cases.emplace(name, workload.info.case_text).second) << name;
     families.insert(workload.info.family);
-    if (names.size() <= 12) first_ops.insert(workload.info.op);
+    if (cases.size() <= 12) first_ops.insert(workload.info.op);
     const std::int64_t bytes = moved_bytes(workload.test_case);
     EXPECT_GE(bytes, 250'000'000) << name;
     EXPECT_LE(bytes, 4'000'000'000) << name;
   }
   for (const Workload& workload : load_suite("nightly", built_in().ops)) {
     EXPECT_TRUE(families.contains(workload.info.family)) << workload.info.family;
-    EXPECT_FALSE(names.contains(workload.info.name)) << workload.info.name;
+    // A row's history goes by its name.
+    const auto named = cases.try_emplace(workload.info.name, workload.info.case_text).first;
+    EXPECT_EQ(named->second, workload.info.case_text);
   }
   for (const char* op : {"embedding_bag", "softmax", "sum", "cgf_softmax", "rms_norm",
                          "batch_index_select_dim0", "table_batched_embedding_bag"})

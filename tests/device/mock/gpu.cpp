@@ -100,7 +100,11 @@ std::byte* reserve(std::size_t bytes, std::size_t alignment) {
   return start + (alignment - reinterpret_cast<std::uintptr_t>(start) % alignment) % alignment;
 }
 
-void map(std::byte* start, std::size_t bytes) { state().mappings[start] = bytes; }
+void map(std::byte* start, std::size_t bytes) {
+  // With small pages, opening and closing gigabytes would take most of a benchmark's time.
+  if (bytes > (64 << 20)) madvise(start, bytes, MADV_HUGEPAGE);
+  state().mappings[start] = bytes;
+}
 
 bool unmap(void* start) {
   const auto mapping = state().mappings.extract(static_cast<std::byte*>(start));
