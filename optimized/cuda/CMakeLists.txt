@@ -22,7 +22,8 @@ set(indexed_kernels
   indexed/sort.cu
   indexed/sparse_backward.cu
   indexed/upload.cu)
-set(table_kernels tables/forward.cu tables/gradients.cu tables/table_bags.cu)
+set(table_kernels tables/forward.cu tables/gradients.cu tables/sample_weights_backward.cu
+  tables/table_bags.cu)
 
 if(ASSAY_HAS_CUDA)
   # Starting nvcc costs more than any of these small files.

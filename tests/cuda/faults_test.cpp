@@ -117,6 +117,37 @@ TEST(Simulator, CatchesAReadOfWhatWasNotWritten) {
   });
 }
 
+TEST(Simulator, CatchesAReadOfPaddingOrOfHalfAWord) {
+  struct alignas(16) Padded {
+    unsigned first, second, third;
+  };
+  const auto store_then_load = [](auto stored, auto loaded) {
+    Queue queue;
+    const Buffers buffers{.scratch = as<unsigned>(queue.allocate(1, 16))};
+    const auto body = [=](Buffers b, bool) {
+      store(reinterpret_cast<std::decay_t<decltype(stored)>*>(b.scratch), stored);
+      load(reinterpret_cast<decltype(loaded)*>(b.scratch));
+    };
+    queue.launch(Planted<decltype(body), 1, 0>{{}, body, buffers, true}, 1);
+  };
+  // This scratch is tracked in granules of 8 bytes.
+  expect_fault(FaultKind::UnwrittenRead, "byte 4 of scratch",
+               [&] { store_then_load(1U, Words<2>{}); });
+#if __has_builtin(__builtin_clear_padding)
+  expect_fault(FaultKind::UnwrittenRead, "byte 12 of scratch",
+               [&] { store_then_load(Padded{}, Padded{}); });
+#endif
+  EXPECT_NO_THROW(store_then_load(Padded{}, Words<2>{}));
+  EXPECT_NO_THROW(store_then_load(Words<4>{}, Padded{}));
+}
+
+TEST(Simulator, CatchesARaceOnPartOfAPack) {
+  expect_caught(FaultKind::Race, "byte 12 of the output", [](Buffers b, bool bad) {
+    store_if(thread_number() == 0, reinterpret_cast<Words<4>*>(b.out), {});
+    store_if(thread_number() == kWarp, b.out + (bad ? 3 : 4), 1U);
+  });
+}
+
 TEST(Simulator, CatchesADivergentBarrier) {
   expect_caught(FaultKind::DivergentBarrier, "thread 40 ends without", [](Buffers, bool bad) {
     if (bad && thread_number() >= 40) return;

@@ -120,10 +120,12 @@ TEST(Sectors, OfReductions) {
 
 constexpr int kIndex = 8, kEntry = 16;
 
-/// Entries are listed, and each 8-bit pass of the sort reads them twice and scatters them once.
+/// Entries are listed, and each 8-bit pass of the sort reads them, counts them and scatters them. A
+/// count is a second read, or from the second pass of several blocks on, an atomic addition.
 double sort_bytes(std::int64_t entries, std::int64_t keys) {
   const int passes = (std::bit_width(static_cast<std::uint64_t>(keys)) + 7) / 8;
-  return entries * (kIndex + kEntry + passes * (2 * kEntry + kSector));
+  const double later_count = entries > 4096 ? kSector : kEntry;
+  return entries * (kIndex + 2 * kEntry + passes * (kEntry + kSector) + (passes - 1) * later_count);
 }
 
 /// The start of each row is written and read. Each entry and its row are read, and each row

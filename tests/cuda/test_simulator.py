@@ -27,6 +27,45 @@ def test_every_kernel_variant_is_reached_and_passes(tmp_path):
     assert int(reached) == int(variants) > 100, note
 
 
+def long_work():
+    """Bags of several pieces, rows with many entries, and sorts by several blocks."""
+    bags = "indices=i64[1500]:index(2) offsets=i64[5]:ragged(3,0.2,2) "
+    weights = "per_sample_weights=f32[1500]:uniform(4,-1,1)"
+    table = "weight=f32[50,132]:normal(1,0,1) "
+    tables = "weights=f32[50,132]:normal(1,0,1) weights=f32[3,5]:normal(2,0,1) "
+    grad = "grad=f32[2,137]:normal(5,0,1) "
+    hot = "indices=i64[4500]:zipf(2,1.15) offsets=i64[9]:even num_weights=70000"
+    yield from (f"embedding_bag {table}{bags}padding_idx=3 mode={mode}" for mode in range(3))
+    yield "embedding_bag weight=bf16[9,8]:normal(1,0,1) indices=i32[3,513]:index(2) mode=2"
+    yield f"embedding_bag_per_sample_weights_backward grad=f32[5,132]:normal(5,0,1) {table}{bags}"
+    yield f"embedding_bag_backward grad=f32[9,1]:normal(5,0,1) {hot}"
+    yield (
+        "embedding_bag_backward grad=f32[1500,3]:normal(5,0,1) indices=i64[1500,1]:index(2) "
+        "num_weights=30000 mode=2 max_indices=i64[1500,3]:zipf(6,1.15)"
+    )
+    yield f"table_batched_embedding_bag {tables}{bags}mode=1"
+    yield f"table_batched_embedding_bag {tables}{bags}{weights}"
+    yield f"table_batched_embedding_bag_per_sample_weights_backward {grad}{tables}{bags}"
+    yield (
+        f"table_batched_embedding_bag_update {tables}{grad}{bags}lr=0.1 optimizer=rowwise_adagrad "
+        "state=f32[50]:uniform(6,1,2) state=f32[3]:uniform(7,1,2)"
+    )
+    # A byte of 48 to 63 makes a small, finite scale and bias.
+    yield f"quantized_embedding_bag weights=u8[50,150]:uniform(1,48,63) {bags}bits=4 mode=1"
+    yield (
+        "layer_norm_backward grad_out=f32[600,5]:normal(1,0,1) self=f32[600,5]:normal(2,0,1) "
+        "weight=f32[5]:normal(3,0,1) bias=f32[5]:normal(4,0,1)"
+    )
+
+
+def test_work_that_is_split_meets_the_strict_bounds(tmp_path):
+    cases = list(long_work())
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "corpus/long.case").write_text("\n".join(cases))
+    result = fuzz(tmp_path, "--kernel", "cuda-sim", "--cases", "1", "--corpus", "corpus")
+    assert result["cases"] == BUILT_IN_OPS + len(cases)
+
+
 def test_bad_input_is_refused_and_never_dereferenced(tmp_path):
     flags = ["--kernel", "cuda-sim", "--invalid", "--tier", "small", "--cases", "300"]
     assert fuzz(tmp_path, *flags)["cases"] == 300 * BUILT_IN_OPS

@@ -82,6 +82,26 @@ TEST_P(FloatKernels, BagMaxKeepsTheFirstEntryUnlessALaterOneIsGreater) {
   }
 }
 
+TEST_P(FloatKernels, BagMaxIsTheSameInABagThatIsLongEnoughToSplit) {
+  constexpr double kPadding = 0, kNan = 1, kLowest = 2, kOne = 3, kAlsoOne = 4;
+  const Tensor table = column({9, kNaN, -kInf, 1, 1});
+  // Each bag has three runs of 256 equal entries. Its winner follows.
+  for (const Values& runs : std::vector<Values>{{kPadding, kNan, kOne, kNan},
+                                                {kLowest, kNan, kOne, kOne},
+                                                {kPadding, kPadding, kLowest, kLowest},
+                                                {kPadding, kAlsoOne, kOne, kAlsoOne},
+                                                {kPadding, kPadding, kPadding, -1}}) {
+    Values rows;
+    for (int run = 0; run < 3; ++run) rows.insert(rows.end(), 256, runs[run]);
+    EXPECT_TRUE(
+        holds(run_all(EmbeddingBag{table, {i64(rows), i64({0}), false, 0}, Max})[3], {runs[3]}));
+  }
+  Values rows(700, kLowest);
+  rows[256] = kNan;
+  rows[257] = kOne;
+  EXPECT_TRUE(holds(run(EmbeddingBag{table, {i64(rows), i64({0})}, Max}), {1}));
+}
+
 TEST_P(FloatKernels, BagTakesZeroInEachExtent) {
   for (const BagMode mode : kModes) {
     EXPECT_TRUE(holds(run(EmbeddingBag{column(kPowers), {i64({}), i64({0, 0})}, mode}), {0, 0}));

@@ -14,12 +14,17 @@
 
 namespace assay::cuda::ASSAY_BACKEND {
 
+/// How many blocks should loop over `jobs`.
+inline std::int64_t blocks_for(const Queue& queue, std::int64_t jobs) {
+  // Several times what is resident at once, so that uneven jobs even out.
+  constexpr std::int64_t kBlocksPerProcessor = 32;
+  return std::min(jobs, queue.processors() * kBlocksPerProcessor);
+}
+
 /// Launches a kernel whose blocks loop over `jobs`, if there are any.
 template <class Kernel>
 void launch_jobs(Queue& queue, const Kernel& kernel, std::int64_t jobs) {
-  // Several times what is resident at once, so that uneven jobs even out.
-  constexpr std::int64_t kBlocksPerProcessor = 32;
-  if (jobs > 0) queue.launch(kernel, std::min(jobs, queue.processors() * kBlocksPerProcessor));
+  if (jobs > 0) queue.launch(kernel, blocks_for(queue, jobs));
 }
 
 /// The same for a kernel whose threads loop over `items`, from `first_item()` by `item_step()`.

@@ -10,8 +10,10 @@
 // Helpers that both the host and the device call are constexpr, which nvcc accepts in either.
 namespace assay::cuda {
 
-inline constexpr int kWarp = 32;
-inline constexpr int kBlock = 256;
+inline constexpr int kWarpBits = 5;
+inline constexpr int kWarp = 1 << kWarpBits;
+inline constexpr int kBlockBits = 8;
+inline constexpr int kBlock = 1 << kBlockBits;
 inline constexpr int kWarpsPerBlock = kBlock / kWarp;
 inline constexpr unsigned kAllLanes = 0xFFFFFFFFU;
 

@@ -16,9 +16,22 @@ struct Span {
   static constexpr int kHalf = (kWidth + 1) / 2;
   static constexpr unsigned kFull = (1U << kWidth) - 1;
 
+  /// The neighbouring elements from `first` on, as far as they come before `end`.
+  static ASSAY_DEVICE Span consecutive(std::int64_t first, std::int64_t end) {
+    const auto count =
+        static_cast<int>(smaller<std::int64_t>(end > first ? end - first : 0, kWidth));
+    return {first, 1, kHalf, (1U << count) - 1};
+  }
+
   /// How far element `i` lies past the first.
   ASSAY_DEVICE int distance(int i) const { return i % kHalf * near + i / kHalf * far; }
   ASSAY_DEVICE bool has(int i) const { return (held >> i & 1U) != 0; }
+
+  /// For code that goes by single elements, which takes an address for each.
+  ASSAY_DEVICE Span for_elements() const {
+    return {first, pinned(near), pinned(far),
+            static_cast<unsigned>(pinned(static_cast<int>(held)))};
+  }
 
   std::int64_t first;  ///< Negative in the head of a peeled run.
   int near;            ///< Between neighbouring elements.
@@ -71,6 +84,12 @@ struct Pack {
   static constexpr int kWidth = kPackBytes / kSize;
   static constexpr int kHalf = kWidth / 2;
 
+  /// For consecutive packs from the start of the run at `run`.
+  static ASSAY_DEVICE Access access_of(const char* run, std::int64_t stride) {
+    const bool is_aligned = reinterpret_cast<std::uintptr_t>(run) % kPackBytes == 0;
+    return is_aligned && stride == kSize ? Access::Whole : Access::Element;
+  }
+
   ASSAY_DEVICE Real operator[](int i) const { return Format::widen(bits(i)); }
 
   /// Each element can be set once.
@@ -91,7 +110,8 @@ struct Pack {
   }
 
   ASSAY_DEVICE void load_elements(bool wanted, char* first, std::int64_t stride,
-                                  const Span<kWidth>& span) {
+                                  const Span<kWidth>& whole_span) {
+    const Span<kWidth> span = whole_span.for_elements();
     ASSAY_UNROLL
     for (int i = 0; i < kWidth; ++i) {
       Bits element = 0;
@@ -125,9 +145,10 @@ struct Pack {
                {data.words[2], data.words[3]});
       return;
     }
+    const Span<kWidth> each = span.for_elements();
     ASSAY_UNROLL
     for (int i = 0; i < kWidth; ++i) {
-      store_if(span.has(i), as<Bits>(first + span.distance(i) * stride), bits(i));
+      store_if(each.has(i), as<Bits>(first + each.distance(i) * stride), bits(i));
     }
   }
 

@@ -2,7 +2,11 @@
 
 #include "base/backend.cuh"
 
+// All lanes of a warp must take part. A mask that is only known at run time would make nvcc check,
+// before each shuffle, which lanes agree on it.
 namespace assay::cuda::ASSAY_BACKEND {
+
+ASSAY_DEVICE bool any_lane(bool condition) { return __ballot_sync(kAllLanes, condition) != 0; }
 
 /// Passes each 32-bit word of `value` through `shuffle`.
 template <class T, class Shuffle>
@@ -19,16 +23,16 @@ ASSAY_DEVICE T shuffle_words(const T& value, Shuffle shuffle) {
 
 /// The `value` of the lane whose number differs from ours in the bits of `distance`.
 template <class T>
-ASSAY_DEVICE T from_partner(unsigned mask, const T& value, int distance) {
-  return shuffle_words(value,
-                       [=](std::uint32_t word) { return __shfl_xor_sync(mask, word, distance); });
+ASSAY_DEVICE T from_partner(const T& value, int distance) {
+  return shuffle_words(
+      value, [=](std::uint32_t word) { return __shfl_xor_sync(kAllLanes, word, distance); });
 }
 
 /// The `value` of lane `source` within our group of `width` lanes.
 template <class T>
-ASSAY_DEVICE T from_lane(unsigned mask, const T& value, int source, int width = kWarp) {
-  return shuffle_words(value,
-                       [=](std::uint32_t word) { return __shfl_sync(mask, word, source, width); });
+ASSAY_DEVICE T from_lane(const T& value, int source, int width = kWarp) {
+  return shuffle_words(
+      value, [=](std::uint32_t word) { return __shfl_sync(kAllLanes, word, source, width); });
 }
 
 }  // namespace assay::cuda::ASSAY_BACKEND

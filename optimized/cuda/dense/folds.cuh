@@ -29,10 +29,13 @@ struct Extremum {
 /// A number as `significand` * 2^`exponent`, so that no part of a product overflows or underflows.
 template <class Real>
 struct Scaled {
+  /// As wide as a Real, which leaves no padding.
+  using Integer = std::conditional_t<sizeof(Real) == sizeof(int), int, std::int64_t>;
+
   static ASSAY_DEVICE Scaled of(Real x) {
-    Scaled result{};
-    result.significand = std::frexp(x, &result.exponent);
-    return result;
+    int exponent = 0;
+    const Real significand = std::frexp(x, &exponent);
+    return {significand, exponent};
   }
 
   /// The product of the elements of `input` for which `counts(x)` holds.
@@ -56,14 +59,14 @@ struct Scaled {
     // Far beyond any float, and small enough that adding a few cannot overflow.
     constexpr int kLimit = 1 << 28;
     const Scaled parts = of(significand);
-    const int sum = exponent + parts.exponent;
+    const auto sum = static_cast<int>(exponent + parts.exponent);
     return {parts.significand, sum < -kLimit ? -kLimit : smaller(sum, kLimit)};
   }
 
-  ASSAY_DEVICE Real value() const { return std::ldexp(significand, exponent); }
+  ASSAY_DEVICE Real value() const { return std::ldexp(significand, static_cast<int>(exponent)); }
 
   Real significand;
-  int exponent;
+  Integer exponent;
 };
 
 }  // namespace assay::cuda::ASSAY_BACKEND

@@ -64,6 +64,7 @@ struct IntegerProgram {
   static constexpr int kGivens = 0;
   static constexpr bool kHasManyDims = true;
   static constexpr bool kMaps = false;
+  static constexpr bool kNeedsAllRegisters = false;
 
   ASSAY_DEVICE Data blank() const { return {dtype, 0}; }
 

@@ -59,6 +59,8 @@ struct FloatProgram {
   static constexpr bool kHasManyDims = false;
   /// Whether `map` needs the inputs. If not, `finish` gives the output, which may be per slice.
   static constexpr bool kMaps = true;
+  /// Whether a round of four packs would spill with 128 registers.
+  static constexpr bool kNeedsAllRegisters = false;
 
   static ASSAY_DEVICE Data blank() { return {}; }
   static ASSAY_DEVICE Data blank_result() { return {}; }

@@ -110,14 +110,16 @@ struct ExtremumGradient : FloatProgram<Format, /*kInputCount=*/2> {
 template <class Format>
 struct ProductGradient : FloatProgram<Format, /*kInputCount=*/2> {
   using Real = typename Format::Real;
+  using Integer = typename Scaled<Real>::Integer;
+  static constexpr bool kNeedsAllRegisters = sizeof(typename Format::Bits) == 2;
   struct State {
     Scaled<Real> product;
     Real grad;
-    int zeros;  ///< Counted up to 2.
+    Integer zeros;  ///< Counted up to 2.
   };
   struct Result {
     Scaled<Real> product;  ///< With the gradient as one more factor.
-    int zeros;
+    Integer zeros;
   };
 
   static ASSAY_DEVICE State identity() { return {{1, 0}, 0, 0}; }
@@ -130,7 +132,7 @@ struct ProductGradient : FloatProgram<Format, /*kInputCount=*/2> {
 
   static ASSAY_DEVICE State merge(State a, State b) {
     return {a.product.times(b.product).normalised(), a.grad + b.grad,
-            smaller(a.zeros + b.zeros, 2)};
+            smaller<Integer>(a.zeros + b.zeros, 2)};
   }
 
   template <class Givens>

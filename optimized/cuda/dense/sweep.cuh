@@ -10,9 +10,16 @@ namespace assay::cuda::ASSAY_BACKEND {
 /// Unsplit units take one launch. Split ones take two, with each part's state stored in between.
 enum class Phase : std::uint8_t { Whole, FoldParts, WriteParts };
 
-/// A state as it lies in global memory: padded, so that one access moves it.
+/// A state as it lies in global memory, where whole packs move it. It has no padding, since nvcc
+/// would load that without having stored it, which compute-sanitizer's initcheck reports.
+template <class State, int kSpare = sizeof(State) <= 8 ? 0 : -sizeof(State) % kPackBytes>
+struct alignas(kPackBytes) Partial {
+  State state;
+  std::uint32_t unused[kSpare / 4]{};
+};
+
 template <class State>
-struct alignas(sizeof(State) <= 8 ? sizeof(State) : kPackBytes) Partial {
+struct alignas(smaller<std::size_t>(sizeof(State), kPackBytes)) Partial<State, 0> {
   State state;
 };
 
@@ -20,35 +27,50 @@ struct alignas(sizeof(State) <= 8 ? sizeof(State) : kPackBytes) Partial {
 template <class Program, Shape kShape>
 struct Sweep : KernelShape {
   using ThreadShare = Unit<Program, kShape>;
+  using Round = typename ThreadShare::Round;
   using State = typename Program::State;
   using Givens = typename Program::Givens;
   static constexpr int kSlices = ThreadShare::kSlices;
   static constexpr bool kAcross = ThreadShare::kAcross;
   static constexpr bool kIsShort = kShape == Shape::ShortRows;
   static constexpr bool kFolds = Program::kInputs > 0;
-  static constexpr int kBlockBits = 8;
   static constexpr std::size_t kSharedBytes =
       kFolds && !kIsShort ? sizeof(State) * kSlices * kBlock : 0;
 
+  /// Short rows give a thread one pack of each input, which is too little to have in flight. So
+  /// with a single input, a block loads two tiles at once.
+  static constexpr int kTilesAtOnce = kIsShort && Program::kInputs == 1 ? 2 : 1;
+
   /// The most resident blocks that leave each thread enough registers for the packs and states of a
-  /// round.
+  /// round. Those can take about half of its registers.
   static constexpr int resident_blocks() {
-    constexpr bool kIsLight = Program::kInputs <= 1 && sizeof(typename Program::Real) == 4;
-    if (kIsShort) return kIsLight ? 4 : 3;
-    return Program::kInputs <= 1 ? 2 : 1;
+    if (kIsShort) return Program::kInputs <= 2 ? 4 : 3;
+    return sizeof(Round) + kSlices * sizeof(State) > 256 || Program::kNeedsAllRegisters ? 1 : 2;
   }
   static constexpr int kResidentBlocks = resident_blocks();
 
+  constexpr std::int64_t jobs() const { return divide_up(plan.tiles, kTilesAtOnce) * parts; }
+
   ASSAY_DEVICE void operator()() const {
-    for (std::int64_t job = blockIdx.x; job < plan.tiles * parts; job += gridDim.x) {
-      // Neighbouring blocks take neighbouring memory.
-      std::int64_t tile = job;
-      std::int64_t part = 0;
-      if (!kIsShort && parts > 1) {
-        tile = kAcross ? job % plan.tiles : job / parts;
-        part = kAcross ? job / plan.tiles : job % parts;
+    for (std::int64_t job = blockIdx.x; job < jobs(); job += gridDim.x) {
+      Round round{};
+      if constexpr (kIsShort) {
+        Round next{};
+        if constexpr (kFolds) share_of(job * kTilesAtOnce).load(0, round);
+        if constexpr (kTilesAtOnce > 1) share_of(job * kTilesAtOnce + 1).load(0, next);
+        ASSAY_NO_UNROLL
+        for (int i = 0; i < kTilesAtOnce && job * kTilesAtOnce + i < plan.tiles; ++i, round = next)
+          run(job * kTilesAtOnce + i, 0, round);
+      } else {
+        // Neighbouring blocks take neighbouring memory.
+        std::int64_t tile = job;
+        std::int64_t part = 0;
+        if (parts > 1) {
+          tile = kAcross ? job % plan.tiles : job / parts;
+          part = kAcross ? job / plan.tiles : job % parts;
+        }
+        run(tile, part, round);
       }
-      run(tile, part);
     }
   }
 
@@ -67,15 +89,31 @@ struct Sweep : KernelShape {
            (kAcross ? (part * kSlices + slice) * plan.units + unit : unit * plan.parts + part);
   }
 
-  ASSAY_DEVICE void run(std::int64_t tile, std::int64_t part) const {
-    const int unit_bits = kBlockBits - plan.team_bits;
-    const BlockTeam team =
-        kAcross ? BlockTeam{unit_bits, kBlockBits} : BlockTeam{0, plan.team_bits};
+  ASSAY_DEVICE int unit_bits() const { return kBlockBits - plan.team_bits; }
+
+  ASSAY_DEVICE BlockTeam own_team() const {
+    return kAcross ? BlockTeam{unit_bits(), kBlockBits} : BlockTeam{0, plan.team_bits};
+  }
+
+  ASSAY_DEVICE int own_member() const {
+    return thread_number() >> own_team().low_bit & ((1 << plan.team_bits) - 1);
+  }
+
+  ASSAY_DEVICE std::int64_t own_unit(std::int64_t tile) const {
     const int thread = thread_number();
-    const int member = thread >> team.low_bit & ((1 << plan.team_bits) - 1);
-    const std::int64_t unit = (tile << unit_bits) + (kAcross ? thread & ((1 << unit_bits) - 1)
-                                                             : thread >> plan.team_bits);
-    const ThreadShare share(program, plan, operands, unit, member);
+    return (tile << unit_bits()) +
+           (kAcross ? thread & ((1 << unit_bits()) - 1) : thread >> plan.team_bits);
+  }
+
+  ASSAY_DEVICE ThreadShare share_of(std::int64_t tile) const {
+    return {program, plan, operands, own_unit(tile), own_member()};
+  }
+
+  /// For short rows, `round` is already loaded.
+  ASSAY_DEVICE void run(std::int64_t tile, std::int64_t part, Round& round) const {
+    const int member = own_member();
+    const std::int64_t unit = own_unit(tile);
+    const ThreadShare share = share_of(tile);
 
     Givens givens[kSlices]{};
     share.load_givens(givens);
@@ -83,16 +121,15 @@ struct Sweep : KernelShape {
     ASSAY_UNROLL
     for (State& state : states) state = program.identity();
 
-    const std::int64_t begin = part * rounds_per_part;
+    const std::int64_t begin = kIsShort ? 0 : part * rounds_per_part;
     const std::int64_t end = kIsShort ? 1 : smaller(begin + rounds_per_part, plan.rounds);
-    typename ThreadShare::Round round{};
     if constexpr (kFolds) {
       if (!kIsShort && phase == Phase::WriteParts) {
         merge_partials(unit, member, states);
       } else {
         ASSAY_NO_UNROLL
         for (std::int64_t number = begin; number < end; ++number) {
-          share.load(number, round);
+          if (!kIsShort) share.load(number, round);
           ASSAY_UNROLL
           for (int s = 0; s < kSlices; ++s) {
             const State state = program.fold(ThreadShare::terms(round, s), givens[s]);
@@ -100,7 +137,7 @@ struct Sweep : KernelShape {
           }
         }
       }
-      team.merge(program, states);
+      own_team().merge(program, states);
       if (!kIsShort && phase == Phase::FoldParts) {
         ASSAY_UNROLL
         for (int s = 0; s < kSlices; ++s) {
@@ -138,8 +175,7 @@ struct Sweep : KernelShape {
 
   template <class Result>
   ASSAY_DEVICE void write(const ThreadShare& share, std::int64_t begin, std::int64_t end,
-                          typename ThreadShare::Round& round,
-                          const Result (&results)[kSlices]) const {
+                          Round& round, const Result (&results)[kSlices]) const {
     if constexpr (!Program::kMaps) {
       if (writes_per_slice) return share.store_per_slice(results);
     }
@@ -169,7 +205,7 @@ void launch_sweep(Queue& queue, const Program& program, const SweepPlan& plan,
     kernel.phase = phase;
     kernel.parts = parts;
     kernel.rounds_per_part = divide_up(plan.rounds, parts);
-    launch_jobs(queue, kernel, plan.tiles * parts);
+    launch_jobs(queue, kernel, kernel.jobs());
   };
   if (plan.parts == 1 || !Kernel::kFolds) return launch(Phase::Whole, plan.parts);
   kernel.partials =

@@ -6,8 +6,6 @@ namespace assay::cuda::ASSAY_BACKEND {
 
 /// The threads of a block whose numbers differ only in the bits from `low_bit` up to `high_bit`.
 struct BlockTeam {
-  static constexpr int kWarpBits = 5;
-
   /// Gives every thread the merged `states` of its team, with the same bits. All threads of the
   /// block must call it. It needs shared memory for `kCount` states of each thread.
   template <class Program, class State, int kCount>
@@ -18,7 +16,7 @@ struct BlockTeam {
       const bool is_upper = (thread >> bit & 1) != 0;
       ASSAY_UNROLL
       for (State& own : states) {
-        const State other = from_partner(kAllLanes, own, 1 << bit);
+        const State other = from_partner(own, 1 << bit);
         own = program.merge(is_upper ? other : own, is_upper ? own : other);
       }
     }

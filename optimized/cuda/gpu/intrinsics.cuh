@@ -43,6 +43,13 @@ ASSAY_DEVICE void store_if(bool wanted, T* address, const T& value) {
   if (wanted) *address = value;
 }
 
+/// `value`, but nvcc cannot move what is computed from it out of a loop. It would otherwise keep
+/// the numbers of a rare path in registers throughout.
+ASSAY_DEVICE int pinned(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 /// The block's `Kernel::kSharedBytes` of shared memory.
 template <class T>
 ASSAY_DEVICE T* shared_memory() {

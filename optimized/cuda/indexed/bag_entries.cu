@@ -11,13 +11,13 @@ struct CountUnpadded : KernelShape {
   ASSAY_DEVICE void operator()() const {
     const RowTeam team(kLaneBits);
     for_each_tile(bags.count, 1, kLaneBits, [&](std::int64_t bag, std::int64_t) {
-      const Range range = bags.range(bag);
+      const Range range = bag < bags.count ? bags.range(bag) : Range{};
       std::int64_t size = 0;
       for (std::int64_t position = range.begin + team.lane; position < range.end;
            position += team.lanes) {
         size += bags.row(position, true) == Lookups::kNoRow ? 0 : 1;
       }
-      store_if(team.lane == 0, sizes + bag, team.sum(size));
+      store_if(team.lane == 0 && bag < bags.count, sizes + bag, team.sum(size));
     });
   }
 
@@ -43,14 +43,7 @@ struct ListBagEntries : KernelShape {
       const Range range = bags.range(bag);
       return 1 / static_cast<double>(range.end - range.begin);
     }
-    if (!is_weighted) return 1;
-    char* const address = weights.address(position);
-    switch (weights.dtype) {
-      case DType::F16: return load_real_if<F16>(true, address);
-      case DType::BF16: return load_real_if<BF16>(true, address);
-      case DType::F32: return load_real_if<F32>(true, address);
-      default: return load_real_if<F64>(true, address);
-    }
+    return is_weighted ? weights.real(position) : 1;
   }
 
   BagList bags;

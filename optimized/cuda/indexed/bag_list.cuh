@@ -5,11 +5,6 @@
 
 namespace assay::cuda::ASSAY_BACKEND {
 
-struct Range {
-  std::int64_t begin;
-  std::int64_t end;
-};
-
 /// `Bags` as kernels see them. Even with bad offsets, it never returns a position outside the
 /// indices.
 struct BagList {
@@ -54,6 +49,20 @@ struct BagList {
     return number == padding_idx ? Lookups::kNoRow : number;
   }
 
+  /// No bag is longer.
+  constexpr std::int64_t longest() const { return length() > 0 ? length() : positions; }
+
+  /// Calls `visit` with each position that is in no bag. The first block takes them all.
+  template <class Visit>
+  ASSAY_DEVICE void for_each_left_over(Visit visit) const {
+    if (blockIdx.x != 0) return;
+    const Range rest = range(count);
+    ASSAY_NO_UNROLL
+    for (std::int64_t position = rest.begin + thread_number(); position < rest.end;
+         position += kBlock)
+      visit(position);
+  }
+
   Lookups lookups;
   Sequence offsets;
   std::int64_t offset_count;
@@ -63,7 +72,7 @@ struct BagList {
 
  private:
   /// The length of every bag if the indices are a matrix, and otherwise 0.
-  ASSAY_DEVICE std::int64_t length() const { return lookups.indices.columns; }
+  constexpr std::int64_t length() const { return lookups.indices.columns; }
 
   ASSAY_DEVICE std::int64_t start(std::int64_t bag) const {
     const std::int64_t offset = offsets.integer(bag, bag < offset_count);

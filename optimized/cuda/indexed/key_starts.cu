@@ -3,21 +3,6 @@
 namespace assay::cuda::ASSAY_BACKEND {
 namespace {
 
-/// The first of the positions from `low` up to `high` whose key is not below `key`.
-template <class KeyAt>
-ASSAY_DEVICE std::int64_t lower_bound(std::int64_t low, std::int64_t high, std::int64_t key,
-                                      KeyAt key_at) {
-  while (low < high) {
-    const std::int64_t middle = low + (high - low) / 2;
-    if (key_at(middle) < key) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
-}
-
 /// A block takes a key for each thread. It finds where their entries begin and end, and if those
 /// are few, it searches a copy of them in shared memory.
 struct FindStarts : KernelShape {

@@ -6,6 +6,11 @@
 
 namespace assay::cuda::ASSAY_BACKEND {
 
+struct Range {
+  std::int64_t begin;
+  std::int64_t end;
+};
+
 /// The elements of a tensor of up to two dims, in row-major order.
 struct Sequence {
   Sequence() = default;
@@ -32,6 +37,16 @@ struct Sequence {
     }
     load_if(wanted, as<std::int32_t>(address(position)), narrow);
     return narrow;
+  }
+
+  ASSAY_DEVICE double real(std::int64_t position) const {
+    char* const at = address(position);
+    switch (dtype) {
+      case DType::F16: return load_real_if<F16>(true, at);
+      case DType::BF16: return load_real_if<BF16>(true, at);
+      case DType::F32: return load_real_if<F32>(true, at);
+      default: return load_real_if<F64>(true, at);
+    }
   }
 
   ASSAY_DEVICE void set_integer(std::int64_t position, std::int64_t value,
@@ -63,7 +78,7 @@ struct Matrix {
   std::int64_t stride;
 };
 
-/// For a matrix whose description came through shared memory. nvcc cannot tell by itself where it
+/// For a matrix whose description was read from memory. nvcc cannot tell by itself where it
 /// lies then, and would use slower, generic accesses.
 ASSAY_DEVICE Matrix in_global_memory(Matrix matrix) {
 #ifdef __CUDA_ARCH__

@@ -6,6 +6,9 @@
 
 // A team is a warp or an aligned part of one, and each of its lanes holds one pack of a row. Rows
 // that are wider than that go in several tiles.
+//
+// The teams of a warp shuffle together, so they go through every loop together: one that has
+// nothing left to do names no rows until the others are through.
 namespace assay::cuda::ASSAY_BACKEND {
 
 /// The rows that a team loads before it uses any. That hides the latency of gathering them.
@@ -25,13 +28,19 @@ struct RowLayout {
       alignment.add_stride(matrix.stride);
     }
     alignment.add_starts(starts);
-    cut = cut_run(columns, alignment, {.has_halves = true, .spreads = true, .may_peel = may_peel});
-    lane_bits = log2_of(std::max(threads_for(cut.packs, kWarp), kRowsInFlight));
-    // Rows of no columns still have indices to check.
-    tiles = std::max<std::int64_t>(divide_up(cut.packs, lanes()), 1);
+    *this = RowLayout(
+        cut_run(columns, alignment, {.has_halves = true, .spreads = true, .may_peel = may_peel}));
   }
 
+  explicit RowLayout(const Cut& of_row)
+      : cut(of_row),
+        lane_bits(log2_of(std::max(threads_for(cut.packs, kWarp), kRowsInFlight))),
+        // Rows of no columns still have indices to check.
+        tiles(std::max<std::int64_t>(divide_up(cut.packs, lanes()), 1)) {}
+
   constexpr int lanes() const { return 1 << lane_bits; }
+  /// Of all tiles. The last ones may be empty.
+  constexpr std::int64_t packs() const { return tiles << lane_bits; }
 
   Cut cut;
   int lane_bits = 0;
@@ -42,52 +51,51 @@ struct RowLayout {
 /// the same alignment.
 inline bool rows_start_alike(const Matrix& table) { return table.pitch % kSectorBytes == 0; }
 
-class RowTeam {
- public:
+struct RowTeam {
   ASSAY_DEVICE explicit RowTeam(int lane_bits)
-      : lanes(1 << lane_bits),
-        lane(thread_number() & (lanes - 1)),
-        mask_(kAllLanes >> (kWarp - lanes) << (thread_number() % kWarp - lane)) {}
+      : lanes(1 << lane_bits), lane(thread_number() & (lanes - 1)) {}
 
   template <class T>
   ASSAY_DEVICE T from(int source, const T& value) const {
-    return from_lane(mask_, value, source, lanes);
+    return from_lane(value, source, lanes);
   }
 
   ASSAY_DEVICE int count(bool condition) const {
-    return __popc(__ballot_sync(mask_, condition) & mask_);
+    const unsigned votes = __ballot_sync(kAllLanes, condition) >> (thread_number() % kWarp - lane);
+    return __popc(votes << (kWarp - lanes));
   }
 
   template <class Real>
   ASSAY_DEVICE Real sum(Real value) const {
-    for (int distance = 1; distance < lanes; distance *= 2)
-      value += from_partner(mask_, value, distance);
+    for (int distance = 1; distance < lanes; distance *= 2) value += from_partner(value, distance);
     return value;
   }
 
-  /// How many lanes get one of the `left` items.
+  /// How many lanes get one of the `left` items. It is negative if `left` is.
   ASSAY_DEVICE int batch_size(std::int64_t left) const {
     return static_cast<int>(smaller<std::int64_t>(left, lanes));
   }
 
+  ASSAY_DEVICE std::int64_t pack(std::int64_t tile) const { return tile * lanes + lane; }
+
   /// This lane's pack in `tile` of the row at `anchor`.
   template <class Format>
   ASSAY_DEVICE auto span(const RowLayout& layout, std::int64_t tile, const char* anchor) const {
-    return locate<Pack<Format>::kWidth>(layout.cut, tile * lanes + lane, anchor, true);
+    return locate<Pack<Format>::kWidth>(layout.cut, pack(tile), anchor, true);
   }
 
   const int lanes;
   const int lane;
-
- private:
-  unsigned mask_;
 };
 
-/// Calls `work(row, tile)` in each lane of the team that takes that tile of that row.
+/// Calls `work(row, tile)` in each lane of the team that takes that tile of that row. In the
+/// last warp, `row` may be `rows` or more.
 template <class Work>
 ASSAY_DEVICE void for_each_tile(std::int64_t rows, std::int64_t tiles, int lane_bits, Work work) {
-  for (std::int64_t job = first_item() >> lane_bits; job < rows * tiles;
-       job += item_step() >> lane_bits) {
+  const int lane = thread_number() % kWarp;
+  for (std::int64_t item = first_item(); item - lane < rows * tiles << lane_bits;
+       item += item_step()) {
+    const std::int64_t job = item >> lane_bits;
     const std::int64_t row = tiles == 1 ? job : job / tiles;
     work(row, job - row * tiles);
   }
@@ -158,9 +166,43 @@ struct RowBatch {
   Data packs[kRows];
 };
 
+/// A lane's sums of a few columns.
+template <class Real, int kWidth>
+struct ColumnTotals {
+  struct alignas(kPackBytes) Partial {
+    Real sums[kWidth];
+  };
+
+  ASSAY_DEVICE void merge(const Partial& terms) {
+    ASSAY_UNROLL
+    for (int i = 0; i < kWidth; ++i) sums[i].add(terms.sums[i]);
+  }
+
+  ASSAY_DEVICE Partial partial() const {
+    Partial result;
+    ASSAY_UNROLL
+    for (int i = 0; i < kWidth; ++i) result.sums[i] = sums[i].value;
+    return result;
+  }
+
+  /// A pack of the sums from `first` on. A `divisor` of 0 counts as 1.
+  template <class Format>
+  ASSAY_DEVICE Pack<Format> divided_by(std::int64_t divisor, int first = 0) const {
+    Pack<Format> pack;
+    ASSAY_UNROLL
+    for (int i = 0; i < pack.kWidth; ++i) {
+      const Real sum = sums[first + i].value;
+      pack.set(i, divisor > 1 ? sum / static_cast<Real>(divisor) : sum);
+    }
+    return pack;
+  }
+
+  CompensatedSum<Real> sums[kWidth];
+};
+
 /// This lane's pack of a sum of rows.
 template <class Format, int kRows = kRowsInFlight>
-struct RowSum {
+struct RowSum : ColumnTotals<typename Format::Real, Pack<Format>::kWidth> {
   using Real = typename Format::Real;
   using Data = Pack<Format>;
 
@@ -170,32 +212,20 @@ struct RowSum {
                         Real factor, const Matrix& matrix, const Span<Data::kWidth>& span,
                         Access access) {
     ASSAY_NO_UNROLL
-    for (int first = 0; first < count; first += kRows) {
+    for (int first = 0; any_lane(first < count); first += kRows) {
       const RowBatch<Format, kRows> batch(team, first, row, matrix, span, access);
-      Real terms[Data::kWidth]{};
+      typename RowSum::Partial terms{};
       ASSAY_UNROLL
       for (int r = 0; r < kRows; ++r) {
         const Real weight = weighted ? team.from(first + r, factor) : 1;
         ASSAY_UNROLL
         for (int i = 0; i < Data::kWidth; ++i)
-          terms[i] = std::fma(weight, batch.packs[r][i], terms[i]);
+          terms.sums[i] = std::fma(weight, batch.packs[r][i], terms.sums[i]);
       }
-      ASSAY_UNROLL
-      for (int i = 0; i < Data::kWidth; ++i) sums[i].add(terms[i]);
+      // Even adding zeros may change a compensated sum, which must not depend on the other teams.
+      if (first < count) this->merge(terms);
     }
   }
-
-  /// A `divisor` of 0 counts as 1.
-  ASSAY_DEVICE Data divided_by(std::int64_t divisor) const {
-    Data pack;
-    ASSAY_UNROLL
-    for (int i = 0; i < Data::kWidth; ++i) {
-      pack.set(i, divisor > 1 ? sums[i].value / static_cast<Real>(divisor) : sums[i].value);
-    }
-    return pack;
-  }
-
-  CompensatedSum<Real> sums[Data::kWidth];
 };
 
 }  // namespace assay::cuda::ASSAY_BACKEND

@@ -1,124 +1,134 @@
 #include "indexed/sort.cuh"
 
-#include <utility>
-
 #include "base/shuffle.cuh"
 
-// An LSD radix sort. Each warp owns a range of the entries, and thread d of a block handles the
-// counts of digit d.
 namespace assay::cuda::ASSAY_BACKEND {
 namespace {
 
-constexpr int kDigitBits = 8;
-constexpr int kDigits = 1 << kDigitBits;
-static_assert(kDigits == kBlock);
-
 /// Every block reads the counts of all blocks, so there are few, and none with little to do.
-constexpr std::int64_t kMostSortBlocks = 128;
-constexpr std::int64_t kShortestStretch = 512;
+constexpr std::int64_t kMostSortBlocks = 256;
+constexpr std::int64_t kShortestStretch = 4096;
 
-/// Batches of 32 entries that a warp loads at once, to hide their latency.
-constexpr int kBatchesInFlight = 4;
+struct StoredKeys {
+  ASSAY_DEVICE void operator()(std::int64_t first, int step, std::int64_t count,
+                               std::int64_t (&keys)[RadixSort::kHeld]) const {
+    ASSAY_UNROLL
+    for (int i = 0; i < RadixSort::kHeld; ++i)
+      load_if(i * step < count, &entries[first + i * step].key, keys[i]);
+  }
 
-struct SortPass {
+  const Entry* entries;
+};
+
+struct CountDigits : KernelShape, RadixSort {
+  static constexpr std::size_t kSharedBytes = kCountingBytes;
+
+  ASSAY_DEVICE void operator()() const { count_first_digits(StoredKeys{entries}); }
+};
+
+struct PlaceEntries : KernelShape, RadixSort {
+  static constexpr int kCursors = kWarpsPerBlock * kDigits;
+  static constexpr std::size_t kSharedBytes =
+      kCountingBytes + sizeof(std::int64_t) * (kCursors + kWarpsPerBlock);
+
+  ASSAY_DEVICE void operator()() const {
+    ASSAY_NO_UNROLL
+    for (int pass = first_pass; pass < end_pass; ++pass) {
+      std::int64_t place = first_place(pass);
+      for (std::int64_t first = begin(); first < end(); first += kHeld * kBlock)
+        place_tile(pass, first, place);
+      __syncthreads();
+    }
+  }
+
+  int first_pass;
+  int end_pass;
+
+ private:
   static ASSAY_DEVICE int warp() { return thread_number() / kWarp; }
   static ASSAY_DEVICE int lane() { return thread_number() % kWarp; }
-
-  /// Calls `visit(entry, digit)` for the warp's entries in order, 32 at a time. Lanes past the end
-  /// get the digit kDigits.
-  template <class Visit>
-  ASSAY_DEVICE void for_each_entry(Visit visit) const {
-    const std::int64_t begin = (std::int64_t{blockIdx.x} * kWarpsPerBlock + warp()) * stretch;
-    const std::int64_t end = smaller(begin + stretch, count);
-    for (std::int64_t first = begin; first < end; first += kBatchesInFlight * kWarp) {
-      Entry batches[kBatchesInFlight]{};
-      ASSAY_UNROLL
-      for (int b = 0; b < kBatchesInFlight; ++b) {
-        const std::int64_t position = first + b * kWarp + lane();
-        load_if(position < end, entries + position, batches[b]);
-      }
-      ASSAY_UNROLL
-      for (int b = 0; b < kBatchesInFlight; ++b) {
-        if (first + b * kWarp >= end) break;
-        const bool exists = first + b * kWarp + lane() < end;
-        visit(batches[b],
-              exists ? static_cast<int>(batches[b].key >> shift & (kDigits - 1)) : kDigits);
-      }
-    }
+  static ASSAY_DEVICE int rank_among(unsigned peers) {
+    return __popc(peers & ((1U << lane()) - 1));
   }
 
-  ASSAY_DEVICE unsigned* own_warp_count(int warp_number) const {
-    return warp_counts + (blockIdx.x * kWarpsPerBlock + warp_number) * kDigits + thread_number();
+  /// A number for each digit of each warp. One more for each warp follows the last.
+  static ASSAY_DEVICE std::int64_t* cursors_of(int warp_number) {
+    return as<std::int64_t>(shared_memory<char>() + kCountingBytes) + warp_number * kDigits;
   }
 
-  Entry* entries;
-  Entry* sorted;
-  std::int64_t count;
-  std::int64_t stretch;
-  unsigned* block_counts;  ///< [block][digit]
-  unsigned* warp_counts;   ///< [block][warp][digit]
-  int shift;
-};
-
-struct CountDigits : KernelShape, SortPass {
-  static constexpr std::size_t kSharedBytes = sizeof(unsigned) * kWarpsPerBlock * kDigits;
-
-  ASSAY_DEVICE void operator()() const {
-    auto* const counts = shared_memory<unsigned>();
-    for (int w = 0; w < kWarpsPerBlock; ++w) store(counts + w * kDigits + thread_number(), 0U);
-    __syncthreads();
-    for_each_entry([&](const Entry&, int digit) {
-      if (digit < kDigits) atomicAdd(counts + warp() * kDigits + digit, 1U);
-    });
-    __syncthreads();
-    unsigned total = 0;
-    for (int w = 0; w < kWarpsPerBlock; ++w) {
-      const unsigned of_warp = load(counts + w * kDigits + thread_number());
-      store(own_warp_count(w), of_warp);
-      total += of_warp;
-    }
-    store(block_counts + first_item(), total);
-  }
-};
-
-struct PlaceEntries : KernelShape, SortPass {
-  static constexpr int kCursors = kWarpsPerBlock * kDigits;
-  static constexpr std::size_t kSharedBytes = sizeof(std::int64_t) * (kCursors + kWarpsPerBlock);
-
-  ASSAY_DEVICE void operator()() const {
-    auto* const cursors = shared_memory<std::int64_t>();
+  /// Where the block's first entry with this thread's digit goes.
+  ASSAY_DEVICE std::int64_t first_place(int pass) const {
     std::int64_t total = 0;
-    std::int64_t place = 0;
-    for (unsigned block = 0; block < gridDim.x; ++block) {
-      if (block == blockIdx.x) place = total;
-      total += load(block_counts + block * kDigits + thread_number());
+    std::int64_t in_earlier_blocks = 0;
+    if (blocks == 1) {
+      total = count_digits(pass, StoredKeys{input_of(pass)});
+    } else {
+      for (unsigned block = 0; block < gridDim.x; ++block) {
+        if (block == blockIdx.x) in_earlier_blocks = total;
+        total += load(counts_of(pass, block) + thread_number());
+      }
     }
-    place += sum_before(total, cursors + kCursors);
+    return in_earlier_blocks + sum_before(total, cursors_of(kWarpsPerBlock));
+  }
+
+  /// Each warp ranks kHeld batches of 32 entries, and then learns where its digits start. `place`
+  /// is where the next entry with this thread's digit goes.
+  ASSAY_DEVICE void place_tile(int pass, std::int64_t first, std::int64_t& place) const {
+    // This is the same for all lanes of a warp.
+    const int left = static_cast<int>(smaller<std::int64_t>(end() - first, kHeld * kBlock)) -
+                     warp() * kHeld * kWarp;
+    const auto exists = [&](int b) { return b * kWarp + lane() < left; };
+    Entry held[kHeld]{};
+    ASSAY_UNROLL
+    for (int b = 0; b < kHeld; ++b)
+      load_if(exists(b), input_of(pass) + first + (warp() * kHeld + b) * kWarp + lane(), held[b]);
+
+    std::int64_t* const cursors = cursors_of(warp());
+    __syncwarp(kAllLanes);
+    for (int digit = lane(); digit < kDigits; digit += kWarp) store(cursors + digit, {});
+    int ranks[kHeld]{};
+    ASSAY_UNROLL
+    for (int b = 0; b < kHeld; ++b) {
+      if (b * kWarp >= left) break;
+      const int digit = digit_of(held[b].key, pass);
+      const unsigned peers = __match_any_sync(kAllLanes, exists(b) ? digit : kDigits);
+      __syncwarp(kAllLanes);
+      const std::int64_t seen = load(cursors + digit);
+      ranks[b] = static_cast<int>(seen) + rank_among(peers);
+      __syncwarp(kAllLanes);
+      store_if(exists(b) && rank_among(peers) == 0, cursors + digit, seen + __popc(peers));
+    }
+    __syncthreads();
     for (int w = 0; w < kWarpsPerBlock; ++w) {
-      store(cursors + w * kDigits + thread_number(), place);
-      place += load(own_warp_count(w));
+      const std::int64_t of_warp = load(cursors_of(w) + thread_number());
+      store(cursors_of(w) + thread_number(), place);
+      place += of_warp;
     }
     __syncthreads();
 
-    for_each_entry([&](const Entry& entry, int digit) {
-      const unsigned peers = __match_any_sync(kAllLanes, digit);
-      const int rank = __popc(peers & ((1U << lane()) - 1));
-      std::int64_t* const cursor = cursors + warp() * kDigits + digit;
-      std::int64_t next = 0;
-      load_if(digit < kDigits, cursor, next);
-      __syncwarp(kAllLanes);
-      store_if(digit < kDigits && rank == 0, cursor, next + __popc(peers));
-      __syncwarp(kAllLanes);
-      store_if(digit < kDigits, sorted + next + rank, entry);
-    });
+    ASSAY_UNROLL
+    for (int b = 0; b < kHeld; ++b) {
+      if (b * kWarp >= left) break;
+      const std::int64_t to = load(cursors + digit_of(held[b].key, pass)) + ranks[b];
+      store_if(exists(b), input_of(pass + 1) + to, held[b]);
+      if (blocks > 1 && pass + 1 < passes) count_for(pass + 1, exists(b), held[b].key, to);
+    }
+  }
+
+  /// Counts an entry that `pass` will find at `position`. Lanes with the same counter add once,
+  /// since the entries of a hot row would queue up there.
+  ASSAY_DEVICE void count_for(int pass, bool exists, std::int64_t key,
+                              std::int64_t position) const {
+    const int counter = static_cast<int>(position >> stretch_bits) * kDigits + digit_of(key, pass);
+    const unsigned peers = __match_any_sync(kAllLanes, exists ? counter : -1);
+    if (exists && rank_among(peers) == 0) atomicAdd(counts_of(pass, 0) + counter, __popc(peers));
   }
 
   /// The sum of `value` over the block's threads before ours. `shared` has a place for each warp.
   static ASSAY_DEVICE std::int64_t sum_before(std::int64_t value, std::int64_t* shared) {
     std::int64_t running = value;
     for (int distance = 1; distance < kWarp; distance *= 2) {
-      const std::int64_t earlier =
-          from_lane(kAllLanes, running, (lane() + kWarp - distance) % kWarp);
+      const std::int64_t earlier = from_lane(running, (lane() + kWarp - distance) % kWarp);
       if (lane() >= distance) running += earlier;
     }
     store_if(lane() == kWarp - 1, shared + warp(), running);
@@ -130,23 +140,27 @@ struct PlaceEntries : KernelShape, SortPass {
 
 }  // namespace
 
+RadixSort::RadixSort(Queue& queue, Entry* entries, std::int64_t count, int low_bit, int high_bit)
+    : entries(entries),
+      spare(allocate<Entry>(queue, count)),
+      count(count),
+      low_bit(low_bit),
+      passes(count < 2 ? 0 : static_cast<int>(divide_up(high_bit - low_bit, kDigitBits))),
+      stretch_bits(key_bits(std::max(divide_up(count, kMostSortBlocks), kShortestStretch) - 1)),
+      blocks(divide_up(count, std::int64_t{1} << stretch_bits)),
+      counts(allocate<unsigned>(queue, passes * blocks * kDigits)) {}
+
+Entry* RadixSort::place_entries(Queue& queue) const {
+  const int in_launch = blocks == 1 ? passes : 1;
+  for (int pass = 0; pass < passes; pass += in_launch)
+    queue.launch(PlaceEntries{{}, *this, pass, pass + in_launch}, blocks);
+  return input_of(passes);
+}
+
 Entry* sort_entries(Queue& queue, Entry* entries, std::int64_t count, int low_bit, int high_bit) {
-  if (count < 2 || low_bit >= high_bit) return entries;
-  const std::int64_t blocks =
-      std::min(divide_up(count, kShortestStretch * kWarpsPerBlock), kMostSortBlocks);
-  SortPass pass{entries,
-                allocate<Entry>(queue, count),
-                count,
-                round_up(divide_up(count, blocks * kWarpsPerBlock), kWarp),
-                allocate<unsigned>(queue, blocks * kDigits),
-                allocate<unsigned>(queue, blocks * kWarpsPerBlock * kDigits),
-                low_bit};
-  for (; pass.shift < high_bit; pass.shift += kDigitBits) {
-    queue.launch(CountDigits{{}, pass}, blocks);
-    queue.launch(PlaceEntries{{}, pass}, blocks);
-    std::swap(pass.entries, pass.sorted);
-  }
-  return pass.entries;
+  const RadixSort sort(queue, entries, count, low_bit, high_bit);
+  if (sort.blocks > 1 && sort.passes > 0) queue.launch(CountDigits{{}, sort}, sort.blocks);
+  return sort.place_entries(queue);
 }
 
 }  // namespace assay::cuda::ASSAY_BACKEND

@@ -45,10 +45,12 @@ struct WriteValues : KernelShape {
           Term term{BagList::kNoBag, 0};
           load_if(entry.key != kDropped, sources.terms + entry.source, term);
 
-          const auto span = team.span<Format>(layout, tile, values.data);
+          auto span = team.span<Format>(layout, tile, values.data);
           std::int64_t loaded_bag = BagList::kNoBag;
           Data gradient;
-          for (int i = 0; i < team.batch_size(positions - first); ++i) {
+          const int count = team.batch_size(positions - first);
+          // The warp's first team has the most entries.
+          for (int i = 0, most = from_lane(count, 0); i < most; ++i) {
             const std::int64_t bag = team.from(i, term.row);
             if (bag != loaded_bag) {
               loaded_bag = bag;
@@ -58,6 +60,7 @@ struct WriteValues : KernelShape {
                                                               layout.cut.access);
             }
             const Real factor = team.from(i, static_cast<Real>(term.factor));
+            if (i >= count) span.held = 0;
             Data scaled;
             ASSAY_UNROLL
             for (int k = 0; k < Data::kWidth; ++k) scaled.set(k, factor * gradient[k]);

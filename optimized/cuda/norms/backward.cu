@@ -18,8 +18,8 @@ struct NormRowGradients : KernelShape {
   template <class Visit>
   ASSAY_DEVICE void for_each_element(const Share& share, const Normaliser<Real>& normalise,
                                      const Span<kWidth>& span, Visit visit) const {
-    const Pack<Format> x = share.line(kNormInput).template read<Format>(span);
-    const Pack<Format> grad = share.line(kGradOut).template read<Format>(span);
+    const Pack<Format>& x = share.input(0);
+    const Pack<Format>& grad = share.input(1);
     const Pack<Format> w = weight.read<Format>(span);
     ASSAY_UNROLL
     for (int i = 0; i < kWidth; ++i)
@@ -28,10 +28,10 @@ struct NormRowGradients : KernelShape {
 
   ASSAY_DEVICE void operator()() const {
     for (std::int64_t tile = blockIdx.x; tile < rows.tiles(); tile += gridDim.x) {
-      const Share share(rows, tile);
-      const Normaliser<Real> normalise = share.measure(share.line(kNormInput), is_layer, eps);
+      Share share(rows, tile);
+      const Normaliser<Real> normalise = share.measure(is_layer, eps);
       store_if(weight.is_present && share.is_leader(), normalisers + share.row(), normalise);
-      const TwoSums<Real> means = share.means([&](const Span<kWidth>& span) {
+      const TwoSums<Real> means = share.means(Share::kInputs, [&](const Span<kWidth>& span) {
         TwoSums<Real> sums{};
         for_each_element(share, normalise, span, [&](int, Real y, Real g) {
           sums = {sums.first + g, std::fma(g, y, sums.second)};
@@ -39,12 +39,12 @@ struct NormRowGradients : KernelShape {
         return sums;
       });
       const Real level = is_layer ? means.first : 0;
-      share.for_each_pack([&](const Span<kWidth>& span) {
+      share.for_each_pack(Share::kInputs, [&](const Span<kWidth>& span) {
         Pack<Format> result;
         for_each_element(share, normalise, span, [&](int i, Real y, Real g) {
           result.set(i, std::fma(-y, means.second, g - level) * normalise.scale);
         });
-        share.line(kGradSelf).write(span, result);
+        share.output().write(span, result);
       });
     }
   }
@@ -63,26 +63,52 @@ struct alignas(2 * sizeof(Real)) ColumnSums {
   Real bias;
 };
 
+/// A thread takes a pack of columns in the rows of one part.
 template <class Format>
 struct NormColumnParts : KernelShape {
   using Real = typename Format::Real;
+  static constexpr int kWidth = Pack<Format>::kWidth;
+  static constexpr int kRowsAtOnce = 2;
 
   ASSAY_DEVICE void operator()() const {
-    for (std::int64_t item = first_item(); item < parts * rows.length; item += item_step()) {
-      const std::int64_t part = item / rows.length, column = item - part * rows.length;
-      const std::int64_t end = smaller((part + 1) * part_rows, rows.count());
-      CompensatedSum<Real> of_weight, of_bias;
-      for (std::int64_t row = part * part_rows; row < end; ++row) {
-        const Addresses<3> at = rows.first.moved(rows.axes, row);
-        const auto element = [&](int operand) {
-          return load_real_if<Format>(true, at[operand] + column * rows.strides[operand]);
-        };
-        const Real grad = element(kGradOut);
-        of_bias.add(grad);
-        if (has_weight) of_weight.add(grad * load(normalisers + row)(element(kNormInput)));
-      }
-      store(sums + item, {of_weight.value, of_bias.value});
+    const std::int64_t packs = divide_up(rows.length, kWidth);
+    for (std::int64_t item = first_item(); item < parts * packs; item += item_step()) {
+      const std::int64_t part = item / packs;
+      add_up(part, Span<kWidth>::consecutive((item - part * packs) * kWidth, rows.length));
     }
+  }
+
+  ASSAY_DEVICE void add_up(std::int64_t part, const Span<kWidth>& span) const {
+    const std::int64_t end = smaller((part + 1) * part_rows, rows.count());
+    CompensatedSum<Real> of_weight[kWidth], of_bias[kWidth];
+    ASSAY_NO_UNROLL
+    for (std::int64_t row = part * part_rows; row < end; row += kRowsAtOnce) {
+      const bool has_next = row + 1 < end;
+      const Addresses<3> upper = rows.first.moved(rows.axes, row);
+      const Addresses<3> lower = rows.first.moved(rows.axes, has_next ? row + 1 : row);
+      const auto line_of = [&](int line, int r) {
+        const Addresses<3> at = r == 0 ? upper : lower;
+        const bool exists = r == 0 || has_next;
+        return line == 0 ? NormLine{at[kGradOut], rows.strides[kGradOut], exists}
+                         : NormLine{at[kNormInput], rows.strides[kNormInput], exists && has_weight};
+      };
+      HeldPacks<Format, 2, kRowsAtOnce> held;
+      held.load(2, line_of, [&](int) { return span; });
+      ASSAY_NO_UNROLL
+      for (int r = 0; r < (has_next ? 2 : 1); ++r, held.rotate()) {
+        Normaliser<Real> normalise{};
+        load_if(has_weight, normalisers + row + r, normalise);
+        ASSAY_UNROLL
+        for (int i = 0; i < kWidth; ++i) {
+          of_bias[i].add(held.front(0)[i]);
+          of_weight[i].add(held.front(0)[i] * normalise(held.front(1)[i]));
+        }
+      }
+    }
+    ASSAY_UNROLL
+    for (int i = 0; i < kWidth; ++i)
+      store_if(span.has(i), sums + part * rows.length + span.first + i,
+               {of_weight[i].value, of_bias[i].value});
   }
 
   NormRows<3> rows;
@@ -93,24 +119,37 @@ struct NormColumnParts : KernelShape {
   ColumnSums<Real>* sums;
 };
 
+/// A team of threads, `1 << column_bits` apart, shares the parts of a column.
 template <class Format>
 struct NormColumnTotals : KernelShape {
   using Real = typename Format::Real;
+  static constexpr std::size_t kSharedBytes = sizeof(TwoSums<Real>) * kBlock;
+
+  constexpr std::int64_t tiles() const { return divide_up(length, 1 << column_bits); }
 
   ASSAY_DEVICE void operator()() const {
-    for (std::int64_t column = first_item(); column < length; column += item_step()) {
+    const int member = thread_number() >> column_bits;
+    for (std::int64_t tile = blockIdx.x; tile < tiles(); tile += gridDim.x) {
+      const std::int64_t column =
+          (tile << column_bits) + (thread_number() & ((1 << column_bits) - 1));
       CompensatedSum<Real> of_weight, of_bias;
-      for (std::int64_t part = 0; part < parts; ++part) {
+      for (std::int64_t part = member; part < (column < length ? parts : 0);
+           part += kBlock >> column_bits) {
         const ColumnSums<Real> each = load(sums + part * length + column);
         of_weight.add(each.weight);
         of_bias.add(each.bias);
       }
-      store_real_if<Format>(weight.is_present, weight.data + column * weight.stride,
-                            of_weight.value);
-      store_real_if<Format>(bias.is_present, bias.data + column * bias.stride, of_bias.value);
+      TwoSums<Real> total[1]{{of_weight.value, of_bias.value}};
+      BlockTeam{column_bits, kBlockBits}.merge(TwoSums<Real>{}, total);
+      const bool writes = member == 0 && column < length;
+      store_real_if<Format>(writes && weight.is_present, weight.data + column * weight.stride,
+                            total[0].first);
+      store_real_if<Format>(writes && bias.is_present, bias.data + column * bias.stride,
+                            total[0].second);
     }
   }
 
+  int column_bits;
   const ColumnSums<Real>* sums;
   std::int64_t parts;
   std::int64_t length;
@@ -121,7 +160,7 @@ struct NormColumnTotals : KernelShape {
 template <class Format>
 void enqueue_norm_gradients(const NormBackward& op, Queue& queue) {
   using Real = typename Format::Real;
-  constexpr std::int64_t kFewestRowsInPart = 32, kMostParts = 256;
+  constexpr std::int64_t kFewestRowsInPart = 32, kMostParts = 1024, kPartsPerThread = 8;
   const NormRows<3> rows(queue, op.grad_self, {&op.self, &op.grad_out});
   const bool has_weight = op.weight.has_value();
   auto* const normalisers = allocate<Normaliser<Real>>(queue, has_weight ? rows.count() : 0);
@@ -139,18 +178,19 @@ void enqueue_norm_gradients(const NormBackward& op, Queue& queue) {
   auto* const sums = allocate<ColumnSums<Real>>(queue, parts * rows.length);
   launch_items(queue,
                NormColumnParts<Format>{{}, rows, has_weight, normalisers, parts, part_rows, sums},
-               parts * rows.length);
+               parts * divide_up(rows.length, Pack<Format>::kWidth));
   const auto target = [&](bool is_wanted, const OutputView& view) {
     return is_wanted ? NormLine{queue.output(view), last_stride(view), true} : NormLine{};
   };
-  launch_items(queue,
-               NormColumnTotals<Format>{{},
+  const int team_bits = log2_of(threads_for(divide_up(parts, kPartsPerThread), kWarp));
+  const NormColumnTotals<Format> totals{{},
+                                        kBlockBits - team_bits,
                                         sums,
                                         parts,
                                         rows.length,
                                         target(has_weight, op.grad_weight),
-                                        target(op.bias.has_value(), op.grad_bias)},
-               rows.length);
+                                        target(op.bias.has_value(), op.grad_bias)};
+  launch_jobs(queue, totals, totals.tiles());
 }
 
 }  // namespace

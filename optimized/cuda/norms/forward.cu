@@ -7,16 +7,15 @@ template <class Format>
 struct NormaliseRows : KernelShape {
   using Real = typename Format::Real;
   using Share = RowShare<Format, 2>;
-  enum Operand : std::uint8_t { kOut, kSelf };
   static constexpr std::size_t kSharedBytes = Share::kSharedBytes;
   static constexpr int kResidentBlocks = 3;
 
   ASSAY_DEVICE void operator()() const {
     for (std::int64_t tile = blockIdx.x; tile < rows.tiles(); tile += gridDim.x) {
-      const Share share(rows, tile);
-      const Normaliser<Real> normalise = share.measure(share.line(kSelf), is_layer, eps);
-      share.for_each_pack([&](const Span<Share::kWidth>& span) {
-        const Pack<Format> x = share.line(kSelf).template read<Format>(span);
+      Share share(rows, tile);
+      const Normaliser<Real> normalise = share.measure(is_layer, eps);
+      share.for_each_pack(1, [&](const Span<Share::kWidth>& span) {
+        const Pack<Format>& x = share.input(0);
         const Pack<Format> w = weight.read<Format>(span), b = bias.read<Format>(span);
         Pack<Format> result;
         ASSAY_UNROLL
@@ -24,7 +23,7 @@ struct NormaliseRows : KernelShape {
           result.set(i, std::fma(normalise(x[i]), weight.is_present ? w[i] : 1,
                                  bias.is_present ? b[i] : -Real{0}));
         }
-        share.line(kOut).write(span, result);
+        share.output().write(span, result);
       });
     }
   }

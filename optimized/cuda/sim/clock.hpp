@@ -14,7 +14,7 @@ inline constexpr int kMostThreads = 1024;
 struct Stamp {
   std::uint32_t time = 0;  ///< 0 means never.
   std::uint16_t thread = 0;
-  bool is_atomic = false;
+  std::uint16_t is_atomic = 0;  ///< Not a bool, so that there is no padding.
 };
 
 /// The synchronisation that is missing between an earlier access and the running thread's next one.
@@ -42,7 +42,7 @@ class Clock {
   }
 
   Stamp stamp(int thread, bool is_atomic) const {
-    return {now_, static_cast<std::uint16_t>(thread), is_atomic};
+    return {now_, static_cast<std::uint16_t>(thread), static_cast<std::uint16_t>(is_atomic)};
   }
 
   bool is_in_this_block(Stamp stamp) const { return stamp.time >= block_; }

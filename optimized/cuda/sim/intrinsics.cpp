@@ -10,9 +10,11 @@
 namespace assay::cuda::sim {
 namespace {
 
-void* access(const void* address, int size, int alignment, Use use, const Site& site) {
+void* access(const void* address, int size, int alignment, Use use, const Site& site,
+             const char* is_value = nullptr) {
   Device& device = *Device::current;
-  void* const host = device.memory.access(address, size, alignment, use, device.block.thread());
+  void* const host =
+      device.memory.access(address, size, alignment, use, device.block.thread(), is_value);
   if (device.sectors) {
     device.sectors->note(device.block.thread(), site,
                          Memory::is_shared(address) ? nullptr : address, size, alignment);
@@ -46,8 +48,8 @@ void* read(const void* address, int size, int alignment, const Site& site) {
   return access(address, size, alignment, Use::Read, site);
 }
 
-void* write(const void* address, int size, int alignment, const Site& site) {
-  return access(address, size, alignment, Use::Write, site);
+void* write(const void* address, int size, int alignment, const Site& site, const char* is_value) {
+  return access(address, size, alignment, Use::Write, site, is_value);
 }
 
 void skip(const Site& site) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -25,7 +26,19 @@ unsigned position(Position which);
 
 /// Each checks an access, and returns its host address.
 void* read(const void* address, int size, int alignment, const Site& site);
-void* write(const void* address, int size, int alignment, const Site& site);
+/// `is_value` has a byte for each of the `size`, which is zero at padding.
+void* write(const void* address, int size, int alignment, const Site& site, const char* is_value);
+
+/// nvcc need not store a struct's padding, but may load it along with the members.
+template <class T>
+inline const auto kValueBytes = [] {
+  alignas(T) std::array<char, sizeof(T)> bytes;
+  bytes.fill(-1);
+#if __has_builtin(__builtin_clear_padding)
+  __builtin_clear_padding(reinterpret_cast<T*>(bytes.data()));
+#endif
+  return bytes;
+}();
 
 /// Records an access that this lane skips. It matters only for counting sectors.
 void skip(const Site& site);
@@ -76,7 +89,8 @@ const T& refer(const T* address, const Site& site = Site::current()) {
 template <class T>
 void store_if(bool wanted, T* address, const T& value, const Site& site = Site::current()) {
   if (wanted) {
-    std::memcpy(hooks::write(address, sizeof(T), alignof(T), site), &value, sizeof(T));
+    std::memcpy(hooks::write(address, sizeof(T), alignof(T), site, hooks::kValueBytes<T>.data()),
+                &value, sizeof(T));
   } else if (hooks::wants_skips) {
     hooks::skip(site);
   }
@@ -91,6 +105,8 @@ template <class T>
 T* shared_memory() {
   return reinterpret_cast<T*>(hooks::shared_memory());
 }
+
+inline int pinned(int value) { return value; }
 
 inline float widen_f16(std::uint16_t bits) { return from_f16_bits(bits); }
 inline std::uint16_t narrow_to_f16(float x) { return to_f16_bits(x); }

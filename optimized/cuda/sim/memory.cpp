@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <cstring>
 
 namespace assay::cuda::sim {
 namespace {
@@ -78,7 +79,8 @@ void* Memory::host_address(const void* address) {
   return reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(address) & (kSharedBit - 1));
 }
 
-void* Memory::access(const void* address, int size, int alignment, Use use, int thread) {
+void* Memory::access(const void* address, int size, int alignment, Use use, int thread,
+                     const char* is_value) {
   const auto bits = reinterpret_cast<std::uintptr_t>(address);
   const std::size_t number = (bits >> kAddressBits) - 1;
   if (number >= regions_.size()) {
@@ -101,8 +103,7 @@ void* Memory::access(const void* address, int size, int alignment, Use use, int 
   if (region.role == Role::Input) {
     if (use != Use::Read) throw fault(FaultKind::WriteToInput, "which is read-only");
   } else {
-    for (std::int64_t at = offset; at < offset + size; at += 1 << region.granule_bits)
-      record(region, at, use, thread);
+    record(region, offset, size, use, thread, is_value);
   }
   return host_address(address);
 }
@@ -115,21 +116,62 @@ Memory::History& Memory::history_of(Region& region, std::int64_t granule) {
   return page[granule % kPageGranules];
 }
 
-void Memory::record(Region& region, std::int64_t offset, Use use, int thread) {
-  History& history = history_of(region, offset >> region.granule_bits);
+void Memory::record(Region& region, std::int64_t offset, int size, Use use, int thread,
+                    const char* is_value) {
+  // Only in global memory does compute-sanitizer's initcheck object to padding.
+  const bool skips_padding = use == Use::Write && region.role == Role::Scratch;
+  const int granule = 1 << region.granule_bits;
+  History* history = nullptr;
+  const History* model = nullptr;
+  History past;
+  unsigned model_bytes = 0;
+  for (int done = 0, count = 0; done < size; done += count) {
+    const std::int64_t number = (offset + done) >> region.granule_bits;
+    history = done == 0 || number % kPageGranules == 0 ? &history_of(region, number) : history + 1;
+    const auto first = static_cast<int>((offset + done) & (granule - 1));
+    count = std::min(size - done, granule - first);
+    unsigned bytes = ((1U << count) - 1) << first;
+    for (int i = 0; skips_padding && i < count; ++i) {
+      if (is_value[done + i] == 0) bytes &= ~(1U << (first + i));
+    }
+    // The granules of a pack mostly have the same past, and so the same future.
+    if (bytes == model_bytes && model != nullptr && std::memcmp(history, &past, sizeof past) == 0) {
+      *history = *model;
+      continue;
+    }
+    if (done + count < size) {
+      past = *history;
+      model = history;
+      model_bytes = bytes;
+    }
+    advance(*history, region, offset + done - first, bytes, use, thread);
+  }
+}
+
+void Memory::note_race(const Region& region, std::int64_t offset, Use use, int thread,
+                       Stamp earlier, const char* verb) {
+  if (race || (earlier.is_atomic != 0 && use == Use::Atomic)) return;
+  race = fmt::format("thread {} {} {}, which thread {} {} {}", thread, verb_of(use),
+                     region.describe(offset), earlier.thread, verb,
+                     remedy_of(clock_.gap(earlier, thread)));
+}
+
+inline void Memory::advance(History& history, const Region& region, std::int64_t offset,
+                            unsigned bytes, Use use, int thread) {
   // Each block's shared memory is its own, and starts unwritten.
   if (region.role == Role::Shared && !clock_.is_in_this_block(history.write)) history = {};
   const bool starts_written = region.role == Role::Flag || region.role == Role::InPlace;
-  if (use != Use::Write && history.write.time == 0 && !starts_written) {
+  const unsigned unwritten = bytes & ~history.written;
+  if (use != Use::Write && unwritten != 0 && !starts_written) {
     throw Fault(FaultKind::UnwrittenRead,
-                fmt::format("reads {}, which nothing has written", region.describe(offset)));
+                fmt::format("reads {}, which nothing has written",
+                            region.describe(offset + std::countr_zero(unwritten))));
   }
+  history.written |= bytes;
 
   const auto check = [&](Stamp earlier, const char* verb) {
-    const MissingSync gap = clock_.gap(earlier, thread);
-    if (gap == MissingSync::None || race || (earlier.is_atomic && use == Use::Atomic)) return;
-    race = fmt::format("thread {} {} {}, which thread {} {} {}", thread, verb_of(use),
-                       region.describe(offset), earlier.thread, verb, remedy_of(gap));
+    if (clock_.gap(earlier, thread) != MissingSync::None)
+      note_race(region, offset, use, thread, earlier, verb);
   };
   check(history.write, "wrote");
   const Stamp now = clock_.stamp(thread, use == Use::Atomic);

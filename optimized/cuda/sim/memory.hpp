@@ -26,8 +26,10 @@ class Memory {
   char* map(const TensorView& view, Role role);
   char* allocate(std::int64_t count, std::int64_t element_size, Role role);
 
-  /// Checks an access, and returns the host address. Throws Fault.
-  void* access(const void* address, int size, int alignment, Use use, int thread);
+  /// Checks an access, and returns the host address. Throws Fault. A write has `is_value`, whose
+  /// zeros mark the padding that it leaves unwritten.
+  void* access(const void* address, int size, int alignment, Use use, int thread,
+               const char* is_value);
 
   static bool is_shared(const void* address);
   /// With no check.
@@ -42,6 +44,7 @@ class Memory {
     Stamp write;
     Stamp read;
     Stamp other_read;
+    std::uint32_t written = 0;  ///< A bit for each byte.
   };
 
   struct Region {
@@ -58,7 +61,13 @@ class Memory {
 
   char* add(Region region, std::uintptr_t first_element);
   static History& history_of(Region& region, std::int64_t granule);
-  void record(Region& region, std::int64_t offset, Use use, int thread);
+  void record(Region& region, std::int64_t offset, int size, Use use, int thread,
+              const char* is_value);
+  /// `bytes` has a bit for each byte of the granule at `offset` that is accessed.
+  void advance(History& history, const Region& region, std::int64_t offset, unsigned bytes, Use use,
+               int thread);
+  void note_race(const Region& region, std::int64_t offset, Use use, int thread, Stamp earlier,
+                 const char* verb);
 
   const Clock& clock_;
   std::vector<Region> regions_;

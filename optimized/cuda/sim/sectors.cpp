@@ -36,11 +36,16 @@ void SectorCounter::pass_sync_point(int thread) {
 
 void SectorCounter::finish_block(LaunchRecord& record) {
   std::int64_t bytes = 0;
+  std::map<int, std::int64_t> of_warps;
   for (auto& [request, accesses] : requests_) {
     std::ranges::sort(accesses.addresses);
     bytes += keep_distinct(accesses.addresses) * accesses.size;
     for (std::uintptr_t& address : accesses.addresses) address /= kSectorBytes;
-    record.requested_sectors += keep_distinct(accesses.addresses);
+    of_warps[std::get<0>(request)] += keep_distinct(accesses.addresses);
+  }
+  for (const auto& [warp, sectors] : of_warps) {
+    record.requested_sectors += sectors;
+    record.busiest_warp_sectors = std::max(record.busiest_warp_sectors, sectors);
   }
   record.least_sectors += divide_up(bytes, kSectorBytes);
   lanes_.clear();

@@ -1,164 +1,195 @@
-#include "indexed/table_jobs.cuh"
 #include "tables/table_bags.cuh"
 
 namespace assay::cuda::ASSAY_BACKEND {
 namespace {
 
-struct PooledTable {
-  Matrix weights;
-  Matrix out;
-  std::int64_t rows;
-  std::int64_t first_bag;
-  RowLayout layout;
-};
-
-/// A team for each tile of each bag, as for a single table.
+/// One lane's pack of a sum of a float table's rows.
 template <class Format>
-struct PoolTableBags : TableKernel<PooledTable> {
-  ASSAY_DEVICE void operator()() const {
-    jobs.for_each([&](const PooledTable& table, std::int64_t job) {
-      const std::int64_t own = (job * kBlock + thread_number()) >> table.layout.lane_bits;
-      const std::int64_t sample = table.layout.tiles == 1 ? own : own / table.layout.tiles;
-      if (sample < list.batch) pool_bag(table, sample, own - sample * table.layout.tiles);
-    });
+struct FloatRows {
+  using Sums = RowSum<Format, kRowsInFlight / 2>;
+
+  ASSAY_DEVICE FloatRows(const TablePiece& own, int /*bits*/)
+      : own(own), span(own.team.span<Format>(own.table.layout, own.tile, own.table.weights.data)) {}
+
+  ASSAY_DEVICE void add(const TableBagList& list, std::int64_t position, std::int64_t row,
+                        int count) {
+    sums.add(own.team, count, row, list.is_weighted,
+             list.weight<Format>(position, row != Lookups::kNoRow),
+             in_global_memory(own.table.weights), span, own.table.layout.cut.access);
   }
 
-  ASSAY_DEVICE void pool_bag(const PooledTable& table, std::int64_t sample,
-                             std::int64_t tile) const {
-    const RowTeam team(table.layout.lane_bits);
-    const Range range = list.bags.range(table.first_bag + sample);
-    const auto span = team.span<Format>(table.layout, tile, table.weights.data);
-    RowSum<Format, kRowsInFlight / 2> sum;
-    for (std::int64_t first = range.begin; first < range.end; first += team.lanes) {
-      const std::int64_t position = first + team.lane;
-      const std::int64_t row = list.row(position, table.rows, position < range.end);
-      sum.add(team, team.batch_size(range.end - first), row, list.is_weighted,
-              list.weight<Format>(position, row != Lookups::kNoRow),
-              in_global_memory(table.weights), span, table.layout.cut.access);
-    }
-    sum.divided_by(list.is_mean ? range.end - range.begin : 1)
-        .template store<HalfAccess::Supported>(in_global_memory(table.out).row(sample),
-                                               table.out.stride, span, table.layout.cut.access);
+  ASSAY_DEVICE void store(char* out, std::int64_t divisor) const {
+    sums.template divided_by<Format>(divisor).template store<HalfAccess::Supported>(
+        out, own.table.pooled.stride, span, own.table.layout.cut.access);
   }
 
-  TableBagList list;
+  const TablePiece& own;
+  Span<Pack<Format>::kWidth> span;
+  Sums sums;
 };
 
-/// A team for each bag. Each lane reads the index, scale and bias of one entry and shares them, and
-/// adds up four columns of all the entries.
-struct PoolQuantizedBags : KernelShape {
-  static constexpr int kColumns = 4;
+/// The same for a quantised table, where a pack is eight columns, and so `bits` bytes. Each lane
+/// reads the scale and bias of one entry, and shares them.
+class QuantizedRows {
+ public:
+  static constexpr int kColumns = 8;
+  using Sums = ColumnTotals<float, kColumns>;
 
-  struct Share {
-    std::int64_t row;
-    float scale, bias;
-  };
+  ASSAY_DEVICE QuantizedRows(const TablePiece& own, int bits)
+      : own_(own), weights_(in_global_memory(own.table.weights)), bits_(bits) {}
 
-  ASSAY_DEVICE void operator()() const {
-    const RowTeam team(tables.lane_bits);
-    for_each_tile(list.bags.count, 1, tables.lane_bits, [&](std::int64_t bag, std::int64_t) {
-      const DeviceTable& table = tables[bag / list.batch];
-      const Range range = list.bags.range(bag);
-      char* const to = out.row(bag % list.batch) + table.column * out.stride;
-      // A table of no columns still has indices to check.
-      for (std::int64_t first = 0; first == 0 || first < table.width;
-           first += team.lanes * kColumns)
-        pool_columns(team, table, range, first + team.lane * kColumns, to);
-    });
-  }
+  ASSAY_DEVICE void add(const TableBagList& list, std::int64_t position, std::int64_t row,
+                        int count) {
+    const RowTeam& team = own_.team;
+    const float weight = list.weight<F32>(position, row != Lookups::kNoRow);
+    std::uint64_t trailer[1];
+    read({row}, own_.table.width * bits_ / 8, bits_ == 8 ? 8 : 4, trailer);
+    const float own_scale = weight * trailing_number(trailer[0], 0);
+    const float own_bias = weight * trailing_number(trailer[0], 1);
 
-  /// `count` bytes of a row from number `first` on, as far as they come before `end`.
-  static ASSAY_DEVICE std::uint32_t read_bytes(const DeviceTable& table, std::int64_t row,
-                                               std::int64_t first, int count, std::int64_t end) {
-    std::uint32_t word = 0;
-    ASSAY_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      std::uint8_t byte = 0;
-      load_if(row != Lookups::kNoRow && i < count && first + i < end,
-              as<std::uint8_t>(table.weights.row(row) + (first + i) * table.weights.stride), byte);
-      word |= std::uint32_t{byte} << 8 * i;
-    }
-    return word;
-  }
-
-  ASSAY_DEVICE Share read_share(const DeviceTable& table, std::int64_t position,
-                                bool wanted) const {
-    const std::int64_t row = list.row(position, table.rows, wanted);
-    const std::int64_t codes = table.width * bits / 8;
-    const float weight = list.weight<F32>(position, wanted);
-    const std::uint32_t low = read_bytes(table, row, codes, 4, codes + 4);
-    const std::uint32_t high = read_bytes(table, row, codes + 4, bits == 8 ? 4 : 0, codes + 8);
-    if (bits == 8) return {row, weight * F32::widen(low), weight * F32::widen(high)};
-    return {row, weight * widen_f16(static_cast<std::uint16_t>(low)),
-            weight * widen_f16(static_cast<std::uint16_t>(low >> 16))};
-  }
-
-  ASSAY_DEVICE void pool_columns(const RowTeam& team, const DeviceTable& table, Range range,
-                                 std::int64_t column, char* to) const {
-    CompensatedSum<float> sums[kColumns];
-    for (std::int64_t first = range.begin; first < range.end; first += team.lanes) {
-      const Share own = read_share(table, first + team.lane, first + team.lane < range.end);
-      for (int lane = 0; lane < team.batch_size(range.end - first); ++lane) {
-        const Share entry = team.from(lane, own);
-        const std::uint32_t codes = read_bytes(table, entry.row, column * bits / 8,
-                                               kColumns * bits / 8, table.width * bits / 8);
+    const bool has_columns = first_column() < own_.table.width;
+    ASSAY_NO_UNROLL
+    for (int first = 0; any_lane(first < count); first += kRowsInFlight) {
+      std::int64_t rows[kRowsInFlight];
+      ASSAY_UNROLL
+      for (int r = 0; r < kRowsInFlight; ++r) {
+        const std::int64_t named = team.from(first + r, row);
+        rows[r] = has_columns ? named : Lookups::kNoRow;
+      }
+      // The last pack may reach into the scale and bias, but never past them.
+      std::uint64_t codes[kRowsInFlight];
+      read(rows, team.pack(own_.tile) * bits_, bits_, codes);
+      Sums::Partial terms{};
+      ASSAY_UNROLL
+      for (int r = 0; r < kRowsInFlight; ++r) {
+        const float scale = team.from(first + r, own_scale), bias = team.from(first + r, own_bias);
         ASSAY_UNROLL
         for (int i = 0; i < kColumns; ++i) {
-          const auto code = static_cast<float>(codes >> i * bits & ((1U << bits) - 1));
-          sums[i].add(std::fma(entry.scale, code, entry.bias));
+          const unsigned code = static_cast<unsigned>(codes[r] >> i * bits_) & ((1U << bits_) - 1);
+          terms.sums[i] += std::fma(scale, static_cast<float>(code), bias);
         }
       }
-    }
-    const std::int64_t size = range.end - range.begin;
-    const float divisor = list.is_mean && size > 1 ? static_cast<float>(size) : 1;
-    ASSAY_UNROLL
-    for (int i = 0; i < kColumns; ++i) {
-      store_real_if<F32>(column + i < table.width, to + (column + i) * out.stride,
-                         sums[i].value / divisor);
+      if (first < count) sums.merge(terms);
     }
   }
 
-  TableBagList list;
-  TableList tables;
-  Matrix out;
-  int bits;
+  ASSAY_DEVICE void store(char* out, std::int64_t divisor) const {
+    constexpr int kWidth = Pack<F32>::kWidth;
+    const std::int64_t stride = own_.table.pooled.stride;
+    ASSAY_UNROLL
+    for (int first = 0; first < kColumns; first += kWidth) {
+      sums.divided_by<F32>(divisor, first)
+          .store(out, stride, Span<kWidth>::consecutive(first_column() + first, own_.table.width),
+                 Pack<F32>::access_of(out, stride));
+    }
+  }
+
+  Sums sums;
+
+ private:
+  ASSAY_DEVICE std::int64_t first_column() const { return own_.team.pack(own_.tile) * kColumns; }
+
+  ASSAY_DEVICE float trailing_number(std::uint64_t trailer, int number) const {
+    return bits_ == 8 ? F32::widen(static_cast<std::uint32_t>(trailer >> 32 * number))
+                      : widen_f16(static_cast<std::uint16_t>(trailer >> 16 * number));
+  }
+
+  /// `count` bytes of each row from number `first` on, in the widest words that are aligned.
+  template <int kRows>
+  ASSAY_DEVICE void read(const std::int64_t (&rows)[kRows], std::int64_t first, int count,
+                         std::uint64_t (&bytes)[kRows]) const {
+    const auto starts =
+        reinterpret_cast<std::uintptr_t>(weights_.data) | weights_.pitch | first | count;
+    switch (weights_.stride == 1 ? starts & -starts : 1) {
+      case 8: return read_words<std::uint64_t>(rows, first, count, bytes);
+      case 4: return read_words<std::uint32_t>(rows, first, count, bytes);
+      case 2: return read_words<std::uint16_t>(rows, first, count, bytes);
+      default: return read_words<std::uint8_t>(rows, first, count, bytes);
+    }
+  }
+
+  template <class Word, int kRows>
+  ASSAY_DEVICE void read_words(const std::int64_t (&rows)[kRows], std::int64_t first, int count,
+                               std::uint64_t (&bytes)[kRows]) const {
+    ASSAY_UNROLL
+    for (std::uint64_t& of_row : bytes) of_row = 0;
+    ASSAY_NO_UNROLL
+    for (int done = 0; done < (sizeof(Word) == 8 ? 8 : count); done += sizeof(Word)) {
+      Word words[kRows]{};
+      ASSAY_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        load_if(rows[r] != Lookups::kNoRow,
+                as<Word>(weights_.row(rows[r]) + (first + done) * weights_.stride), words[r]);
+      }
+      ASSAY_UNROLL
+      for (int r = 0; r < kRows; ++r) bytes[r] |= std::uint64_t{words[r]} << 8 * done;
+    }
+  }
+
+  const TablePiece& own_;
+  Matrix weights_;
+  int bits_;
+};
+
+template <class Rows>
+struct PoolTableBags
+    : TablePieceKernel<SplitBags<PieceSum<typename Rows::Sums::Partial>>, Tiles::Apart> {
+  static void pool(Queue& queue, const TableBags& bags, std::vector<DeviceTable> described,
+                   int bits = 0) {
+    const TableBagList list(queue, bags, std::ssize(described));
+    const TableList tables(queue, std::move(described), list.batch, Tiles::Apart);
+    PoolTableBags::launch(
+        queue, PoolTableBags{{{}, list, tables, {queue, list.bags, tables.widest.packs()}}, bits});
+  }
+
+  ASSAY_DEVICE void operator()() const {
+    this->for_each_piece([&](const TablePiece& own) {
+      const TableBagList& list = this->list;
+      Rows rows(own, bits);
+      own.piece.for_each_batch(own.team, [&](std::int64_t position, bool wanted, int count) {
+        rows.add(list, position, list.row(position, own.table.rows, wanted), count);
+      });
+      const std::int64_t pack = own.team.pack(own.tile);
+      std::int64_t size = own.piece.length;
+      if (this->of_slots)
+        return this->pieces.keep(own.piece, own.slot, pack, {rows.sums.partial(), size});
+      if (!own.piece.exists()) return;
+      this->pieces.merge_later(list.bags, own.piece, pack, [&](const auto& later) {
+        size += later.size;
+        rows.sums.merge(later.sums);
+      });
+      rows.store(in_global_memory(own.table.pooled).row(own.sample()), list.is_mean ? size : 1);
+    });
+  }
+
+  int bits;  ///< Of a quantised table's codes.
 };
 
 }  // namespace
 
 void enqueue(const TableBatchedEmbeddingBag& op, Queue& queue) {
-  const TableBagList list(queue, op.bags, std::ssize(op.weights));
-  check_offsets(queue, list);
   Matrix out = output_matrix(queue, op.output);
-  std::vector<PooledTable> tables;
-  for (const TensorView& view : op.weights) {
-    const Matrix weights = input_matrix(queue, view);
-    tables.push_back(
-        {weights, out, view.sizes[0], std::ssize(tables) * list.batch,
-         RowLayout(view.sizes[1], view.dtype, {weights, out}, rows_start_alike(weights))});
-    if (list.batch > 0) out.data += view.sizes[1] * out.stride;
-  }
-  const TableJobs<PooledTable> jobs(queue, tables, [&](const PooledTable& table) {
-    return divide_up(list.batch * table.layout.tiles * table.layout.lanes(), kBlock);
-  });
+  std::vector<DeviceTable> tables;
+  for (const TensorView& view : op.weights)
+    tables.push_back(describe_table(input_matrix(queue, view), view, out));
   with_format(op.output.dtype, [&]<class Format>(Format) {
-    launch_jobs(queue, PoolTableBags<Format>{{{}, jobs}, list}, jobs.size());
+    PoolTableBags<FloatRows<Format>>::pool(queue, op.bags, std::move(tables));
   });
 }
 
 void enqueue(const QuantizedEmbeddingBag& op, Queue& queue) {
-  const TableBagList list(queue, op.bags, std::ssize(op.weights));
-  check_offsets(queue, list);
-  std::vector<DeviceTable> described;
+  Matrix out = output_matrix(queue, op.output);
+  std::vector<DeviceTable> tables;
   for (const TensorView& view : op.weights) {
-    described.push_back(
-        {input_matrix(queue, view), {}, view.sizes[0], quantized_width(view.sizes[1], op.bits)});
+    const std::int64_t width = quantized_width(view.sizes[1], op.bits);
+    tables.push_back({input_matrix(queue, view),
+                      take_columns(out, width),
+                      {},
+                      view.sizes[0],
+                      width,
+                      RowLayout(cut_into_elements(divide_up(width, QuantizedRows::kColumns)))});
   }
-  const TableList tables(queue, std::move(described), PoolQuantizedBags::kColumns);
-  launch_tiles(queue,
-               PoolQuantizedBags{
-                   {}, list, tables, output_matrix(queue, op.output), static_cast<int>(op.bits)},
-               list.bags.count, 1, tables.lane_bits);
+  PoolTableBags<QuantizedRows>::pool(queue, op.bags, std::move(tables), static_cast<int>(op.bits));
 }
 
 }  // namespace assay::cuda::ASSAY_BACKEND

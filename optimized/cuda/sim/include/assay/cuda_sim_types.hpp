@@ -52,6 +52,8 @@ struct LaunchRecord {
   std::int64_t requested_sectors = 0;
   /// The bytes that those accesses really move, in sectors.
   std::int64_t least_sectors = 0;
+  /// The most of the requested sectors that fall to one warp.
+  std::int64_t busiest_warp_sectors = 0;
 };
 
 }  // namespace assay::cuda::sim
