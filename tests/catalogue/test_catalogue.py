@@ -142,7 +142,10 @@ def test_a_users_op_hides_one_of_the_catalogue(folder):
         (("fuzz", "--op", "silu"), "assay has no kernel for a declared op"),
         (("bench", "--op", "silu"), "assay has no kernel for a declared op"),
         (("replay", "silu self=f32[1]"), "assay has no kernel for a declared op"),
-        (("fuzz", "--kernel", "compiled"), "Name one of the catalogue with --op"),
+        (
+            ("fuzz", "--kernel", "compiled", "--op", "embedding_bag_sparse_backward", *PYTHON),
+            "'compiled' has none of these ops",
+        ),
         (("fuzz", "--op", "sillu"), "Did you mean 'silu'?"),
         (("fuzz", "--op", "rotary"), "apply_rotary_pos_emb"),
         (("list", "nothing_like_it"), "`assay list` shows the ops"),

@@ -82,10 +82,10 @@ def batch_index_select_dim0(
     permute_output_dim_0_1: bool,
 ) -> Tensor:
     shapes = list(zip(input_rows, input_columns))
-    tables = inputs.split([rows * columns for rows, columns in shapes])
+    tables = inputs.split_with_sizes([rows * columns for rows, columns in shapes])
     parts = [
         table.reshape(shape).index_select(0, chosen)
-        for table, shape, chosen in zip(tables, shapes, indices.split(input_num_indices))
+        for table, shape, chosen in zip(tables, shapes, indices.split_with_sizes(input_num_indices))
     ]
     if permute_output_dim_0_1:
         return torch.cat(parts, 1).flatten()
@@ -102,11 +102,14 @@ def batch_index_select_dim0_backward(
 ) -> Tensor:
     shapes = list(zip(input_num_indices, input_columns))
     if permute_output_dim_0_1:
-        parts = grad.reshape(input_num_indices[0], sum(input_columns)).split(input_columns, 1)
+        parts = grad.reshape(input_num_indices[0], sum(input_columns)).split_with_sizes(
+            input_columns, 1
+        )
     else:
-        parts = grad.split([count * columns for count, columns in shapes])
+        parts = grad.split_with_sizes([count * columns for count, columns in shapes])
     grads = [part.reshape(shape) for part, shape in zip(parts, shapes)]
-    sums = group_index_select_dim0_backward(grads, indices.split(input_num_indices), input_rows)
+    chosen = indices.split_with_sizes(input_num_indices)
+    sums = group_index_select_dim0_backward(grads, chosen, input_rows)
     return torch.cat([each.flatten() for each in sums])
 
 

@@ -63,7 +63,7 @@ def decoded(rows: Tensor, bits: int) -> Tensor:
     end = rows.shape[1] - 2 * dtype.itemsize
     pairs = rows[:, end:].flatten().clone().view(dtype).view(-1, 2).float()
     shifts = torch.arange(0, 8, bits, dtype=torch.uint8, device=rows.device)
-    codes = (rows[:, :end, None] >> shifts) & (2**bits - 1)
+    codes: Tensor = (rows[:, :end, None] >> shifts) & (2**bits - 1)
     return codes.flatten(1).float() * pairs[:, :1] + pairs[:, 1:]
 
 
@@ -98,7 +98,7 @@ def table_gradients(
 ) -> list[Tensor]:
     return [
         indexed.embedding_bag_backward(own, bags.indices, bags.offsets, count, mode, bags.weights)
-        for own, bags, count in zip(grad.split(widths, 1), parts, rows)
+        for own, bags, count in zip(grad.split_with_sizes(widths, 1), parts, rows)
     ]
 
 
@@ -117,7 +117,7 @@ def table_batched_embedding_bag_backward(
 
 @compiled
 def weight_gradients(grad: Tensor, tables: list[Tensor], parts: list[Bags]) -> Tensor:
-    grads = grad.split([table.shape[1] for table in tables], 1)
+    grads = grad.split_with_sizes([table.shape[1] for table in tables], 1)
     dots = [
         indexed.embedding_bag_per_sample_weights_backward(own, table, bags.indices, bags.offsets)
         for own, table, bags in zip(grads, tables, parts)
