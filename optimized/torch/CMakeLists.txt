@@ -4,7 +4,10 @@ assay_configure_target(assay_torch)
 target_include_directories(assay_torch PRIVATE .)
 # Without this, LibTorch's headers include those of all its operators.
 target_compile_definitions(assay_torch PRIVATE AT_PER_OPERATOR_HEADERS)
-target_link_libraries(assay_torch PRIVATE assay::cpu LibTorch::LibTorch OpenMP::OpenMP_CXX)
+# PyTorch's headers include nlohmann's, which pip's PyTorch lacks.
+find_package(nlohmann_json 3.12 REQUIRED)
+target_link_libraries(assay_torch PRIVATE assay::cpu LibTorch::LibTorch OpenMP::OpenMP_CXX
+  nlohmann_json::nlohmann_json)
 if(TARGET assay::cuda)
   # Apart, because it needs CUDA's headers and so goes into the kit compiled.
   assay_add_library(torch_cuda cuda/deferred_errors.cpp)

@@ -8,6 +8,7 @@
 #include "ops/norm.hpp"
 #include "ops/reduce.hpp"
 #include "ops/softmax.hpp"
+#include "ops/synchronize.hpp"
 #include "ops/table_bags.hpp"
 
 #ifdef ASSAY_FROM_KIT
@@ -38,11 +39,7 @@ std::optional<torch::Library> define_ops() {
   define_all(reduce::kOperators);
   define_all(softmax::kOperators);
   define_all(table_bags::kOperators);
-  library.def("synchronize() -> ()", [] {
-#ifdef ASSAY_HAS_CUDA
-    synchronize();
-#endif
-  });
+  synchronization::define(library);
   return library;
 }
 

@@ -79,3 +79,35 @@ def test_the_default_back_end_compiles_forward_and_backward():
     options = {"fx_graph_cache": False, "cpp.vec_isa_ok": False}
     compiled = torch.compile(model, fullgraph=True, options=options)
     assert_close(results(compiled, arguments), results(model, arguments))
+
+
+def order_of_calls(function, *arguments):
+    function(*arguments)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        function(*arguments)
+    names = [event.name for event in sorted(profile.events(), key=lambda e: e.time_range.start)]
+    return [name[7:] for name in names if name in ("assay::softmax", "assay::_synchronize")]
+
+
+@pytest.mark.parametrize(
+    ("backend", "fullgraph", "names_result", "requires_grad"),
+    [
+        ("inductor", False, False, False),
+        ("inductor", True, True, False),
+        ("aot_eager_decomp_partition", True, False, True),
+        ("aot_eager_decomp_partition", True, True, True),
+    ],
+)
+def test_synchronize_keeps_its_place(backend, fullgraph, names_result, requires_grad):
+    def model(x):
+        x = ops.softmax(x, 0)
+        ops.synchronize(*[x] * names_result)
+        x = ops.softmax(x, 0)
+        ops.synchronize(*[x] * names_result)
+        return x
+
+    torch.compiler.reset()
+    options = {"fx_graph_cache": False, "cpp.vec_isa_ok": False} if backend == "inductor" else None
+    compiled = torch.compile(model, backend=backend, fullgraph=fullgraph, options=options)
+    x = torch.ones(3, requires_grad=requires_grad)
+    assert order_of_calls(compiled, x) == ["softmax", "_synchronize"] * 2

@@ -5,6 +5,7 @@ import re
 import pytest
 import torch
 from op_samples import ALL, PER_OP, for_each, ops, results
+from test_tables import quantized_arguments, stepped, update, update_arguments
 from torch.utils._pytree import tree_map_only
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -37,6 +38,22 @@ def test_results_and_gradients_agree_with_the_cpu(sample):
 
 
 @needs_gpu
+@pytest.mark.parametrize("bits", [8, 4, 2])
+def test_quantized_bags_agree_with_the_cpu(bits):
+    arguments = quantized_arguments(bits)
+    got = ops.quantized_embedding_bag(*on_gpu(arguments))
+    torch.testing.assert_close(got.cpu(), ops.quantized_embedding_bag(*arguments))
+
+
+@needs_gpu
+@pytest.mark.parametrize("optimizer", ["sgd", "adagrad", "rowwise_adagrad"])
+def test_the_update_agrees_with_the_cpu(optimizer):
+    arguments = update_arguments(optimizer)
+    got = stepped(update, *on_gpu(arguments))
+    torch.testing.assert_close(got, stepped(update, *arguments), check_device=False)
+
+
+@needs_gpu
 @for_each(PER_OP)
 def test_a_call_can_be_captured(sample):
     """Capture fails on any wait for the device, and misses work on another stream."""
@@ -60,6 +77,20 @@ def test_a_bad_index_is_raised_once_and_spoils_nothing():
         ops.synchronize()
     ops.synchronize()
     assert ops.sum(torch.ones(3, device="cuda")).item() == 3
+
+
+@needs_gpu
+@pytest.mark.parametrize("fullgraph", [False, True])
+def test_a_compiled_synchronize_raises_a_bad_index(fullgraph):
+    def select(table, rows):
+        picked = ops.batch_index_select_dim0(table, rows, [1], [2], [2])
+        ops.synchronize(*[picked] * fullgraph)
+        return picked
+
+    torch.compiler.reset()
+    compiled = torch.compile(select, fullgraph=fullgraph)
+    with pytest.raises(RuntimeError, match="assay::batch_index_select_dim0: indices"):
+        compiled(*on_gpu((torch.ones(4), torch.tensor([2]))))
 
 
 @needs_gpu

@@ -53,7 +53,8 @@ SCHEMAS = [
 def test_the_library_has_exactly_these_schemas():
     registered = {str(s) for s in torch._C._jit_get_all_schemas() if s.name.startswith("assay::")}
     # Parsing gives a float default the digits with which PyTorch prints it.
-    listed = [torch._C.parse_schema(f"assay::{each}") for each in [*SCHEMAS, "synchronize() -> ()"]]
+    waits = ["synchronize() -> ()", "synchronize.after(Tensor result) -> ()"]
+    listed = [torch._C.parse_schema(f"assay::{each}") for each in [*SCHEMAS, *waits]]
     assert {each for each in registered if not each.startswith("assay::_")} == set(map(str, listed))
 
 
