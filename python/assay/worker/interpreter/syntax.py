@@ -103,7 +103,8 @@ def loop(function: Any, *arguments: Any, **named: Any) -> Iterator[Any]:
     limits = limits_of(*arguments, **named)
     dtypes = [semantic.to_tensor(each).dtype for each in limits]
     dtype = functools.reduce(semantic.integer_promote_impl, dtypes)
-    indices = range(*map(operator.index, limits))
+    # Triton 3.6 calls int() on an array of one element, which NumPy 2.4 refuses.
+    indices = range(*(x.handle.data.item() if isinstance(x, tl.tensor) else x for x in limits))
     Call.current.spend(len(indices))
     for index in indices:
         yield semantic.scalar_constant(index, dtype)
