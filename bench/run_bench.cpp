@@ -263,12 +263,17 @@ void time_workloads(const BenchOptions& options, BenchResult& result) {
       // The user must fix their own row, unless only this machine is too small for some rows.
       if ((is_users && (!is_too_large || workloads.size() == 1)) ||
           !is_built_in_suite(options.suite)) {
-        throw UsageError(fmt::format("{}: cannot time {}: {}", options.suite, name, error.what()));
+        throw RowNotTimed(fmt::format("{}: cannot time {}: {}", options.suite, name, error.what()),
+                          name);
       }
       if (is_users || !is_too_large) result.lost_rows.push_back(name);
       result.notes.push_back(fmt::format("Skipped {}: {}", name, error.what()));
     }
   }
+  // A machine that is too small for every row must not pass on its fuzzing alone.
+  if (!result.rows.empty()) return;
+  result.lost_rows.clear();
+  for (const Workload& workload : workloads) result.lost_rows.push_back(workload.info.name);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "bench/run_bench.hpp"
 #include "cli/output.hpp"
 #include "cli/registry.hpp"
 #include "cli/timing_flags.hpp"
@@ -41,6 +42,10 @@ int run_check(CheckFlags& flags, Report& report) {
     if (timed.size() > 1) std::erase_if(timed, is_simulated);
     try {
       if (has_timed && !interrupted()) report.bench = run_benchmarks(flags.timing, progress);
+    } catch (const bench::RowNotTimed& error) {
+      report.bench = {.suite = flags.timing.bench.suite,
+                      .notes = {std::string("nothing was timed: ") + error.what()},
+                      .lost_rows = {error.workload}};
     } catch (const UsageError& error) {
       // For example, a dtype has no workload. The fuzzer's results must still be reported.
       report.fuzz->notes.push_back(std::string("nothing was timed: ") + error.what());

@@ -10,6 +10,7 @@
 #include "cli/command_line.hpp"
 #include "cli/project/child.hpp"
 #include "reports/files.hpp"
+#include "reports/known_draft.hpp"
 #include "reports/terminal.hpp"
 #include "reports/text/printable.hpp"
 #include "reports/verdict.hpp"
@@ -95,6 +96,10 @@ int finish(Report& report, const std::string& folder) {
   print(reports::to_terminal(report, reports::colour_for(stdout), reports::columns_of(stdout)));
 
   if (write_error.empty()) {
+    if (!reports::to_known_draft(report).empty()) {
+      print(fmt::format("A draft list of these faults, for --known, is {}/{}\n",
+                        reports::printable(folder), reports::kKnownDraftFileName));
+    }
     print(fmt::format("Reports are in {}\n", reports::printable(folder)));
   } else if (outcome == reports::Outcome::Failed) {
     print_error(write_error);  // The failure keeps its exit status.

@@ -28,6 +28,7 @@ assay_add_library(fuzz
   search/serve.cpp
   search/supervisor.cpp
   search/tally.cpp
+  search/trait_ranges.cpp
   shrink/earlier_calls.cpp
   shrink/features.cpp
   shrink/investigate.cpp

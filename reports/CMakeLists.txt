@@ -24,6 +24,7 @@ assay_add_library(reports
   html/page.cpp
   json/json.cpp
   junit.cpp
+  known_draft.cpp
   markdown.cpp
   merge/combine_fuzz.cpp
   merge/combine_rows.cpp

@@ -15,6 +15,7 @@
 #include "reports/html.hpp"
 #include "reports/json.hpp"
 #include "reports/junit.hpp"
+#include "reports/known_draft.hpp"
 #include "reports/markdown.hpp"
 
 namespace assay::reports {
@@ -135,6 +136,12 @@ void write_report(const Report& report, const std::string& folder) {
     if (failure.test.empty() || !tests.insert(test).second || fs::exists(test, ignored)) continue;
     files.emplace_back(test).write(failure.test);
   }
+  // An earlier draft may be an input of this run, or hold the user's edits, so it only grows.
+  const fs::path draft = fs::path(folder) / kKnownDraftFileName;
+  std::error_code absent;
+  const std::string entries =
+      to_known_draft(report, fs::is_regular_file(draft, absent) ? read_file(draft) : "");
+  if (!entries.empty()) files.emplace_back(draft).write(entries);
   for (const StagedFile& file : files) file.commit();
 }
 

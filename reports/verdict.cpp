@@ -57,6 +57,19 @@ void weigh_share_judged(const std::string& kernel, const std::vector<KernelTally
       percent_text(min_judged)));
 }
 
+/// A kernel's other ops do not make up for one that it was never called on.
+void weigh_ops_not_run(const std::string& kernel, const std::vector<KernelTally>& tallies,
+                       Evidence& evidence) {
+  std::vector<std::string> ops;
+  for (const KernelTally& tally : tallies) {
+    if (tally.judged + tally.declined == 0) ops.push_back(tally.op);
+  }
+  if (ops.empty()) return;
+  evidence.gaps.push_back(
+      fmt::format("{} never ran {}. Choose another --tier, more --memory or --cases, or other ops",
+                  kernel, joined(ops)));
+}
+
 void weigh(const FuzzResult& fuzz, Evidence& evidence) {
   if (!fuzz.failures.empty()) {
     evidence.failures.push_back(fmt::format("{} in {}", counted(std::ssize(fuzz.failures), "fault"),
@@ -68,6 +81,7 @@ void weigh(const FuzzResult& fuzz, Evidence& evidence) {
 
   for (const auto& [kernel, tallies] : group_by(fuzz.tallies, &KernelTally::kernel)) {
     weigh_share_judged(kernel, tallies, fuzz.min_judged, evidence);
+    if (fuzz.min_judged > 0) weigh_ops_not_run(kernel, tallies, evidence);
     if (fuzz.batch_invariant &&
         std::ranges::max(tallies, {}, &KernelTally::rows_alone).rows_alone == 0) {
       evidence.gaps.push_back("--batch-invariant found no case of " + kernel +

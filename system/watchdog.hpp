@@ -12,6 +12,9 @@ using Seconds = std::chrono::duration<double>;
 /// How often a waiting parent checks on its worker.
 inline constexpr std::chrono::milliseconds kWatchPeriod{20};
 
+/// How much longer than its timeout a call may take if it may compile.
+inline constexpr std::chrono::minutes kCompileTime{2};
+
 /// Measures how long a worker has made no progress. Poll it about every kWatchPeriod.
 class Watchdog {
  public:

@@ -29,12 +29,11 @@ namespace assay {
 namespace {
 
 constexpr off_t kKeptOutputBytes = 2000;
-constexpr std::chrono::minutes kLongestSetUp{10};
 
 std::function<void(bool)> set_up_listener;
 
-Clock::time_point end_of_set_up(bool begins) {
-  return begins ? Clock::now() + kLongestSetUp : Clock::time_point();
+Clock::time_point end_of_set_up(bool begins, std::chrono::minutes longest = kLongestSetUp) {
+  return begins ? Clock::now() + longest : Clock::time_point();
 }
 
 /// glibc has sigabbrev_np only from 2.32 on. Linux numbers these alike on x86 and Arm.
@@ -92,9 +91,9 @@ void Worker::announce_compiler() {
   if (own_notices_ != nullptr) own_notices_->has_compiler = true;
 }
 
-void Worker::announce_set_up(bool begins) {
+void Worker::announce_set_up(bool begins, std::chrono::minutes longest) {
   if (set_up_listener) set_up_listener(begins);
-  if (own_notices_ != nullptr) own_notices_->end_of_set_up = end_of_set_up(begins);
+  if (own_notices_ != nullptr) own_notices_->end_of_set_up = end_of_set_up(begins, longest);
 }
 
 void Worker::forward_set_up_to(std::function<void(bool)> tell) {

@@ -18,6 +18,8 @@ namespace assay {
 /// Where a worker that was started as a program finds its channel.
 inline constexpr int kWorkerDescriptor = 3;
 
+inline constexpr std::chrono::minutes kLongestSetUp{10};
+
 /// The result of waiting for a worker.
 struct WorkerEvent {
   enum class Kind { Message, Died, TimedOut };
@@ -78,8 +80,8 @@ class Worker {
   /// Called inside a worker: its kernels may compile as they run, so they need longer timeouts.
   static void announce_compiler();
   /// Called inside a worker: it begins or ends set-up that may compile. No timeout applies to the
-  /// first ten minutes of that.
-  static void announce_set_up(bool begins);
+  /// first `longest` of that. A worker that was started as a program always gets the default.
+  static void announce_set_up(bool begins, std::chrono::minutes longest = kLongestSetUp);
   /// For a worker that was started as a program, and so shares no memory with its parent:
   /// announce_set_up will call `tell`, which must inform the parent.
   static void forward_set_up_to(std::function<void(bool begins)> tell);

@@ -5,13 +5,26 @@
 #include "backends/gpu/cold_timer.hpp"
 #include "backends/gpu/device.hpp"
 #include "backends/gpu/device_operands.hpp"
+#include "system/worker.hpp"
 
 namespace assay::device {
 namespace {
 
+/// CUDA loads a module, and compiles its PTX, on the host and inside the first launch that needs
+/// it. A plug-in and LibTorch each have their own copy of the runtime, through which assay cannot
+/// load anything ahead. So the hang clock starts only once the work is queued.
+class OffTheClock {
+ public:
+  OffTheClock() { Worker::announce_set_up(true, kCompileTime); }
+  OffTheClock(const OffTheClock&) = delete;
+  OffTheClock& operator=(const OffTheClock&) = delete;
+  ~OffTheClock() { Worker::announce_set_up(false); }
+};
+
 /// A sticky CUDA error is reported in place of an exception from `step`, which it may have caused.
 void do_and_wait(const std::function<void()>& step) {
   try {
+    const OffTheClock queuing;
     step();
   } catch (const std::exception&) {
     wait_for_device();

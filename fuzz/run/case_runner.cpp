@@ -16,6 +16,7 @@
 #include "harness/case/in_place.hpp"
 #include "harness/case/traverse.hpp"
 #include "harness/edit/values.hpp"
+#include "harness/known/traits.hpp"
 #include "harness/op/problem.hpp"
 #include "harness/verdict/pieces.hpp"
 #include "system/float_mode.hpp"
@@ -350,6 +351,9 @@ void CaseRunner::run_kernel(const Pass& pass, const std::string& validity, const
   outcome.after_refill = pass.refill;
   if (!pass.remark.empty()) outcome.finding.message += fmt::format(", {}", pass.remark);
   match_known(rules_.known, outcome);
+  // After a stray write, the inputs are no longer the case's.
+  if (!stray_write && outcome.is_new_failure() && needs_oracle(*call.test_case))
+    outcome.has_nonfinite = traits_of(call).at("nonfinite") != 0;
 }
 
 void CaseRunner::check_rows_alone(const Call& call, const TensorView& result, KernelRun& run) {

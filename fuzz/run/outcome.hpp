@@ -64,6 +64,7 @@ struct Outcome {
   std::int64_t worst_position = 0;
   /// Every element was within its bounds, and only a check for the same bits has failed.
   bool is_about_bits = false;
+  bool has_nonfinite = false;  ///< It failed on an input with a NaN or an infinity.
 
   bool failed() const { return summary.status == Status::Failed; }
   bool is_new_failure() const { return failed() && summary.known < 0; }

@@ -11,8 +11,10 @@ void FailingCases::add(int kernel, const Case& test_case, const Outcome& outcome
       cases_[{kernel, test_case.op, outcome.finding.kind, test_case.dtype(),
               test_case.op->mode(test_case), outcome.validity, has_own_sizes(test_case)}];
   if (failing.occurrences++ == 0 || count_elements(test_case) < count_elements(failing.test_case)) {
-    failing = {kernel, test_case, outcome, failing.occurrences, history()};
+    failing = {
+        kernel, test_case, outcome, failing.occurrences, history(), std::move(failing.traits)};
   }
+  failing.traits.add(test_case, outcome);
 }
 
 std::vector<FailingCase> FailingCases::list() const {

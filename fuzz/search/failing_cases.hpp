@@ -7,6 +7,7 @@
 
 #include "fuzz/search/history.hpp"
 #include "fuzz/search/search_config.hpp"
+#include "fuzz/search/trait_ranges.hpp"
 
 namespace assay::fuzz {
 
@@ -19,7 +20,8 @@ struct FailingCase {
   Case test_case;
   Outcome outcome;
   std::int64_t occurrences = 0;
-  History history;  ///< What its worker had run before it.
+  History history;     ///< What its worker had run before it.
+  TraitRanges traits;  ///< Over all the occurrences.
 };
 
 /// Keeps one failing case for each kernel, op, kind, dtype and mode, and for invalid input one for

@@ -26,9 +26,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, status, elements, unproven_elements,
 
 void to_json(nlohmann::json& json, const Outcome& outcome) {
   const Finding& finding = outcome.finding;
-  json = {outcome.summary,      outcome.after_refill,   outcome.validity,     outcome.table,
-          outcome.notes,        finding.kind,           finding.message,      finding.where,
-          outcome.worst_output, outcome.worst_position, outcome.is_about_bits};
+  json = {outcome.summary,        outcome.after_refill,  outcome.validity,
+          outcome.table,          outcome.notes,         finding.kind,
+          finding.message,        finding.where,         outcome.worst_output,
+          outcome.worst_position, outcome.is_about_bits, outcome.has_nonfinite};
   if (finding.worst) json.push_back(*finding.worst);
   if (finding.worst && finding.map) json.push_back(*finding.map);
 }
@@ -36,10 +37,11 @@ void to_json(nlohmann::json& json, const Outcome& outcome) {
 void from_json(const nlohmann::json& json, Outcome& outcome) {
   Finding& finding = outcome.finding;
   auto field = json.begin();
-  std::apply([&](auto&... member) { ((field++)->get_to(member), ...); },
-             std::tie(outcome.summary, outcome.after_refill, outcome.validity, outcome.table,
-                      outcome.notes, finding.kind, finding.message, finding.where,
-                      outcome.worst_output, outcome.worst_position, outcome.is_about_bits));
+  std::apply(
+      [&](auto&... member) { ((field++)->get_to(member), ...); },
+      std::tie(outcome.summary, outcome.after_refill, outcome.validity, outcome.table,
+               outcome.notes, finding.kind, finding.message, finding.where, outcome.worst_output,
+               outcome.worst_position, outcome.is_about_bits, outcome.has_nonfinite));
   if (field != json.end()) finding.worst = (field++)->get<WorstElement>();
   if (field != json.end()) finding.map = field->get<ElementMap>();
 }

@@ -12,6 +12,8 @@ constexpr int kBatchesPerSimulatedOne = 12;
 
 /// Every op gets at least so many cases, however short the run is.
 constexpr std::uint64_t kFirstCases = 4;
+/// The further batches that it gets while none of its cases has been judged.
+constexpr int kMostExtensions = 4;
 
 /// A few milliseconds of work, so that the round trip to the worker is negligible.
 std::uint64_t full_batch(Tier tier) {
@@ -26,7 +28,17 @@ std::uint64_t full_batch(Tier tier) {
 }  // namespace
 
 Scheduler::Scheduler(const SearchConfig& config)
-    : config_(config), scheduled_(config.streams.size()), batches_(config.streams.size()) {}
+    : config_(config),
+      scheduled_(config.streams.size()),
+      batches_(config.streams.size()),
+      required_(config.streams.size(), kFirstCases),
+      extensions_(config.streams.size()) {}
+
+void Scheduler::require_another(std::size_t stream) {
+  if (scheduled_[stream] < required_[stream] || extensions_[stream] == kMostExtensions) return;
+  ++extensions_[stream];
+  required_[stream] = scheduled_[stream] + 1;
+}
 
 bool Scheduler::has_kernels(Batch& batch) const {
   const Op* const op = config_.streams[batch.stream].generator.op;
@@ -37,7 +49,7 @@ bool Scheduler::has_kernels(Batch& batch) const {
 std::optional<Batch> Scheduler::take_from(std::size_t index, bool only_required) {
   const CaseStream& stream = config_.streams[index];
   Batch batch{index, stream.first + scheduled_[index] * stream.step, 0, stream.kernels};
-  batch.is_required = scheduled_[index] < kFirstCases;
+  batch.is_required = scheduled_[index] < required_[index];
   if ((only_required && !batch.is_required) || batch.first >= stream.end || !has_kernels(batch))
     return std::nullopt;
   if (config_.limits_simulator_share && batches_[index]++ % kBatchesPerSimulatedOne != 0 &&

@@ -21,6 +21,9 @@ class Scheduler {
   /// Takes back the unfinished part of a dead worker's batch, which `next` then returns first.
   void put_back(Batch batch) { returned_.push_back(std::move(batch)); }
 
+  /// Makes the stream's next batch a required one too, but only a few times.
+  void require_another(std::size_t stream);
+
   /// No later batch runs this kernel on this op.
   void retire(int kernel, const Op* op) { retired_.emplace(kernel, op); }
 
@@ -32,6 +35,8 @@ class Scheduler {
   const SearchConfig& config_;
   std::vector<std::uint64_t> scheduled_;  ///< The number of cases handed out from each stream.
   std::vector<std::uint64_t> batches_;
+  std::vector<std::uint64_t> required_;  ///< So many cases of each stream run, however late it is.
+  std::vector<int> extensions_;
   std::size_t next_stored_ = 0;
   std::size_t turn_ = 0;
   std::deque<Batch> returned_;

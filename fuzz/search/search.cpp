@@ -78,6 +78,15 @@ class Search {
     } else if (has_failed || is_late) {
       job.supervisor.shared_results().stop = true;
     }
+    // The clock of such a call has not started, so it could hang unseen.
+    if (job.batch && job.supervisor.worker()->is_setting_up()) last_required_work_ = Clock::now();
+  }
+
+  /// Whether each kernel of the batch has been judged on its op by now.
+  bool is_judged(const Batch& batch) const {
+    const Op* const op = config_.streams[batch.stream].generator.op;
+    return std::ranges::all_of(batch.kernels,
+                               [&](int kernel) { return result_.tally.has_judged(op, kernel); });
   }
 
   History& history_of(Job& job) const {
@@ -95,6 +104,7 @@ class Search {
       if (const auto* death = std::get_if<WorkerDeath>(&event))
         add_death(*job.batch, *death, history_of(job));
       history_of(job).add(*job.batch);
+      if (!is_judged(*job.batch)) scheduler_.require_another(job.batch->stream);
       job.batch.reset();
     }
   }

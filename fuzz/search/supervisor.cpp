@@ -18,9 +18,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Added to the default timeout of kernels that may compile as they run.
-constexpr Seconds kCompileTime{120};
-
 /// Ten microseconds per element is about a hundred times what the reference kernels take.
 Seconds default_timeout(std::int64_t elements) {
   return Seconds(std::min(3 + 1e-5 * static_cast<double>(elements), 1800.0));

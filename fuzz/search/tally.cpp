@@ -52,6 +52,18 @@ CoverageKey coverage_key_of(const Case& test_case) {
   return features;
 }
 
+Tally::Tally(const SearchConfig& config) : config_(config), known_(config.rules.known.size()) {
+  for (const CaseStream& stream : config.streams) {
+    if (stream.source != CaseStream::Source::Generated) continue;
+    for (const int kernel : stream.kernels) kernels_.try_emplace({stream.generator.op, kernel});
+  }
+}
+
+bool Tally::has_judged(const Op* op, int kernel) const {
+  const auto found = kernels_.find({op, kernel});
+  return found != kernels_.end() && found->second.judged > 0;
+}
+
 bool Tally::add(const Record& record, CaseStream::Source source) {
   const Summary& summary = record.summary;
   if (record.kernel < 0) {

@@ -14,13 +14,16 @@ CoverageKey coverage_key_of(const Case& test_case);
 /// Adds up a run's records. Its size does not grow with the number of cases.
 class Tally {
  public:
-  explicit Tally(const SearchConfig& config) : config_(config), known_(config.rules.known.size()) {}
+  /// Each kernel of a generated stream gets a tally, so that an op that never runs is reported.
+  explicit Tally(const SearchConfig& config);
 
   /// Returns whether the kernel judged the case.
   bool add(const Record& record, CaseStream::Source source);
 
   /// Counts a case that at least one kernel judged.
   void add_case(const Record& record);
+
+  bool has_judged(const Op* op, int kernel) const;
 
   std::int64_t cases() const { return cases_; }
 

@@ -25,7 +25,9 @@ void add_layout_features(const Case& test_case, std::size_t i, std::vector<Featu
   }
   if (operand.byte_offset != 0) {
     features.push_back({fmt::format("only when {} is misaligned", label),
-                        [i](Case& target) { target.operand(i).byte_offset = 0; }, "misaligned"});
+                        [i](Case& target) { target.operand(i).byte_offset = 0; },
+                        "misaligned",
+                        {fmt::format("{}.misaligned", operand.name)}});
   }
   if (operand.strides == contiguous_strides(operand.sizes)) return;
   const char* const what = operand.span() > std::int64_t{1} << 31 ? "spans more than 2^31 elements"
@@ -37,7 +39,29 @@ void add_layout_features(const Case& test_case, std::size_t i, std::vector<Featu
                       [i](Case& target) {
                         target.operand(i).strides = contiguous_strides(target.operand(i).sizes);
                       },
-                      fmt::format("{} strided", operand.name)});
+                      fmt::format("{} strided", operand.name),
+                      {fmt::format("{}.odd_strides", operand.name)}});
+}
+
+NeededTrait trait_of_option(const Case& test_case, const Parameter& parameter) {
+  const std::string name(parameter.name);
+  const auto& usual = parameter.default_value.value();
+  if (const auto* word = std::get_if<std::string>(&test_case.option_value(name)))
+    return {name + "." + *word};
+  if (const auto* number = std::get_if<std::int64_t>(&usual))
+    return {name, NeededTrait::Kind::Option, *number};
+  const auto* flag = std::get_if<bool>(&usual);
+  if (flag == nullptr) return {};
+  return *flag ? NeededTrait{name, NeededTrait::Kind::Option, 1} : NeededTrait{name};
+}
+
+NeededTrait trait_of_index_dtype(const Case& test_case) {
+  for (std::size_t i = 0; i < test_case.inputs.size(); ++i) {
+    if (!holds_indices(test_case, i) || test_case.inputs[i].dtype != DType::I32) continue;
+    return {fmt::format("{}.bytes_per_element", test_case.inputs[i].name),
+            NeededTrait::Kind::Option, size_of(DType::I64)};
+  }
+  return {};
 }
 
 /// Applies `change` to each input that holds indices, or to each that does not.
@@ -72,14 +96,16 @@ std::vector<Feature> removable_features(const Case& test_case) {
                             std::erase_if(target.inputs,
                                           [&](const Operand& o) { return o.name == name; });
                           },
-                          std::string(name)});
+                          std::string(name),
+                          {std::string(name)}});
     } else if (parameter.default_value && test_case.option_value(name) != parameter.default_value) {
       features.push_back(
           {fmt::format("only with {}={}", name, format_option(test_case.option_value(name))),
            [&parameter](Case& target) {
              target.option_value(parameter.name) = *parameter.default_value;
            },
-           parameter.kind == ParameterKind::IntList ? "" : std::string(name)});
+           parameter.kind == ParameterKind::IntList ? "" : std::string(name),
+           trait_of_option(test_case, parameter)});
     }
   }
   if (test_case.calls != Calls::Single) {
@@ -93,7 +119,7 @@ std::vector<Feature> removable_features(const Case& test_case) {
                                  [](Operand& operand) {
                                    if (operand.dtype == DType::I32) convert(operand, DType::I64);
                                  }),
-                      "i32"});
+                      "i32", trait_of_index_dtype(test_case)});
   for (std::size_t i = 0; i < test_case.operand_count(); ++i)
     add_layout_features(test_case, i, features);
   return features;
@@ -109,8 +135,10 @@ std::vector<Feature> data_features(const Case& test_case) {
   const DType other = test_case.dtype() == DType::F32 ? DType::F64 : DType::F32;
   return {{fmt::format("in {}, and not in {}", name_of(test_case.dtype()), name_of(other)),
            for_inputs(false, [other](Operand& operand) { convert(operand, other); })},
-          {"only with a NaN or an infinity in the input", for_inputs(false, replace_nonfinite),
-           "nonfinite"}};
+          {"only with a NaN or an infinity in the input",
+           for_inputs(false, replace_nonfinite),
+           "nonfinite",
+           {"nonfinite"}}};
 }
 
 }  // namespace assay::fuzz

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "fuzz/search/trait_ranges.hpp"
 #include "harness/op/op.hpp"
 
 namespace assay::fuzz {
@@ -15,6 +16,7 @@ struct Feature {
   /// A key for grouping: failures that need different keys are different faults. It never holds a
   /// dtype or an option's value, because those do not tell faults apart.
   std::string identity;
+  NeededTrait trait;
 };
 
 /// Misalignment, strides, options, optional tensors and 32-bit indices.

@@ -221,6 +221,7 @@ class Investigation {
         if (passes_after(feature.remove) != true) continue;
         result_.needs.push_back(feature.need);
         identities.insert(feature.identity);
+        result_.traits.push_back(feature.trait);
       }
     }
     if (!test_case.earlier.empty()) identities = {"earlier"};
@@ -264,6 +265,9 @@ class Investigation {
             ? fmt::format("only with a long axis: {} fails, and {} passes", failing, passing)
             : "only with a long axis");
     identities.insert("long");
+    if (test_case.inputs.empty()) return;
+    const auto largest = std::ranges::max_element(test_case.inputs, {}, &Operand::numel);
+    result_.traits.push_back({fmt::format("{}.numel", largest->name), NeededTrait::Kind::Size});
   }
 
   const FailingCase& failing_;

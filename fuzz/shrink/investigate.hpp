@@ -17,6 +17,7 @@ struct Diagnosis {
   bool flaky = false;
   bool complete = false;  ///< It was repeated and shrunk before the time ran out.
   std::string test;       ///< A regression test, if there is one.
+  std::vector<NeededTrait> traits;
 };
 
 /// Repeats a failure in a fresh worker, shrinks it, and finds which of its features it needs.

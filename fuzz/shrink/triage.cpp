@@ -9,12 +9,12 @@
 #include "fuzz/snippet.hpp"
 #include "harness/case/case_text.hpp"
 #include "harness/kernel/replay_command.hpp"
+#include "harness/known/traits.hpp"
 #include "harness/op/problem.hpp"
 
 namespace assay::fuzz {
 namespace {
 
-constexpr const char* kOracleName = "oracle";
 constexpr std::chrono::milliseconds kTimeForTests{1500};
 
 using FailureClass = std::tuple<int, OpKey, FailureKind>;
@@ -28,6 +28,8 @@ struct Group {
   Diagnosis diagnosis;
   std::set<DType> dtypes;
   std::int64_t occurrences = 0;
+  std::set<FailureKind> kinds;
+  TraitRanges traits;
 
   FailureClass failure_class() const {
     return class_of(failing->kernel, diagnosis.test_case, diagnosis.outcome);
@@ -78,6 +80,22 @@ void add_to_groups(std::vector<Group>& groups, const FailingCase& failing, Diagn
   }
   group->dtypes.insert(failing.test_case.dtype());
   group->occurrences += failing.occurrences;
+  group->kinds.insert({failing.outcome.finding.kind, std::get<FailureKind>(failure_class)});
+  group->traits.add(failing.traits);
+}
+
+/// The needs of a fault as conditions of a known failure, as far as all its cases meet them.
+std::vector<std::string> conditions_for(const Diagnosis& diagnosis, TraitRanges ranges) {
+  ranges.add(diagnosis.test_case, diagnosis.outcome);
+  std::vector<NeededTrait> traits = diagnosis.traits;
+  traits.insert(traits.end(), {{"invalid"}, {"invalid." + diagnosis.outcome.validity}});
+  const std::vector<std::string> names = trait_names(*diagnosis.test_case.op);
+  std::set<std::string> conditions;
+  for (const NeededTrait& trait : traits) {
+    const std::optional<std::string> condition = ranges.condition_on(trait);
+    if (condition && std::ranges::count(names, trait.name) > 0) conditions.insert(*condition);
+  }
+  return {conditions.begin(), conditions.end()};
 }
 
 std::string replay_line(const SearchConfig& config, const Failure& failure,
@@ -106,7 +124,9 @@ Failure describe_failure(const SearchConfig& config, const FailingCase& failing,
       .snippet = pytorch_snippet(diagnosis.test_case),
       .occurrences = failing.occurrences,
       .flaky = diagnosis.flaky,
-      .test = diagnosis.test};
+      .test = diagnosis.test,
+      .kinds = {std::string(name_of(diagnosis.outcome.finding.kind))},
+      .when = conditions_for(diagnosis, failing.traits)};
   failure.finding.message += describe_stack(diagnosis.outcome.stack);
   failure.replay = replay_line(config, failure, program);
   return failure;
@@ -147,6 +167,9 @@ std::vector<Failure> triage(const SearchConfig& config,
     failure.occurrences = group.occurrences;
     failure.dtypes.clear();
     for (const DType dtype : group.dtypes) failure.dtypes.emplace_back(name_of(dtype));
+    failure.kinds.clear();
+    for (const FailureKind kind : group.kinds) failure.kinds.emplace_back(name_of(kind));
+    failure.when = conditions_for(group.diagnosis, group.traits);
   }
   return failures;
 }

@@ -62,6 +62,8 @@ void fields(auto& field, Failure& failure) {
   field("replay", failure.replay);
   field("snippet", failure.snippet);
   field("test", failure.test);
+  field("kinds", failure.kinds);
+  field("when", failure.when);
 }
 
 void fields(auto& field, KnownFailureUse& known) {

@@ -39,6 +39,9 @@ void fold_failure(Failure& total, Failure part) {
   if (rank(part) < rank(total)) std::swap(total, part);
   total.occurrences += part.occurrences;
   for (const std::string& dtype : part.dtypes) add_if_absent(total.dtypes, dtype);
+  for (const std::string& kind : part.kinds) add_if_absent(total.kinds, kind);
+  std::erase_if(total.when,
+                [&](const std::string& test) { return std::ranges::count(part.when, test) == 0; });
 }
 
 void fold_known(KnownFailureUse& total, const KnownFailureUse& part) {

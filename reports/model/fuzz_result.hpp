@@ -8,6 +8,9 @@
 
 namespace assay {
 
+/// The `kernel` of a Failure that lies in the oracle.
+inline constexpr const char* kOracleName = "oracle";
+
 /// One fault: all the failing cases of a kernel and op that shrank to the same kind and needs.
 struct Failure {
   std::string kernel;
@@ -23,6 +26,9 @@ struct Failure {
   bool flaky = false;  ///< It did not fail every time. That is still a failure.
   std::string
       test;  ///< A Python file that calls the user's kernel, and needs no assay. May be empty.
+  // For a known-failure list:
+  std::vector<std::string> kinds;  ///< All as which it was seen.
+  std::vector<std::string> when;   ///< Its needs as conditions, which all its cases meet.
 };
 
 /// An entry of a known-failure list, and what it matched in this run.

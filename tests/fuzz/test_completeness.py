@@ -5,8 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from fuzz_support import faulty, fuzz, small, unruly
-from support import BUILT_IN_OPS, report_in, run
+from support import BUILT_IN_OPS, ROOT, report_in, run
 
 KERNELS = """
 def picky(self, dim):
@@ -57,6 +58,33 @@ def test_an_error_of_pytorchs_is_no_decline(tmp_path):
 def test_every_op_gets_cases_however_short_the_run(tmp_path):
     tallies = fuzz(tmp_path, "--kernel", "cpu", "--time", "1ms")["tallies"]
     assert len(tallies) == BUILT_IN_OPS and min(tally["judged"] for tally in tallies) >= 4
+
+
+def test_an_op_whose_first_cases_are_declined_gets_more(tmp_path):
+    flags = ["--kernel", unruly("declines_at_first"), "--time", "1ms", "--jobs", "1"]
+    (tally,) = fuzz(tmp_path, *flags)["tallies"]
+    assert tally["declined"] == 20 and tally["judged"] > 0
+
+
+def test_other_ops_do_not_cover_for_one_that_never_ran(tmp_path):
+    # The 64th case has 2^31 elements, except for this gradient.
+    flags = ["--op", "rms_norm_backward,sum", "--tier", "large", "--shard", "64/64"]
+    flags += ["--memory", "2GiB"]
+    fuzz(tmp_path, *flags, status=2)
+    assert "cpu never ran sum" in report_in(tmp_path)["summary"]
+    fuzz(tmp_path, *flags, "--min-judged", "0")
+
+
+@pytest.mark.parametrize("is_declared", [False, True])
+def test_check_does_not_pass_if_no_row_fits_in_memory(tmp_path, is_declared):
+    flags = ["--kernel", "cpu", "--op", "softmax"]
+    if is_declared:
+        file = ROOT / "examples/rms_norm.py"
+        flags = ["--define", file, "--kernel", f"python:{file}:tiled", "--python", sys.executable]
+    run(tmp_path, "check", *flags, "--time", "1ms", "--seed", "1", "--memory", "8MiB", status=2)
+    report = report_in(tmp_path)
+    assert report["fuzz"]["cases"] > 0 and "could not be timed" in report["summary"]
+    assert "GB of memory" in report["bench"]["notes"][0]
 
 
 def test_the_whole_corpus_runs_past_the_time(tmp_path):

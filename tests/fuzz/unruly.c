@@ -28,6 +28,11 @@ static AssayStatus flushes(const AssayCall* call) { return sum_with(call, 0, FLT
 static AssayStatus keeps_minus_zero(const AssayCall* call) { return sum_with(call, -0.0F, 0); }
 static AssayStatus declines(const AssayCall* call) { return call ? ASSAY_DECLINED : ASSAY_ERROR; }
 
+static AssayStatus declines_at_first(const AssayCall* call) {
+  static int calls;
+  return ++calls <= 20 ? ASSAY_DECLINED : serial(call);
+}
+
 static AssayStatus prints(const AssayCall* call) {
   puts("chatter");
   fflush(stdout);
@@ -67,8 +72,9 @@ static AssayStatus sleeps(const AssayCall* call) {
 
 const AssayPlugin* assay_plugin(void) {
   static const AssayKernel kernels[] = {
-      KERNEL(serial), KERNEL(flushes), KERNEL(keeps_minus_zero), KERNEL(declines),
-      KERNEL(prints), KERNEL(exits),   KERNEL(sleeps),           KERNEL(fails_once)};
+      KERNEL(serial),   KERNEL(flushes),    KERNEL(keeps_minus_zero),
+      KERNEL(declines), KERNEL(prints),     KERNEL(exits),
+      KERNEL(sleeps),   KERNEL(fails_once), KERNEL(declines_at_first)};
   static AssayPlugin plugin = {ASSAY_PLUGIN_VERSION, sizeof kernels / sizeof *kernels, kernels};
   if (getenv("UNRULY_IS_NEWER")) plugin.version = ASSAY_PLUGIN_VERSION + 1;
   if (getenv("UNRULY_ABORTS")) abort();

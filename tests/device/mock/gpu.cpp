@@ -160,6 +160,10 @@ void launch(std::function<void()> kernel, double microseconds) {
   if (state().queued_launches == kLaunchQueueLength) finish();
   ++state().queued_launches;
   timeline().host_microseconds += has_setting("slow-host") ? 2000 : 5;
+  // As when the driver compiles PTX.
+  static const unsigned first_launch = has_setting("slow-load") ? sleep(2) : 0;
+  static_cast<void>(first_launch);
+  if (has_setting("endless-kernel")) enqueue(pause);
   enqueue([kernel = std::move(kernel), microseconds] {
     const Cache l2 = std::exchange(timeline().l2, Cache::OfLastKernel);
     timeline().microseconds += l2 == Cache::OfLastKernel ? microseconds / 10 : microseconds;
