@@ -29,7 +29,12 @@ namespace assay {
 namespace {
 
 constexpr off_t kKeptOutputBytes = 2000;
-constexpr std::chrono::minutes kLongestSetUp{10};
+
+std::function<void(bool)> set_up_listener;
+
+Clock::time_point end_of_set_up(bool begins, std::chrono::minutes longest = kLongestSetUp) {
+  return begins ? Clock::now() + longest : Clock::time_point();
+}
 
 /// glibc has sigabbrev_np only from 2.32 on. Linux numbers these alike on x86 and Arm.
 std::string signal_name(int signal) {
@@ -86,10 +91,16 @@ void Worker::announce_compiler() {
   if (own_notices_ != nullptr) own_notices_->has_compiler = true;
 }
 
-void Worker::announce_set_up(bool begins) {
-  if (own_notices_ == nullptr) return;
-  own_notices_->end_of_set_up = begins ? Clock::now() + kLongestSetUp : Clock::time_point();
+void Worker::announce_set_up(bool begins, std::chrono::minutes longest) {
+  if (set_up_listener) set_up_listener(begins);
+  if (own_notices_ != nullptr) own_notices_->end_of_set_up = end_of_set_up(begins, longest);
 }
+
+void Worker::forward_set_up_to(std::function<void(bool)> tell) {
+  set_up_listener = std::move(tell);
+}
+
+void Worker::note_set_up(bool begins) { notices_->end_of_set_up = end_of_set_up(begins); }
 
 bool Worker::is_setting_up() const { return Clock::now() < notices_->end_of_set_up.load(); }
 

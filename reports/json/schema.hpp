@@ -62,6 +62,8 @@ void fields(auto& field, Failure& failure) {
   field("replay", failure.replay);
   field("snippet", failure.snippet);
   field("test", failure.test);
+  field("kinds", failure.kinds);
+  field("when", failure.when);
 }
 
 void fields(auto& field, KnownFailureUse& known) {
@@ -136,6 +138,7 @@ void fields(auto& field, KernelTiming& timing) {
   field("ceiling_share", timing.ceiling_share);
   field("gigaflops_per_second", timing.gigaflops_per_second);
   field("unchecked", timing.is_unchecked);
+  field("waits_for_host", timing.waits_for_host);
   field("note", timing.note);
   field("finding", timing.finding);
   field("replay", timing.replay);
@@ -157,6 +160,7 @@ void fields(auto& field, BenchRow& row) {
   field("working_set_bytes", row.working_set_bytes);
   field("ceiling_gigabytes_per_second", row.ceiling_gigabytes_per_second);
   field("flops", row.flops);
+  field("launch_seconds", row.launch_seconds);
   field("timings", row.timings);
 }
 
