@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.nn.utils import prune
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 INDICES, OFFSETS = torch.tensor([1, 2, 2, 0, 4, 2]), torch.tensor([0, 3, 3])
 
@@ -204,11 +205,75 @@ def test_a_fused_optimiser_refuses_a_table_that_is_not_its_own(replace):
         bags(*batch())
 
 
-def test_a_pickled_model_trains_on_with_its_own_state():
+def removed(bags, optimizer):
+    optimizer.remove()
+    return bags
+
+
+@pytest.mark.parametrize("freed", [removed, lambda bags, _: copy.deepcopy(bags)])
+def test_a_table_without_its_optimiser_gets_a_gradient_and_takes_no_step(freed):
     bags = assay.nn.swap(bag_list())
-    assay.nn.FusedOptimizer(bags, "adagrad", lr=1)
+    bags = freed(bags, assay.nn.FusedOptimizer(bags, lr=1))
+    before = copy.deepcopy(bags.state_dict())
     bags(*batch()).sum().backward()
-    restored = pickle.loads(pickle.dumps(bags))
+    assert_close(bags.state_dict(), before, rtol=0, atol=0)
+    assert all(bag.weight.grad is not None for bag in bags)
+
+
+def test_asking_for_another_gradient_takes_no_step():
+    bag = assay.nn.EmbeddingBag(5, 4, mode="sum")
+    assay.nn.FusedOptimizer(bag, lr=1)
+    before, factors = bag.weight.clone(), torch.ones(len(INDICES), requires_grad=True)
+    (gradient,) = torch.autograd.grad(bag(INDICES, OFFSETS, factors).sum(), factors)
+    assert_close(gradient, before[INDICES].sum(1))
+    with pytest.raises(RuntimeError, match="remove"):
+        torch.autograd.grad(bag(INDICES, OFFSETS).sum(), bag.weight)
+    assert_close(bag.weight, before, rtol=0, atol=0)
+
+
+def test_the_whole_backward_pass_sees_the_table_before_its_step():
+    theirs, ours = twins(nn.EmbeddingBag(5, 4, mode="sum"))
+    runs = [
+        (theirs, torch.optim.SGD(theirs.parameters(), 0.1)),
+        (ours, assay.nn.FusedOptimizer(ours, lr=0.1)),
+    ]
+    results = []
+    for bag, optimizer in runs:
+        factors = torch.ones(len(INDICES), requires_grad=True)
+
+        def part(factors, bag=bag):
+            return bag(INDICES, OFFSETS, factors).square().sum()
+
+        sum(checkpoint(part, factors * k, use_reentrant=False) for k in (1, 2)).backward()
+        optimizer.step()
+        results.append((bag.weight, factors.grad))
+    assert_close(*results)
+
+
+def test_the_state_of_another_optimiser_is_refused():
+    bags = assay.nn.swap(bag_list())
+    states = {
+        "another optimiser": torch.optim.Adagrad(bags.parameters()).state_dict(),
+        "the kind 'sgd'": assay.nn.FusedOptimizer(bags, lr=1).state_dict(),
+    }
+    optimizer = assay.nn.FusedOptimizer(bags, "adagrad", lr=1)
+    for message, state in states.items():
+        with pytest.raises(ValueError, match=message):
+            optimizer.load_state_dict(state)
+
+
+def test_a_collection_names_the_bag_of_a_bad_index():
+    bags = assay.nn.swap(nn.ModuleDict({name: nn.EmbeddingBag(5, 4) for name in ("a", "b")}))
+    indices = {"a": torch.tensor([[0, 1]]), "b": torch.tensor([[0, 7]])}
+    with pytest.raises((IndexError, RuntimeError), match=r"bag b: .*indices\[(0,)?1\] = 7"):
+        bags(indices)
+
+
+def test_a_model_that_is_pickled_with_its_optimiser_trains_on():
+    bags = assay.nn.swap(bag_list())
+    optimizer = assay.nn.FusedOptimizer(bags, "adagrad", lr=1)
+    bags(*batch()).sum().backward()
+    restored, _ = pickle.loads(pickle.dumps((bags, optimizer)))
     for each in (bags, restored):
         each(*batch()).sum().backward()
     assert_close(restored.state_dict(), bags.state_dict(), rtol=0, atol=0)
@@ -242,7 +307,7 @@ def test_the_state_of_16_bit_tables_survives_a_checkpoint():
     bags = assay.nn.swap(bag_list().bfloat16())
     first = assay.nn.FusedOptimizer(bags, "rowwise_adagrad", lr=0.1)
     bags(*batch()).square().sum().backward()
-    second = assay.nn.FusedOptimizer(bags, lr=1)
+    second = assay.nn.FusedOptimizer(bags, "rowwise_adagrad", lr=1)
     second.load_state_dict(first.state_dict())
     assert second.param_groups[0]["kind"] == "rowwise_adagrad"
     assert_close(second.state_dict()["state"], first.state_dict()["state"], rtol=0, atol=0)

@@ -22,7 +22,18 @@ def _can_skip_call(bag: Any) -> bool:
     )
 
 
-def _pool_all(bags: Sequence[Any], lookups: Lookups | list[Lookups]) -> Tensor:
+def _name_bad_bag(bags: Mapping[str, Any], lookups: list[Lookups]) -> None:
+    """Raises the error of the first bag that has one, with positions in that bag's own lookups."""
+    for (name, bag), each in zip(bags.items(), lookups):
+        try:
+            with torch.no_grad():
+                bag(*each)
+        except (IndexError, RuntimeError, ValueError) as error:
+            raise type(error)(f"bag {name}: {error}") from None
+
+
+def _pool_all(named: Mapping[str, Any], lookups: Lookups | list[Lookups]) -> Tensor:
+    bags = list(named.values())
     if not bags:
         raise ValueError("the collection has no bags")
     routes = [bag.route() if _can_skip_call(bag) else None for bag in bags]
@@ -31,7 +42,11 @@ def _pool_all(bags: Sequence[Any], lookups: Lookups | list[Lookups]) -> Tensor:
         if isinstance(lookups, Lookups):
             return pool(bags, routes[0], lookups)
         if not any(each.indices.is_nested for each in lookups):
-            return pool(bags, routes[0], join(lookups, have_last))
+            try:
+                return pool(bags, routes[0], join(lookups, have_last))
+            except (IndexError, RuntimeError, ValueError):
+                _name_bad_bag(named, lookups)
+                raise
     apart = split(lookups, have_last) if isinstance(lookups, Lookups) else lookups
     return torch.cat([bag(*each) for bag, each in zip(bags, apart)], 1)
 
@@ -51,13 +66,13 @@ class EmbeddingBagList(torch.nn.ModuleList):
     ) -> Tensor:
         arguments: list[Any] = [indices, offsets, per_sample_weights]
         if _is_joined(indices):
-            return _pool_all(list(self), Lookups(*arguments))
+            return _pool_all(self._modules, Lookups(*arguments))
         columns: list[Iterable[Any]] = []
         for name, given in zip(Lookups._fields, arguments):
             if given is not None and len(given) != len(self):
                 raise ValueError(f"{name} has {len(given)} entries, but there are {len(self)} bags")
             columns.append([None] * len(self) if given is None else given)
-        return _pool_all(list(self), [Lookups(*each) for each in zip(*columns)])
+        return _pool_all(self._modules, [Lookups(*each) for each in zip(*columns)])
 
 
 class EmbeddingBagDict(torch.nn.ModuleDict):
@@ -71,7 +86,7 @@ class EmbeddingBagDict(torch.nn.ModuleDict):
     ) -> Tensor:
         arguments: list[Any] = [indices, offsets, per_sample_weights]
         if _is_joined(indices):
-            return _pool_all(list(self.values()), Lookups(*arguments))
+            return _pool_all(self._modules, Lookups(*arguments))
         rows, starts, weights = ({} if given is None else given for given in arguments)
         if missing := [name for name in self if name not in rows]:
             raise ValueError(f"indices has no entry for the bag '{missing[0]}'")
@@ -79,4 +94,4 @@ class EmbeddingBagDict(torch.nn.ModuleDict):
             if unknown := [name for name in given if name not in rows]:
                 raise ValueError(f"{argument} has the key '{unknown[0]}', which indices lacks")
         lookups = [Lookups(rows[name], starts.get(name), weights.get(name)) for name in self]
-        return _pool_all(list(self.values()), lookups)
+        return _pool_all(self._modules, lookups)

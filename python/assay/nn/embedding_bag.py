@@ -98,8 +98,9 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
         return self.packed
 
     def __getstate__(self) -> dict[str, Any]:
-        # A copy of the table counts its versions anew.
-        return {**super().__getstate__(), "_packed_from": None}  # type: ignore[no-untyped-call]
+        # A copy of the table counts its versions anew, and no hidden optimiser may train it.
+        state = super().__getstate__()  # type: ignore[no-untyped-call]
+        return {**state, "_packed_from": None, "fused_optimizer": None}
 
     def train(self, mode: bool = True) -> EmbeddingBag:
         super().train(mode)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,18 @@ from .embedding_bag import EmbeddingBag, why_not_batched
 from .lookups import Lookups
 
 KINDS = ("sgd", "adagrad", "rowwise_adagrad")
+
+
+def _wants_a_table(ctx: Any) -> bool:
+    """False in a pass that asks only for other gradients, as torch.autograd.grad may."""
+    nodes = [node for node, _ in ctx.next_functions[-len(ctx.tables) :]]
+    try:
+        return any(map(torch._C._will_engine_execute_node, nodes))
+    except RuntimeError:
+        raise RuntimeError(
+            "torch.autograd.grad cannot give the gradient of a table that a FusedOptimizer trains. "
+            "Call its remove() before the forward pass"
+        ) from None
 
 
 class _PoolAndStep(torch.autograd.Function):
@@ -39,7 +52,11 @@ class _PoolAndStep(torch.autograd.Function):
             of_weights = torch.ops.assay.table_batched_embedding_bag_per_sample_weights_backward(
                 grad, saved_tables, indices, offsets
             )
-        ctx.optimizer.update(ctx.tables, grad, ctx.mode, Lookups(indices, offsets, weights))
+        if _wants_a_table(ctx):
+            lookups = Lookups(indices, offsets, weights)
+            # Later parts of this pass may still read the tables, or recompute from them.
+            step = functools.partial(ctx.optimizer.update, ctx.tables, grad, ctx.mode, lookups)
+            torch.autograd.Variable._execution_engine.queue_callback(step)
         return None, None, None, None, of_weights, *[None] * len(ctx.tables)
 
 
@@ -59,7 +76,25 @@ class FusedOptimizer(torch.optim.Optimizer):
                 raise ValueError(f"{name or 'the bag'} has {option}, which a fused step lacks")
         tables = dict.fromkeys(bag.weight for bag in bags.values())
         super().__init__(list(tables), {"kind": kind, "lr": lr, "eps": eps})
-        for bag in bags.values():
+        self.bags = list(bags.values())
+        for bag in self.bags:
+            bag.fused_optimizer = self
+
+    def remove(self) -> None:
+        """Stops training the tables, which then get gradients like any other parameter."""
+        for bag in self.bags:
+            if bag.fused_optimizer is self:
+                bag.fused_optimizer = None
+        self.bags = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy of a bag has no optimiser, unless that is copied with it.
+        own = [bag for bag in self.bags if bag.fused_optimizer is self]
+        return {**super().__getstate__(), "bags": own}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for bag in state.get("bags", []):
             bag.fused_optimizer = self
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
@@ -72,6 +107,10 @@ class FusedOptimizer(torch.optim.Optimizer):
         return None if closure is None else closure()
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        kind, saved_kind = self.param_groups[0]["kind"], state_dict["param_groups"][0].get("kind")
+        if saved_kind != kind:
+            source = "another optimiser" if saved_kind is None else f"the kind {saved_kind!r}"
+            raise ValueError(f"this state is of {source}, but the FusedOptimizer is {kind!r}")
         super().load_state_dict(state_dict)
         # The base class rounds each state to the dtype of its table.
         tables = self.param_groups[0]["params"]
@@ -86,10 +125,11 @@ class FusedOptimizer(torch.optim.Optimizer):
             raise RuntimeError(
                 "a bag's weight is not the one that its FusedOptimizer was made with, as after "
                 "pruning or load_state_dict(assign=True). Make a new FusedOptimizer, "
-                "or set the bag's fused_optimizer to None"
+                "or call this one's remove()"
             )
         return _PoolAndStep.apply(self, mode, *lookups, *tables)
 
+    @torch.no_grad()
     def update(self, tables: Sequence[Tensor], grad: Tensor, mode: int, lookups: Lookups) -> None:
         kind, lr, eps = (self.param_groups[0][name] for name in ("kind", "lr", "eps"))
         state = [] if kind == "sgd" else [self._sums_of(table, kind) for table in tables]
