@@ -324,11 +324,14 @@ def test_a_list_compiles_into_one_graph(bits):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda bags: bags([INDICES] * 3, [OFFSETS, OFFSETS + 1, OFFSETS]), "do not start at 0"),
+        (
+            lambda bags: bags([INDICES] * 3, [OFFSETS, OFFSETS + 1, OFFSETS]),
+            r"bag \d: .*offsets\[0\] = ",
+        ),
         (lambda bags: bags([INDICES] * 3, [OFFSETS, OFFSETS[:2], OFFSETS]), "batch sizes"),
         (lambda bags: bags([INDICES] * 2, [OFFSETS] * 2), "2 entries, but there are 3 bags"),
         (lambda bags: bags([INDICES + 1] * 3, [OFFSETS] * 3), "5 is out of range"),
-        (lambda bags: bags([INDICES, INDICES > 0, INDICES], [OFFSETS] * 3), "dtype torch.bool"),
+        (lambda bags: bags([INDICES, INDICES > 0, INDICES], [OFFSETS] * 3), "bag 1: .* dtype bool"),
         (
             lambda _: assay.nn.swap(bag_list(mode="sum", padding_idx=0))(
                 INDICES, torch.tensor([0, 3, 3, 6]), torch.ones(9)
