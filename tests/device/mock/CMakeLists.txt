@@ -14,3 +14,4 @@ target_link_libraries(assay_on_mock PRIVATE assay_cli mock_cuda assay::built_in_
 set_target_properties(assay_on_mock PROPERTIES ENABLE_EXPORTS ON)
 
 assay_add_plugin(planted_on_mock ../planted_on_mock.cpp)
+target_link_libraries(planted_on_mock PRIVATE dlpack::dlpack)
