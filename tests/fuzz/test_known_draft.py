@@ -12,7 +12,6 @@ CONDITIONS = {
     "sum-aligned-load": "self.misaligned",
     "softmax-output-assumed-dense": "out.odd_strides",
     "bag-mean-counts-padding": "mode == 1",
-    "product-stops-at-zero": "reduction.prod",
     "amax-tail-drops-nan": "nonfinite",
     "batch-ignores-permute": "permute_output_dim_0_1",
 }
