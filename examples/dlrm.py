@@ -121,7 +121,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=500_000, help="the most rows of a table")
     parser.add_argument("--width", type=int, default=64)
-    parser.add_argument("--batch", type=int, default=1024)
+    parser.add_argument("--batch", type=int, default=128)
     parser.add_argument("--lookups", type=int, default=10, help="the mean length of a bag")
     parser.add_argument("--steps", type=int, default=30)
     options = parser.parse_args()

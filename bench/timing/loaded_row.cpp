@@ -148,7 +148,13 @@ Reply LoadedRow::run(Kernel& kernel, int threads) {
 
 Reply LoadedRow::judge(const Kernel& kernel) {
   omp_set_num_threads(available_cores());
-  if (!judge_) judge_.emplace(input_sets_.front(), allowances_, available_cores(), on_all_cores);
+  // assay's own sums are blocked. Only that bounds a mean of millions of terms, on any values.
+  const bool strict = allowances_.strict || (is_tight_ && kernel.is_own());
+  if (!judge_ || strict != judge_allowances_.strict) {
+    judge_allowances_ = allowances_;
+    judge_allowances_.strict = strict;
+    judge_.emplace(input_sets_.front(), judge_allowances_, available_cores(), on_all_cores);
+  }
   Verdict verdict = judge_->judge(kernel, results_);
   if (verdict.finding && is_tight_)
     verdict.finding->message += ", on values that give a tighter bound than the row's";

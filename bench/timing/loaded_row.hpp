@@ -61,6 +61,7 @@ class LoadedRow {
   Traffic traffic_;
   std::map<const Kernel*, Prepared> prepared_;
   std::vector<TensorView> results_;
+  Allowances judge_allowances_;
   std::optional<ParallelJudge> judge_;
 };
 

@@ -137,3 +137,11 @@ def test_bad_flags_name_the_fix(tmp_path, flags, message):
 )
 def test_bad_suite_files_are_refused(tmp_path, line, message):
     assert message in run(tmp_path, "bench", *write_suite(tmp_path, line), status=2).stderr
+
+
+def test_our_mean_of_millions_of_terms_is_checked(tmp_path):
+    # A running mean could lose all of it, so the default bound proves nothing.
+    suite = write_suite(tmp_path, "mean self=f32[8400000]:normal(1,0,1):tile(1009)")
+    run(tmp_path, "bench", *suite, "--kernel", "cpu")
+    (row,) = report_in(tmp_path)["bench"]["rows"]
+    assert timings_by_name(row)["cpu"]["speedup"]
