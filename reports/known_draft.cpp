@@ -16,6 +16,7 @@ constexpr const char* kDraftHeading =
     "# A draft of a known-failure list, for --known. Each entry hides failures, so delete those "
     "that\n"
     "# you do not accept, narrow the others, and write down their real reasons.\n"
+    "# An entry has only what this run saw: another seed may need its dtype or kind widened.\n"
     "version = 1\n";
 
 std::string toml_string(std::string_view text) {

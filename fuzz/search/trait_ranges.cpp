@@ -17,10 +17,26 @@ std::int64_t value_of(const Traits& traits, const std::string& name) {
 
 }  // namespace
 
+Traits extent_traits_of(const Case& test_case) {
+  const Op& op = *test_case.op;
+  Traits traits;
+  // These ops read only the case for their traits. Others need values, which only a worker has.
+  if (test_case.expect_error ||
+      (!op.has_signature && std::ranges::count(op.trait_names(), "length") == 0))
+    return traits;
+  try {
+    op.add_traits({.test_case = &test_case}, traits);
+  } catch (const InvalidArgument&) {
+    return {};
+  }
+  return traits;
+}
+
 void TraitRanges::add(const Case& test_case, const Outcome& outcome) {
   TraitRanges one;
   one.is_empty_ = false;
   one.least_ = layout_traits_of(test_case);
+  for (const auto& [name, value] : extent_traits_of(test_case)) one.least_[name] = value;
   one.least_["nonfinite"] = outcome.has_nonfinite ? 1 : 0;
   if (test_case.expect_error) one.least_["invalid"] = one.least_["invalid." + outcome.validity] = 1;
   one.greatest_ = one.least_;

@@ -18,6 +18,9 @@ struct NeededTrait {
   std::int64_t usual = 0;  ///< An option's value without the need.
 };
 
+/// The op's own traits that follow from a valid case's sizes: `length`, or a declared op's dims.
+Traits extent_traits_of(const Case& test_case);
+
 /// The least and the greatest value of each trait over some failing cases.
 class TraitRanges {
  public:

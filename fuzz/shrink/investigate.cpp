@@ -265,6 +265,11 @@ class Investigation {
             ? fmt::format("only with a long axis: {} fails, and {} passes", failing, passing)
             : "only with a long axis");
     identities.insert("long");
+    // A count of elements alone would also excuse many short rows.
+    for (const auto& [name, value] : extent_traits_of(test_case)) {
+      if (value > 0 && value % longest->extent == 0)
+        result_.traits.push_back({name, NeededTrait::Kind::Size});
+    }
     if (test_case.inputs.empty()) return;
     const auto largest = std::ranges::max_element(test_case.inputs, {}, &Operand::numel);
     result_.traits.push_back({fmt::format("{}.numel", largest->name), NeededTrait::Kind::Size});

@@ -1,6 +1,7 @@
 """The draft of a known-failure list that a failing run writes."""
 
 import shutil
+import sys
 import tomllib
 
 from fuzz_support import faulty, fuzz, small
@@ -42,3 +43,20 @@ def test_later_runs_add_to_it(tmp_path):
     before = entries(tmp_path)
     fuzz(tmp_path, "--kernel", first, *FLAGS, status=1)
     assert entries(tmp_path) == before
+
+
+LONG_ROWS = """
+def softmax(self, dim):
+    is_wrong = self.ndim > 0 and self.shape[dim] > 32 or self.shape == (211, 3)
+    return self.double().softmax(dim).to(self.dtype) + is_wrong
+"""
+
+
+def test_a_fault_of_long_rows_does_not_excuse_many_short_ones(tmp_path):
+    (tmp_path / "mine.py").write_text(LONG_ROWS)
+    kernel = ["--kernel", "python:mine.py:softmax", "--python", sys.executable]
+    fuzz(tmp_path, *kernel, "--dtype", "f32", *small(60), "--jobs", "1", status=1)
+    assert all("length >= 33" in entry["when"] for entry in entries(tmp_path))
+    for shape, status in [("3,211", 0), ("211,3", 1)]:
+        case = f"softmax self=f32[{shape}] dim=1"
+        run(tmp_path, "replay", case, *kernel, "--known", DRAFT, status=status)
