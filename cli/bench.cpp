@@ -2,6 +2,7 @@
 
 #include "cli/output.hpp"
 #include "cli/timing_flags.hpp"
+#include "cli/unused_ops.hpp"
 #include "cli/usage.hpp"
 
 namespace assay::cli {
@@ -23,6 +24,7 @@ Action define_bench(CLI::App& command) {
       ProgressLine progress;
       report.bench = run_benchmarks(*flags, progress);
     }
+    warn_of_ops_not_timed(flags->bench.filter.ops, report);
     return finish(report, flags->out);
   };
 }

@@ -4,6 +4,7 @@
 #include "cli/output.hpp"
 #include "cli/registry.hpp"
 #include "cli/timing_flags.hpp"
+#include "cli/unused_ops.hpp"
 #include "cli/usage.hpp"
 #include "fuzz/fuzz.hpp"
 #include "harness/kernel/kernel.hpp"
@@ -51,6 +52,7 @@ int run_check(CheckFlags& flags, Report& report) {
       report.fuzz->notes.push_back(std::string("nothing was timed: ") + error.what());
     }
   }
+  warn_of_ops_not_fuzzed(flags.fuzzing.ops, report);
   return finish(report, flags.timing.out);
 }
 

@@ -8,6 +8,7 @@
 #include "cli/flags.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
+#include "cli/unused_ops.hpp"
 #include "cli/usage.hpp"
 #include "system/machine.hpp"
 #include "system/suggestions.hpp"
@@ -66,6 +67,7 @@ int run_fuzz(FuzzFlags& flags, Report& report) {
     options.on_progress = [&](const std::string& text) { progress.show(text); };
     report.fuzz = fuzz::run(options);
   }
+  warn_of_ops_not_fuzzed(options.ops, report);
   return finish(report, flags.out);
 }
 

@@ -29,16 +29,21 @@ constexpr int kListingVersion = 1;
 
 using OpFilter = std::function<bool(const Op&)>;
 
+Listing listed_dtypes(const std::vector<DType>& dtypes) {
+  Listing names = Listing::array();
+  for (const DType dtype : dtypes) names.push_back(name_of(dtype));
+  return names;
+}
+
 Listing listed_ops(const OpFilter& wanted) {
   Listing ops = Listing::array();
   for (const Op* op : registry().ops.all()) {
     if (!wanted(*op)) continue;
-    std::vector<std::string_view> dtypes;
-    for (const DType dtype : op->dtypes) dtypes.push_back(name_of(dtype));
     ops.push_back(
         {{"name", op->name},
          {"schema", schema_text(*op)},
-         {"dtypes", dtypes},
+         {"dtypes", listed_dtypes(op->dtypes)},
+         {"dtypes_on_request", listed_dtypes(op->dtypes_on_request)},
          {"declared", op->is_declared},
          {"gradient_of", op->gradient_of ? Listing(op->gradient_of->forward->name) : Listing()}});
   }
@@ -106,8 +111,11 @@ std::string text(const Listing& value) {
 
 void print_ops(const Listing& ops) {
   print("Ops (--op)\n");
-  for (const Listing& op : ops)
-    print(fmt::format("  {}\n      {}\n", text(op["schema"]), text(op["dtypes"])));
+  for (const Listing& op : ops) {
+    const Listing& more = op["dtypes_on_request"];
+    print(fmt::format("  {}\n      {}{}\n", text(op["schema"]), text(op["dtypes"]),
+                      more.empty() ? "" : ", and with --dtype " + text(more)));
+  }
 }
 
 void print_workloads(const Listing& listing) {

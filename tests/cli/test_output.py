@@ -88,6 +88,7 @@ def test_output_that_is_lost_is_no_success(argument):
 def test_list_shows_ops_kernels_targets_and_workloads(tmp_path):
     listing = run(tmp_path, "list").stdout
     assert "amax(Tensor self, int[] dim=[], bool keepdim=False)" in listing
+    assert "f32 bf16 f16, and with --dtype f64\n" in listing
     assert all(word in listing for word in ["plugin:LIB.so", "cpu:portable", "Workloads", "* "])
 
 

@@ -75,6 +75,17 @@ def test_other_ops_do_not_cover_for_one_that_never_ran(tmp_path):
     fuzz(tmp_path, *flags, "--min-judged", "0")
 
 
+@pytest.mark.parametrize(("command", "missed"), [("fuzz", "fuzzed"), ("bench", "timed")])
+def test_a_named_op_that_no_kernel_has_gets_a_warning(tmp_path, command, missed):
+    (tmp_path / "mine.py").write_text("def softmax(self, dim): return self.softmax(dim)")
+    (tmp_path / "rows").write_text("softmax self=f32[4,8]:normal(1,0,1) dim=1\nsum self=f32[4]")
+    flags = ["--kernel", "python:mine.py:softmax", "--python", sys.executable]
+    flags += ["--suite", "rows"] if command == "bench" else [*small(10), "--seed=1", "--jobs=1"]
+    shown = run(tmp_path, command, *flags, "--op", "softmax,sum", "--dtype", "f32").stdout
+    assert f"--op names sum, which was not {missed}" in shown
+    assert "names softmax" not in shown
+
+
 @pytest.mark.parametrize("is_declared", [False, True])
 def test_check_does_not_pass_if_no_row_fits_in_memory(tmp_path, is_declared):
     flags = ["--kernel", "cpu", "--op", "softmax"]
