@@ -49,15 +49,26 @@ class OwnCudaKernel : public Kernel {
   cuda::Context context_;
 };
 
+constexpr std::string_view kSimulatorAdvice =
+    "--kernel cuda-sim can fuzz and replay these kernels with no GPU, but cannot time them.";
+
+const cudaDeviceProp& gpu_for_own_kernels() {
+  try {
+    return open_gpu().properties;
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{} {}", error.what(), kSimulatorAdvice));
+  }
+}
+
 }  // namespace
 
 Kernels load_own_kernel(const LoadRequest&) {
-  const cudaDeviceProp& gpu = open_gpu().properties;
+  const cudaDeviceProp& gpu = gpu_for_own_kernels();
   if (!runs_own_kernels(gpu)) {
     throw UsageError(fmt::format(
         "assay's CUDA kernels need sm_80 or later, and {} is sm_{}{}. Choose another GPU with "
-        "CUDA_VISIBLE_DEVICES, or use --kernel cuda-sim.",
-        gpu.name, gpu.major, gpu.minor));
+        "CUDA_VISIBLE_DEVICES. {}",
+        gpu.name, gpu.major, gpu.minor, kSimulatorAdvice));
   }
   return single_kernel(adapt(std::make_unique<OwnCudaKernel>(), stream()));
 }

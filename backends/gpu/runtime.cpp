@@ -72,7 +72,7 @@ const Gpu& open_gpu() {
     } catch (const FatalFault& fault) {
       throw UsageError(fmt::format(
           "no GPU can be used: {}. It takes an NVIDIA GPU with free memory, and a driver for CUDA "
-          "{} or later. --kernel cuda-sim runs assay's CUDA kernels without one.",
+          "{} or later.",
           fault.what(), CUDART_VERSION / 1000));
     }
   }();

@@ -15,9 +15,15 @@ from .machine import Machine, SetupError
 from .steps import STEPS, find_gpu
 
 DESCRIBE_GPU = """
-import sys, torch
-if torch.__version__ < "2.11" or torch.version.cuda is None:
-    sys.exit(f"this is PyTorch {torch.__version__} with CUDA {torch.version.cuda}")
+import sys
+try:
+    import torch
+except Exception as error:
+    sys.exit(f"it cannot import torch: {error}")
+if torch.version.cuda is None:
+    sys.exit(f"it has PyTorch {torch.__version__}, built without CUDA")
+if torch.__version__ < "2.11":
+    sys.exit(f"it has PyTorch {torch.__version__}")
 if torch.cuda.is_available() and torch.cuda.get_device_capability() >= (8, 0):
     print("%d%d" % torch.cuda.get_device_capability())
 """
@@ -29,7 +35,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rehearse", action="store_true", help="run on the mock, with no GPU")
     parser.add_argument("dependencies", type=Path, help="made by scripts/pack-dependencies")
     parser.add_argument("results", type=Path, help="the folder for the results")
-    parser.add_argument("steps", nargs="*", help=f"any of build, {', '.join(STEPS)}")
+    parser.add_argument(
+        "steps", nargs="*", default=[], help=f"any of build, {', '.join(STEPS)}; by default all"
+    )
     return parser.parse_args()
 
 
@@ -47,9 +55,13 @@ def check_set_up(arguments: argparse.Namespace) -> None:
 def find_architecture() -> str:
     """That of the GPU, or with none that of an H100. One is quicker to build than all."""
     command = [sys.executable, "-c", DESCRIBE_GPU]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
-        raise SetupError(f"{sys.executable} needs a CUDA build of PyTorch 2.11 or later.")
+        reason = done.stderr.strip().rpartition("\n")[2] or f"it ended with {done.returncode}"
+        raise SetupError(
+            f"{sys.executable} needs a CUDA build of PyTorch 2.11 or later, but {reason}. "
+            "Set PYTHON to an interpreter that has one."
+        )
     return os.environ.get("ASSAY_CUDA_ARCHITECTURES", done.stdout.strip() or "90")
 
 

@@ -7,9 +7,10 @@ import sys
 import pytest
 from device_support import needs_cuda
 from gpu_check import judges, steps
+from gpu_check.__main__ import find_architecture, parse_arguments
 from gpu_check.attempts import REHEARSAL_NOTICE, Attempt, Outcome, Runner
 from gpu_check.build import mirror
-from gpu_check.machine import Machine
+from gpu_check.machine import Machine, SetupError
 from support import BUILD, BUILT_IN_OPS
 
 pytestmark = needs_cuda
@@ -93,3 +94,25 @@ def test_only_changed_bytes_cause_a_rebuild(tmp_path):
     (source / "removed").unlink()
     mirror(source, copy)
     assert {x.name: x.stat().st_mtime > 9 for x in copy.iterdir()} == dict(same=False, changed=True)
+
+
+def test_no_step_need_be_named(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["check-gpu", "--builds", "build"])
+    with pytest.raises(SystemExit):
+        parse_arguments()
+    assert capsys.readouterr().err.endswith("required: dependencies, results\n")
+
+
+@pytest.mark.parametrize(
+    ("torch", "reason"),
+    [
+        ("import no_such_module", "cannot import torch: No module named"),
+        ("__version__ = '2.14'\nclass version: cuda = None", "2.14, built without CUDA"),
+    ],
+)
+def test_an_unfit_python_is_explained(tmp_path, monkeypatch, capfd, torch, reason):
+    (tmp_path / "torch.py").write_text(torch)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(SetupError, match=f"{reason}.*Set PYTHON"):
+        find_architecture()
+    assert not capfd.readouterr().err

@@ -15,6 +15,7 @@ TWO_DEVICES = f"plugin:{BUILD}/lib/libtwo_devices.so"
 def test_the_real_runtime_without_a_gpu_gives_the_reason(tmp_path, command, kernel):
     done = GPU.run(tmp_path, command, "--kernel", kernel, status=2, CUDA_VISIBLE_DEVICES="")
     assert "no GPU can be used: cudaGetDeviceCount gave cudaError" in done.stderr
+    assert ("cuda-sim" in done.stderr) == ("cannot time" in done.stderr) == (kernel == "cuda")
 
 
 def test_libtorch_has_only_one_other_device(tmp_path):
