@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <iostream>
 #include <limits>
@@ -184,6 +185,8 @@ void Trial::compare(const std::function<void()>& reference, const std::function<
 
 void run_trials(int count, const std::function<void(Trial&)>& body) {
   const std::uint64_t seed = GTEST_FLAG_GET(random_seed);
+  if (const char* const most = std::getenv("ASSAY_MOST_TRIALS"))
+    count = std::clamp(std::stoi(most), 1, count);
   for (int i = 0; i < count && !::testing::Test::HasFailure(); ++i) {
     SCOPED_TRACE("trial " + std::to_string(i));
     Trial trial(seed << 32 | i);

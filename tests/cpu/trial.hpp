@@ -81,6 +81,7 @@ class Trial {
 };
 
 /// Calls `body` with `count` trials, up to the first failure. --gtest_random_seed gives others.
+/// ASSAY_MOST_TRIALS limits the count, for a slow emulator.
 void run_trials(int count, const std::function<void(Trial&)>& body);
 
 }  // namespace assay::testing
