@@ -38,11 +38,12 @@ class CombinedKernel : public Kernel {
   Kernels parts_;
 };
 
-/// A run with declared ops is about those, unless --op names a built-in one too.
+/// Without --op, a run is about its declared ops, or else about those of the other kernels.
 bool wants_compiled_built_in(const Op& op, const KernelOptions& options) {
   if (op.is_declared) return false;
-  return options.ops.empty() ? options.definitions.empty()
-                             : std::ranges::count(options.ops, op.name) > 0;
+  if (!options.ops.empty()) return std::ranges::count(options.ops, op.name) > 0;
+  return options.definitions.empty() &&
+         (options.compared_ops.empty() || std::ranges::count(options.compared_ops, op.name) > 0);
 }
 
 bool takes_part(const Op& op, const LoadRequest& request, bool is_compiled) {

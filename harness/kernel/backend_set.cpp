@@ -70,7 +70,7 @@ void BackendSet::load_more(const std::vector<std::string>& specs, KernelOptions 
       // LibTorch has every built-in op, which says nothing of what the run is about.
       const bool is_peer = find(kernel->spec()).runs_references;
       for (const Op* op : ops.all()) {
-        if ((is_peer ? op->is_in_catalogue : op->has_catalogue_entry()) && kernel->support(*op))
+        if ((!is_peer || op->is_in_catalogue) && kernel->support(*op))
           options.compared_ops.push_back(op->name);
       }
     }

@@ -67,11 +67,11 @@ def test_an_op_whose_first_cases_are_declined_gets_more(tmp_path):
 
 
 def test_other_ops_do_not_cover_for_one_that_never_ran(tmp_path):
-    # The 64th case has 2^31 elements, except for this gradient.
-    flags = ["--op", "rms_norm_backward,sum", "--tier", "large", "--shard", "64/64"]
-    flags += ["--memory", "2GiB"]
+    # The 63rd case is a tall one, and only that of the sum fits.
+    flags = ["--op", "rms_norm_backward,sum", "--tier", "large", "--shard", "63/64"]
+    flags += ["--memory", "600MiB"]
     fuzz(tmp_path, *flags, status=2)
-    assert "cpu never ran sum" in report_in(tmp_path)["summary"]
+    assert "cpu never ran rms_norm_backward" in report_in(tmp_path)["summary"]
     fuzz(tmp_path, *flags, "--min-judged", "0")
 
 
