@@ -67,7 +67,7 @@ void compare(const std::vector<Line>& memory) {
     loops.emplace_back(
         [&, ahead] { out[0].words[0] = load_lines<kLines>(memory.data(), indices.data(), ahead); });
   }
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): runs must repeat.
   std::vector<std::vector<double>> times(loops.size());
   for (int round = 0; round < kRounds; ++round) {
     for (std::size_t k = 0; k < loops.size(); ++k) {

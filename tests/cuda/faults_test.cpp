@@ -121,12 +121,12 @@ TEST(Simulator, CatchesAReadOfPaddingOrOfHalfAWord) {
   struct alignas(16) Padded {
     unsigned first, second, third;
   };
-  const auto store_then_load = [](auto stored, auto loaded) {
+  const auto store_then_load = []<class Stored, class Loaded>(Stored, Loaded) {
     Queue queue;
     const Buffers buffers{.scratch = as<unsigned>(queue.allocate(1, 16))};
-    const auto body = [=](Buffers b, bool) {
-      store(reinterpret_cast<std::decay_t<decltype(stored)>*>(b.scratch), stored);
-      load(reinterpret_cast<decltype(loaded)*>(b.scratch));
+    const auto body = [](Buffers b, bool) {
+      store(reinterpret_cast<Stored*>(b.scratch), Stored{});
+      load(reinterpret_cast<Loaded*>(b.scratch));
     };
     queue.launch(Planted<decltype(body), 1, 0>{{}, body, buffers, true}, 1);
   };

@@ -66,14 +66,15 @@ TEST(Launches, OfBagsThatCannotBeLongAreOne) {
 TEST(Launches, ShareALongBagBetweenBlocks) {
   const std::string bag = " indices=i64[4096]:index(2) offsets=i64[2]:[0,4096]";
   const std::string table = "=f32[9,128]:normal(1,0,1)", grad = " grad=f32[1,128]:normal(3,0,1)";
-  for (const std::string& op :
-       {"embedding_bag include_last_offset=true weight" + table,
-        "embedding_bag include_last_offset=true mode=2 weight" + table,
-        "embedding_bag_per_sample_weights_backward include_last_offset=true weight" + table + grad,
-        "table_batched_embedding_bag weights" + table,
-        "table_batched_embedding_bag_per_sample_weights_backward weights" + table + grad,
-        "table_batched_embedding_bag_update lr=0.1 weights" + table + grad,
-        std::string("quantized_embedding_bag bits=8 weights=u8[9,264]:bits(1)")}) {
+  const auto ops = {
+      "embedding_bag include_last_offset=true weight" + table,
+      "embedding_bag include_last_offset=true mode=2 weight" + table,
+      "embedding_bag_per_sample_weights_backward include_last_offset=true weight" + table + grad,
+      "table_batched_embedding_bag weights" + table,
+      "table_batched_embedding_bag_per_sample_weights_backward weights" + table + grad,
+      "table_batched_embedding_bag_update lr=0.1 weights" + table + grad,
+      std::string("quantized_embedding_bag bits=8 weights=u8[9,264]:bits(1)")};
+  for (const std::string& op : ops) {
     const auto launches = simulate(op + bag, {.counts_sectors = true});
     const auto heaviest =
         std::ranges::max(launches, {}, &cuda::sim::LaunchRecord::requested_sectors);

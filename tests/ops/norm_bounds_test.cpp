@@ -75,8 +75,9 @@ TEST(OwnNormBounds, SurroundTheSameValuesAsTheIntervals) {
   const std::string rms = " self=f32[3,7]:normal(1,2,1) weight=f32[7]:normal(2,0,1)",
                     layer = rms + " bias=f32[7]:normal(3,0,1)",
                     grad = " grad_out=f32[3,7]:normal(4,0,1)";
-  for (const std::string& text : {"rms_norm" + rms, "rms_norm_backward" + rms + grad,
-                                  "layer_norm" + layer, "layer_norm_backward" + layer + grad}) {
+  const auto texts = {"rms_norm" + rms, "rms_norm_backward" + rms + grad, "layer_norm" + layer,
+                      "layer_norm_backward" + layer + grad};
+  for (const std::string& text : texts) {
     const Case test_case = parse_case(text);
     Workspace workspace;
     Judge judge(workspace.load(test_case), {});
