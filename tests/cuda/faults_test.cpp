@@ -33,6 +33,14 @@ struct Planted : KernelShape {
   bool is_faulty;
 };
 
+template <class Stored, class Loaded>
+struct StoreThenLoad {
+  void operator()(Buffers buffers, bool /*is_faulty*/) const {
+    store(reinterpret_cast<Stored*>(buffers.scratch), Stored{});
+    load(reinterpret_cast<Loaded*>(buffers.scratch));
+  }
+};
+
 struct Finished {
   std::array<unsigned, kWords> out;
   std::vector<LaunchRecord> launches;
@@ -124,11 +132,7 @@ TEST(Simulator, CatchesAReadOfPaddingOrOfHalfAWord) {
   const auto store_then_load = []<class Stored, class Loaded>(Stored, Loaded) {
     Queue queue;
     const Buffers buffers{.scratch = as<unsigned>(queue.allocate(1, 16))};
-    const auto body = [](Buffers b, bool) {
-      store(reinterpret_cast<Stored*>(b.scratch), Stored{});
-      load(reinterpret_cast<Loaded*>(b.scratch));
-    };
-    queue.launch(Planted<decltype(body), 1, 0>{{}, body, buffers, true}, 1);
+    queue.launch(Planted<StoreThenLoad<Stored, Loaded>, 1, 0>{{}, {}, buffers, true}, 1);
   };
   // This scratch is tracked in granules of 8 bytes.
   expect_fault(FaultKind::UnwrittenRead, "byte 4 of scratch",
