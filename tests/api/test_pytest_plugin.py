@@ -52,7 +52,8 @@ def test_one_report_under_xdist_and_the_saved_case_runs_first(tmp_path):
     # A case that no longer fits the op is passed over, and kept.
     outdated = saved.with_name("outdated.case")
     outdated.write_text("sum other=f64[2]\n")
-    run_pytest(tmp_path, "-k", "wrong", "--assay-out=second", status=1, cases=1)
+    # With this seed the one drawn case passes, so only the saved one fails.
+    run_pytest(tmp_path, "-k", "wrong", "--assay-seed=5", "--assay-out=second", status=1, cases=1)
     (failure,) = json.loads((tmp_path / "second/report.json").read_text())["fuzz"]["failures"]
     assert failure["original_case"] in saved.read_text() and outdated.exists()
 
